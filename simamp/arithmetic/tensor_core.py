@@ -1,0 +1,190 @@
+"""The matrix product of NVIDIA's tensor cores.
+
+Each entry is a chain of steps along K. A step takes `step` products and the running value:
+
+1. A product is exact. Its exponent is the sum of its factors' exponents, where a subnormal counts
+   with the smallest normal exponent of its format, and a zero has none.
+2. E is the largest exponent among the products and the running value, but not below a floor.
+3. Every term is cut toward zero to a multiple of 2^(E - fraction_bits), and the terms are added.
+4. The sum is cut toward zero to float32, or rounded to nearest even to float16.
+"""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from simamp.arithmetic.formats import (
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    INT16,
+    INT32,
+    INT64,
+    MIN_EXPONENT,
+    Array,
+    DType,
+    bits,
+)
+from simamp.arithmetic.operands import all_finite, nonfinite_terms, stacked_product
+from simamp.arithmetic.rounding import round_once, round_to, truncate_to_tf32
+
+# How many products to hold at a time, so that a step runs in the CPU's cache.
+_TILE = 1 << 17
+# The exponent of zero: so low that no other factor can lift its product to the floor.
+_NO_EXPONENT = -1000
+# Products within 2^-60 to 2^60 keep running values within 2^-90 to 2^127, where float32 can hold
+# every product and scale, and no sum overflows or is subnormal.
+_MODERATE_PRODUCT = 60
+_MODERATE_VALUE = 90
+
+
+def tensor_core_product(
+    a: Array,
+    b: Array,
+    c: Array | None = None,
+    *,
+    inputs: Literal["float16", "bfloat16", "tf32"],
+    step: int,
+    fraction_bits: int,
+    accumulator: DType = FLOAT32,
+) -> Array:
+    """Compute a @ b + c from float32 arrays that hold values of the `inputs` format.
+
+    `c` is first rounded to `accumulator`, which is float32 or float16; the result is held in
+    float32. A zero result is +0. Infinities and NaNs act as in an ordinary sum.
+    """
+    if accumulator not in (FLOAT32, FLOAT16):
+        raise ValueError(f"a tensor core accumulates in float32 or float16, not {accumulator}")
+    if inputs == "tf32":
+        a, b = truncate_to_tf32(a), truncate_to_tf32(b)
+    if c is not None:
+        c = round_to(c, accumulator)
+    min_exponent = MIN_EXPONENT[FLOAT16 if inputs == "float16" else FLOAT32]
+    return stacked_product(_Unit(step, fraction_bits, min_exponent, accumulator).product, a, b, c)
+
+
+class _Factors(NamedTuple):
+    """One operand, with K first and then the three axes of the result."""
+
+    values: Array
+    exponents: Array
+
+
+@dataclass(frozen=True)
+class _Unit:
+    step: int
+    fraction_bits: int
+    min_input_exponent: int
+    accumulator: DType
+
+    def product(self, a: Array, b: Array, c: Array) -> Array:
+        if not all_finite(a, b):
+            # From the step that meets an infinity, finite terms can no longer overflow.
+            before_a = self._before_nonfinite(a)
+            before_b = self._before_nonfinite(b.mT).mT
+            return self.product(before_a, before_b, c) + nonfinite_terms(a, b)
+
+        # numpy's loops are quick only along the last axis, so the longest goes there.
+        order = sorted(range(3), key=lambda axis: c.shape[axis])
+        axes = (0, *(axis + 1 for axis in order))
+        left = self._factors(a.transpose(2, 0, 1)[:, :, :, None].transpose(axes))
+        right = self._factors(b.transpose(1, 0, 2)[:, :, None, :].transpose(axes))
+        moderate = self._is_moderate(left, right, c)
+        if not moderate:
+            left, right = (_Factors(x.values.astype(FLOAT64), x.exponents) for x in (left, right))
+
+        result = np.empty(c.shape, FLOAT32)
+        source, target = c.transpose(order), result.transpose(order)
+        for tile in _tiles(target.shape, _TILE // self.step):
+            target[tile] = self._chain(
+                _part(left, tile), _part(right, tile), source[tile], moderate
+            )
+        return result
+
+    def _before_nonfinite(self, rows: Array) -> Array:
+        """Zero each row from the first step in which it holds an infinity or a NaN."""
+        finite = np.isfinite(rows)
+        first = finite.argmin(-1, keepdims=True) // self.step * self.step
+        return np.where(
+            finite.all(-1, keepdims=True) | (np.arange(rows.shape[-1]) < first), rows, 0
+        )
+
+    def _factors(self, values: Array) -> _Factors:
+        values = np.ascontiguousarray(values)
+        exponents = ((bits(values) >> 23).astype(INT16) & 0xFF) - 127
+        exponents.clip(self.min_input_exponent, 127, out=exponents)
+        exponents += (values == 0) * np.int16(_NO_EXPONENT)
+        return _Factors(values, exponents)
+
+    def _is_moderate(self, left: _Factors, right: _Factors, c: Array) -> bool:
+        """Whether 32-bit lanes, which are twice as quick, are enough for the products."""
+        (low_a, high_a), (low_b, high_b) = _span(left.exponents), _span(right.exponents)
+        size = np.abs(c)
+        extreme = (size > 2.0**_MODERATE_VALUE) | ((size < 2.0**-_MODERATE_VALUE) & (size > 0))
+        return (
+            self.step * 2 ** (self.fraction_bits + 2) <= 2**31
+            and low_a + low_b >= -_MODERATE_PRODUCT
+            and high_a + high_b <= _MODERATE_PRODUCT
+            and not extreme.any()
+        )
+
+    def _chain(self, left: _Factors, right: _Factors, c: Array, moderate: bool) -> Array:
+        """Run every step for one tile of the result. float64 holds each sum exactly."""
+        half = self.accumulator == FLOAT16
+        floor = (4 if half else -108) - self.fraction_bits
+        if moderate:
+            floor = max(floor, -_MODERATE_VALUE)
+        total = c.astype(FLOAT64, order="C")
+        for start in range(0, len(left.values), self.step):
+            ks = slice(start, start + self.step)
+            top = (left.exponents[ks] + right.exponents[ks]).max(0, initial=floor)
+            own = ((total.view(INT64) >> 52).astype(INT16) & 0x7FF) - 1023
+            if half or not moderate:
+                own = np.maximum(own, np.minimum(own + 500, MIN_EXPONENT[self.accumulator]))
+            np.maximum(top, own, out=top)
+            scale = ((1023 + self.fraction_bits - top).astype(INT64) << 52).view(FLOAT64)
+
+            products = left.values[ks] * right.values[ks]
+            products *= scale.astype(products.dtype, copy=False)
+            total *= scale
+            np.trunc(total, out=total)
+            if moderate:
+                total += products.astype(INT32).sum(0, dtype=INT32)
+            else:
+                total += np.trunc(products, out=products).sum(0)
+            total /= scale
+
+            if half:
+                total = round_once(total, FLOAT16).astype(FLOAT64)
+            else:
+                total.view(INT64)[...] &= -1 << 29
+                if not moderate:
+                    total = np.trunc(total * 2.0**149) * 2.0**747 * 2.0**-896
+        return total + 0.0
+
+
+def _span(exponents: Array) -> tuple[int, int]:
+    """The lowest and highest exponent among values that are not zero."""
+    lowest = (exponents + (exponents < _NO_EXPONENT // 2) * np.int16(-2 * _NO_EXPONENT)).min(
+        initial=127
+    )
+    return int(lowest), int(exponents.max(initial=_NO_EXPONENT))
+
+
+def _tiles(shape: tuple[int, ...], size: int) -> Iterator[tuple[slice, ...]]:
+    """Cover `shape` with boxes of at most `size` entries, as long as can be in the last axes."""
+    cuts = []
+    for length in reversed(shape):
+        extent = min(length, size)
+        cuts.append([slice(start, start + extent) for start in range(0, length, extent)])
+        size //= extent
+    return itertools.product(*reversed(cuts))
+
+
+def _part(factors: _Factors, tile: tuple[slice, ...]) -> _Factors:
+    lengths = factors.values.shape[1:]
+    index = (..., *(cut if n > 1 else slice(None) for cut, n in zip(tile, lengths, strict=True)))
+    return _Factors(factors.values[index], factors.exponents[index])
