@@ -1,0 +1,152 @@
+"""Reading one descriptor file, and laying it over the descriptor that it extends."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import inspect
+
+from simamp.device import kernels
+from simamp.device.schema import FORMAT, Descriptor, Part
+from simamp.errors import InputError, suggest
+
+Fields = dict[str, Any]
+
+MAX_BYTES = 1 << 20
+_NAME = re.compile(r"[a-z0-9]([a-z0-9_.-]{0,62}[a-z0-9])?")
+_NOT_INHERITED = frozenset({"format", "name", "aliases", "revision", "extends", "summary"})
+
+
+def read_fields(path: Path) -> Fields:
+    """The file's own fields, with its identity checked and its names in lower case."""
+    fields = _parse(path)
+    version = fields.get("format", FORMAT)
+    if isinstance(version, int) and version > FORMAT:
+        raise InputError(f"{path}: format {version} is newer than this simamp. Upgrade simamp.")
+    if version != FORMAT:
+        raise InputError(f"{path}: format is {version!r}. Write `format = {FORMAT}`.")
+    _check_keys(path, fields, inspect.type_info(Descriptor))
+    if "name" not in fields:
+        raise InputError(f'{path}: name is missing. Add a line such as `name = "my-device"`.')
+    fields["name"] = _checked_name(path, "name", fields["name"])
+    fields["aliases"] = [_checked_name(path, "aliases", alias) for alias in fields.get("aliases", ())]
+    return fields
+
+
+def build_descriptor(path: Path, fields: Fields, base: Descriptor | None) -> Descriptor:
+    if base is not None:
+        fields = _inherit(fields, base)
+    try:
+        descriptor = msgspec.convert(fields, Descriptor)
+    except msgspec.ValidationError as error:
+        # Keys and types were checked on reading, so all that is left is an absent field.
+        raise InputError(
+            f'{path}: {error}. Add it, or inherit it with a line such as `extends = "a100"`.'
+        ) from None
+    for op in descriptor.paddle.kernels.ops:
+        if op not in kernels.known_ops():
+            raise InputError(
+                f"{path}: paddle.kernels.ops.{op} is no Paddle op. Use the name that AMP lists "
+                f"use, such as matmul_v2.{suggest(op, kernels.known_ops())}"
+            )
+    return descriptor
+
+
+def _parse(path: Path) -> Fields:
+    try:
+        with path.open("rb") as file:
+            raw = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: cannot read this descriptor: {error.strerror}.") from None
+    if len(raw) > MAX_BYTES:
+        raise InputError(f"{path}: over 1 MiB is too large for a descriptor. Is it the right file?")
+    try:
+        # Windows tools write a byte-order mark, and some of them UTF-16.
+        utf16 = raw.startswith((b"\xff\xfe", b"\xfe\xff"))
+        return tomllib.loads(raw.decode("utf-16" if utf16 else "utf-8-sig"))
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: this is not UTF-8 text. Save it as UTF-8.") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path}: this is not valid TOML: {error}.") from None
+
+
+def _checked_name(path: Path, key: str, name: str) -> str:
+    name = name.lower()
+    if not _NAME.fullmatch(name) or name == "all" or name.endswith(".toml"):
+        raise InputError(
+            f"{path}: {key} {name!r} cannot name a device. Use up to 64 letters, digits and "
+            "inner dashes, dots or underscores, and not 'all'."
+        )
+    return name
+
+
+def _check_keys(path: Path, value: Any, kind: inspect.Type, key: str = "") -> None:
+    """Check what the file does say. It may leave out any key, which msgspec would not allow."""
+    if not isinstance(kind, inspect.StructType):
+        return
+    if not isinstance(value, dict):
+        raise InputError(f"{path}: {key} must be a table. Write `[{key}]`, then its keys.")
+    known = {field.name: field for field in msgspec.structs.fields(kind.cls)}
+    for name, item in value.items():
+        dotted = f"{key}.{name}" if key else name
+        if name not in known:
+            raise InputError(
+                f"{path}: unknown key {dotted}.{suggest(name, known)} "
+                f"The keys here are {', '.join(known)}."
+            )
+        item_kind = inspect.type_info(known[name].type)
+        if isinstance(item_kind, inspect.StructType):
+            _check_keys(path, item, item_kind, dotted)
+            continue
+        try:
+            msgspec.convert(item, known[name].type)
+        except msgspec.ValidationError:
+            raise InputError(
+                f"{path}: {dotted} must be {_describe(item_kind)}, not {item!r}."
+            ) from None
+
+
+def _describe(kind: inspect.Type) -> str:
+    match kind:
+        case inspect.LiteralType(values=values):
+            return "one of " + ", ".join(map(repr, values))
+        case inspect.IntType(ge=int(low), le=int(high)):
+            return f"an integer from {low} to {high}"
+        case inspect.IntType(ge=int(low)):
+            return f"an integer from {low} up"
+        case inspect.IntType():
+            return "an integer"
+        case inspect.FloatType():
+            return "a positive number"
+        case inspect.BoolType():
+            return "true or false"
+        case inspect.TupleType(item_types=items):
+            return f"a list of {len(items)} items, each {_describe(items[0])}"
+        case inspect.VarTupleType(item_type=item):
+            return f"a list, each item {_describe(item)}"
+        case inspect.DictType(key_type=key, value_type=item):
+            return f"a table, each key {_describe(key)} and each value {_describe(item)}"
+        case _:
+            return "a string in quotes"
+
+
+def _inherit(fields: Fields, base: Descriptor) -> Fields:
+    merged = {key: value for key, value in fields.items() if key in _NOT_INHERITED}
+    for dotted, part in base.parts():
+        half, name = dotted.split(".")
+        changes = fields.get(half, {}).get(name, {})
+        merged.setdefault(half, {})[name] = _inherit_part(part, changes)
+    return merged
+
+
+def _inherit_part(part: Part, changes: Fields) -> Fields:
+    inherited: Fields = msgspec.to_builtins(part)
+    if changes.keys() - {"source"}:
+        # The base's evidence says nothing about facts that were changed.
+        inherited.pop("evidence", None)
+        inherited.pop("source", None)
+    for key, value in changes.items():
+        inherited[key] = inherited.get(key, {}) | value if isinstance(value, dict) else value
+    return inherited

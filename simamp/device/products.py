@@ -1,0 +1,113 @@
+"""Matrix products on a device: through Paddle's choice of compute type, or on the bare unit."""
+
+import os
+from typing import Literal, cast
+
+import numpy as np
+
+from simamp.arithmetic.exact_product import exact_product
+from simamp.arithmetic.formats import (
+    BY_NAME,
+    FLOAT16,
+    FLOAT32,
+    HALVES,
+    Array,
+    DType,
+    require_subnormals,
+)
+from simamp.arithmetic.int16_product import int16_product
+from simamp.arithmetic.rounding import convert, round_to, round_to_tf32, widen
+from simamp.arithmetic.tensor_core import tensor_core_product
+from simamp.device.device import Device
+from simamp.device.lookup import default_device, find_device
+from simamp.device.schema import MatrixUnit, UnitInput
+from simamp.errors import InputError, UnsupportedError
+
+
+def mma(
+    a: Array, b: Array, c: Array | None = None, *, device: str | os.PathLike[str] | None = None
+) -> Array:
+    """``a @ b + c`` on the device's matrix unit, broadcast over leading axes like `np.matmul`.
+
+    `a` and `b` are both float16, bfloat16 or float32, which selects TF32. The dtype of `c`,
+    float32 or float16, is the accumulator's and the result's; without `c` it is float32.
+    A device with no modelled unit computes as its Paddle matmul does.
+    """
+    require_subnormals()
+    found = default_device() if device is None else find_device(device)
+    a, b = np.asarray(a), np.asarray(b)
+    c = np.zeros((), FLOAT32) if c is None else np.asarray(c)
+    batch = _checked_batch(a, b, c)
+    if batch != np.broadcast_shapes(a.shape[:-2], b.shape[:-2]):  # c has axes of its own.
+        a = np.broadcast_to(a, (*batch, *a.shape[-2:]))
+
+    unit = found.hardware.matrix_unit
+    if unit.model == "exact":
+        wide = compute_product(found, "matmul", a.dtype, widen(a), widen(b), widen(c), c.dtype)
+        return convert(wide, c.dtype)
+    inputs = "tf32" if a.dtype == FLOAT32 else a.dtype.name
+    if inputs not in unit.step:
+        raise UnsupportedError(
+            f"the matrix unit of {found.name} takes {' and '.join(unit.step)}, not {inputs}."
+        )
+    return convert(_on_unit(unit, inputs, widen(a), widen(b), widen(c), c.dtype), c.dtype)
+
+
+def compute_product(
+    device: Device,
+    kind: Literal["matmul", "conv"],
+    dtype: DType,
+    a: Array,
+    b: Array,
+    c: Array | None = None,
+    accumulator: DType = FLOAT32,
+) -> Array:
+    """``a @ b + c`` as Paddle computes it for tensors of `dtype`, given and returned as float32."""
+    name = dtype.name
+    compute = getattr(getattr(device.paddle, kind), name)
+    if compute == "none":
+        raise ValueError(f"(InvalidArgument) {device.name} has no {name} {kind}.")
+    if compute == "int16":
+        return round_to(int16_product(a, b, c), accumulator)
+    if compute == "tf32":
+        a, b = round_to_tf32(a), round_to_tf32(b)
+    elif compute != name:
+        a, b = round_to(a, BY_NAME[compute]), round_to(b, BY_NAME[compute])
+
+    unit = device.hardware.matrix_unit
+    if unit.model == "nvidia" and compute in unit.step:
+        return _on_unit(unit, compute, a, b, c, accumulator)
+    return exact_product(a, b, c, accumulator=accumulator)
+
+
+def _on_unit(
+    unit: MatrixUnit, name: str, a: Array, b: Array, c: Array | None, accumulator: DType
+) -> Array:
+    inputs = cast(UnitInput, name)
+    return tensor_core_product(
+        a,
+        b,
+        c,
+        inputs=inputs,
+        step=unit.step[inputs],
+        fraction_bits=unit.fraction_bits,
+        accumulator=accumulator,
+    )
+
+
+def _checked_batch(a: Array, b: Array, c: Array) -> tuple[int, ...]:
+    if a.dtype != b.dtype or a.dtype not in HALVES | {FLOAT32}:
+        raise InputError(
+            f"mma: a is {a.dtype} and b is {b.dtype}. Make both float16, bfloat16 or float32."
+        )
+    if c.dtype not in (FLOAT32, FLOAT16):
+        raise InputError(f"mma: c is {c.dtype}. Make it float32 or float16.")
+    shapes = f"mma: a is {a.shape}, b is {b.shape} and c is {c.shape}."
+    if a.ndim < 2 or b.ndim < 2 or a.shape[-1] != b.shape[-2]:
+        raise InputError(f"{shapes} Make a (..., M, K) and b (..., K, N).")
+    try:
+        batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2], c.shape[:-2])
+        np.broadcast_to(c, (*batch, a.shape[-2], b.shape[-1]))
+    except ValueError:
+        raise InputError(f"{shapes} Make them broadcast to one (..., M, N).") from None
+    return batch

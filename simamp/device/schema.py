@@ -1,0 +1,110 @@
+"""What a descriptor may say. A field added here must default to the behaviour before it."""
+
+import math
+from collections.abc import Iterator
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, field, structs
+
+FORMAT = 1
+
+Evidence = Literal["measured", "published", "assumed"]
+HalfName = Literal["float16", "bfloat16"]
+FloatName = Literal["float32", "float16", "bfloat16", "float64"]
+UnitInput = Literal["float16", "bfloat16", "tf32"]
+ComputeType = Literal["float32", "tf32", "float16", "bfloat16", "int16", "none"]
+KernelTableName = Literal["cpu", "gpu", "xpu1", "xpu2", "xpu3"]
+OptimizerName = Literal["sgd", "momentum", "adam", "adamw"]
+
+
+class Table(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """A TOML table with a fixed set of keys."""
+
+
+class Part(Table, frozen=True, kw_only=True):
+    """A group of facts that share their evidence."""
+
+    evidence: Evidence = "assumed"
+    source: str = ""
+
+
+class MatrixUnit(Part, frozen=True):
+    model: Literal["exact", "nvidia"]
+    fraction_bits: Annotated[int, Meta(ge=10, le=30)] = 24
+    step: dict[UnitInput, Annotated[int, Meta(ge=1, le=32)]] = field(default_factory=dict)
+
+
+class Sums(Part, frozen=True):
+    accumulator: Literal["float32", "float16", "bfloat16"]
+
+
+class Functions(Part, frozen=True):
+    """Elementary functions and casts have one model, so only their evidence is stated."""
+
+
+class Place(Part, frozen=True):
+    type: Literal["cpu", "gpu", "xpu"]
+    reported_name: str = ""
+    capability: tuple[int, int] = (0, 0)
+    cuda_version: str = ""
+    generation: Literal[1, 2, 3] = 1
+
+
+class Amp(Part, frozen=True):
+    dtypes: tuple[HalfName, ...]
+    reported_dtypes: tuple[HalfName, ...]
+
+
+class Kernels(Part, frozen=True):
+    table: KernelTableName
+    build: tuple[KernelTableName, ...] = ()
+    ops: dict[str, tuple[FloatName, ...]] = field(default_factory=dict)
+
+
+class ComputeTypes(Part, frozen=True):
+    """What a product converts its inputs to, by their dtype."""
+
+    float32: ComputeType
+    float16: ComputeType
+    bfloat16: ComputeType
+
+
+class Variants(Part, frozen=True):
+    scalars: Literal["float32", "tensor-dtype"]
+    overflow_test: Literal["before-unscale", "after-unscale"]
+    after_overflow: Literal["continue", "stop", "zero"]
+    master_weights: tuple[OptimizerName, ...]
+    running_variance: Literal["biased", "unbiased"]
+    softmax_limit: Annotated[float, Meta(gt=0)] = math.inf
+
+
+class Hardware(Table, frozen=True):
+    matrix_unit: MatrixUnit
+    sums: Sums
+    functions: Functions
+
+
+class Paddle(Table, frozen=True):
+    place: Place
+    amp: Amp
+    kernels: Kernels
+    matmul: ComputeTypes
+    conv: ComputeTypes
+    variants: Variants
+
+
+class Descriptor(Table, frozen=True, kw_only=True):
+    format: int = FORMAT
+    name: str
+    aliases: tuple[str, ...] = ()
+    revision: Annotated[int, Meta(ge=1)] = 1
+    extends: str = ""
+    summary: str = ""
+    hardware: Hardware
+    paddle: Paddle
+
+    def parts(self) -> Iterator[tuple[str, Part]]:
+        """Each part with its dotted key, such as ``paddle.amp``."""
+        for half in ("hardware", "paddle"):
+            for name, part in structs.asdict(getattr(self, half)).items():
+                yield f"{half}.{name}", part

@@ -1,0 +1,1 @@
+"""The engine: tensors, the tape, the dispatcher and its events, and the Machine."""

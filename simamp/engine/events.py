@@ -1,0 +1,66 @@
+"""What a Machine tells its listeners. Arrays in events are never written to again."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from simamp.arithmetic.formats import Array, DType
+from simamp.device import Device
+from simamp.engine.op import Op
+
+
+class Key(NamedTuple):
+    """Where in a run something happened."""
+
+    rank: int = 0
+    #: How many optimizer steps, skipped ones included, came before.
+    step: int = 0
+    #: One of init, forward, backward, scaler and optimizer.
+    phase: str = "forward"
+    layer: str = ""
+
+
+@dataclass(slots=True)
+class OpEvent:
+    """A kernel ran. The program goes on with `outputs` as the listeners leave them."""
+
+    key: Key
+    op: Op
+    inputs: tuple[Array | None, ...]
+    outputs: tuple[Array | None, ...]
+    #: The dtype that selected the kernel.
+    dtype: DType
+    #: Whose kernel it was: the Machine's device, or its host.
+    device: Device
+    #: Why the op runs in its dtype or, for an inserted cast, why it was inserted.
+    reason: str = ""
+    #: Whether the host ran it because the device has no such kernel.
+    fell_back: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class InputEvent:
+    """The program brought values in from outside, as `to_tensor` and `set_value` do."""
+
+    key: Key
+    value: Array
+
+
+@dataclass(frozen=True, slots=True)
+class WarningEvent:
+    """The framework warned, whether or not Python's filters then showed it."""
+
+    key: Key
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class LossScaleEvent:
+    """Gradients are about to be unscaled by another loss scale than the last."""
+
+    key: Key
+    scale: float
+
+
+Event = OpEvent | InputEvent | WarningEvent | LossScaleEvent
+Listener = Callable[[Event], None]

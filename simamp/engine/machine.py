@@ -1,0 +1,107 @@
+"""The Machine holds all mutable state, so that tests and ranks cannot leak into each other."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeVar
+
+from simamp.arithmetic.formats import require_subnormals
+from simamp.arithmetic.random import Stream
+from simamp.device import Device, default_device, find_device
+from simamp.engine.events import Event, Key, Listener
+
+State = TypeVar("State")
+
+
+class Machine:
+    """One simulated computer: a device, and everything that a program has done to it."""
+
+    def __init__(self, device: Device, seed: int = 0) -> None:
+        require_subnormals()
+        self.device = device
+        #: Where new tensors go: the device, or its host.
+        self.place = device
+        self.key = Key()
+        self.grad_enabled = True
+        self.listeners: list[Listener] = []
+        #: Called once each, when the next backward pass ends.
+        self.after_backward: list[Callable[[], None]] = []
+        self.stream = Stream(seed, 0)
+        self._states: dict[type, Any] = {}
+
+    @property
+    def cpu(self) -> Device:
+        return self.device.host or self.device
+
+    def state(self, kind: type[State]) -> State:
+        """This Machine's one instance of `kind`, in which a higher layer keeps its own state."""
+        try:
+            return self._states[kind]
+        except KeyError:
+            return self._states.setdefault(kind, kind())
+
+    def draw(self) -> Stream:
+        """A random stream that no other op has used."""
+        stream = self.stream
+        self.stream = Stream(stream.seed, stream.draw + 1)
+        return stream
+
+    def emit(self, event: Event) -> None:
+        for listener in self.listeners:
+            listener(event)
+
+    @contextmanager
+    def listening(self, listener: Listener) -> Iterator[None]:
+        self.listeners.append(listener)
+        try:
+            yield
+        finally:
+            self.listeners.remove(listener)
+
+    @contextmanager
+    def scope(self, *, phase: str | None = None, layer: str | None = None) -> Iterator[None]:
+        """Key the events inside by another phase or layer path."""
+        outer = self.key
+        self.key = Key(outer.rank, outer.step, phase or outer.phase, outer.layer if layer is None else layer)
+        try:
+            yield
+        finally:
+            self.key = Key(outer.rank, self.key.step, outer.phase, outer.layer)
+
+    def advance_step(self) -> None:
+        self.key = self.key._replace(step=self.key.step + 1)
+
+
+_current: ContextVar[Machine | None] = ContextVar("simamp.machine", default=None)
+# Threads start with an empty context, so the process's own Machine cannot live in one.
+_process_machine: Machine | None = None
+
+
+def current_machine() -> Machine:
+    """The innermost `simulate`'s Machine, or else the process's own."""
+    return _current.get() or _process_machine or install(Machine(default_device()))
+
+
+def install(machine: Machine) -> Machine:
+    """Make `machine` the process's own: the one in force outside `simulate`, in every thread."""
+    global _process_machine
+    _process_machine = machine
+    return machine
+
+
+@contextmanager
+def running(machine: Machine) -> Iterator[Machine]:
+    token = _current.set(machine)
+    try:
+        yield machine
+    finally:
+        _current.reset(token)
+
+
+@contextmanager
+def simulate(device: str | os.PathLike[str] | None = None, seed: int = 0) -> Iterator[Machine]:
+    """Run the block on a fresh Machine. `device` is a name, or the path of a descriptor."""
+    found = default_device() if device is None else find_device(device)
+    with running(Machine(found, seed)) as machine:
+        yield machine
