@@ -31,7 +31,9 @@ def read_fields(path: Path) -> Fields:
     if "name" not in fields:
         raise InputError(f'{path}: name is missing. Add a line such as `name = "my-device"`.')
     fields["name"] = _checked_name(path, "name", fields["name"])
-    fields["aliases"] = [_checked_name(path, "aliases", alias) for alias in fields.get("aliases", ())]
+    fields["aliases"] = [
+        _checked_name(path, "aliases", alias) for alias in fields.get("aliases", ())
+    ]
     return fields
 
 

@@ -13,9 +13,7 @@ from simamp.errors import InputError, suggest
 _HOST = "cpu"
 
 
-def find_device(
-    spec: str | os.PathLike[str], revisions: Mapping[str, int] | None = None
-) -> Device:
+def find_device(spec: str | os.PathLike[str], revisions: Mapping[str, int] | None = None) -> Device:
     """The device with this name, this ``name@revision`` or this descriptor file.
 
     `revisions` holds built-in descriptors at the revisions that a recording was made with.
@@ -58,7 +56,10 @@ def _listing_order(device: Device) -> tuple[bool, str, tuple[int, int], str]:
 
 
 def _locate(
-    spec: str | os.PathLike[str], folder: Path, revisions: Mapping[str, int], child: Path | None = None
+    spec: str | os.PathLike[str],
+    folder: Path,
+    revisions: Mapping[str, int],
+    child: Path | None = None,
 ) -> Entry:
     text = os.fspath(spec)
     if not isinstance(spec, str) or text.lower().endswith(".toml") or Path(text).name != text:
@@ -118,4 +119,6 @@ def _load(entry: Entry, revisions: Mapping[str, int], children: tuple[Path, ...]
         own = {descriptor.name: descriptor.revision}
     else:
         own = dict(base.revisions) if base else {}
-    return Device(descriptor, entry.path, entry.origin, {**own, **(host.revisions if host else {})}, host)
+    return Device(
+        descriptor, entry.path, entry.origin, {**own, **(host.revisions if host else {})}, host
+    )

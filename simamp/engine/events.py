@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from simamp.arithmetic.formats import Array, DType
 from simamp.device import Device
-from simamp.engine.op import Op
+from simamp.engine.op import Arrays, Op
 
 
 class Key(NamedTuple):
@@ -19,6 +19,11 @@ class Key(NamedTuple):
     phase: str = "forward"
     layer: str = ""
 
+    def within(self, phase: str | None = None, layer: str | None = None) -> "Key":
+        return Key(
+            self.rank, self.step, phase or self.phase, self.layer if layer is None else layer
+        )
+
 
 @dataclass(slots=True)
 class OpEvent:
@@ -26,8 +31,8 @@ class OpEvent:
 
     key: Key
     op: Op
-    inputs: tuple[Array | None, ...]
-    outputs: tuple[Array | None, ...]
+    inputs: Arrays
+    outputs: Arrays
     #: The dtype that selected the kernel.
     dtype: DType
     #: Whose kernel it was: the Machine's device, or its host.

@@ -63,11 +63,11 @@ class Machine:
     def scope(self, *, phase: str | None = None, layer: str | None = None) -> Iterator[None]:
         """Key the events inside by another phase or layer path."""
         outer = self.key
-        self.key = Key(outer.rank, outer.step, phase or outer.phase, outer.layer if layer is None else layer)
+        self.key = outer.within(phase, layer)
         try:
             yield
         finally:
-            self.key = Key(outer.rank, self.key.step, outer.phase, outer.layer)
+            self.key = self.key.within(outer.phase, outer.layer)
 
     def advance_step(self) -> None:
         self.key = self.key._replace(step=self.key.step + 1)

@@ -1,127 +1,202 @@
 """The tape, and the backward walk over it in Paddle's order. It knows no op."""
 
+import weakref
 from collections import Counter, deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
-from weakref import ReferenceType
 
-from simamp.arithmetic.formats import Array
-from simamp.device import Device
-from simamp.engine.execute import Arrays, execute
+from simamp.arithmetic.formats import Array, DType
+from simamp.device import Arithmetic, Device
+from simamp.engine.execute import execute
 from simamp.engine.machine import Machine
-from simamp.engine.op import Gradient, Op
+from simamp.engine.op import Arrays, Gradient, Op, Shaped, Spec
 from simamp.engine.tensor import BaseTensor
+
+#: Sees a finished gradient, and returns the one to go on with.
+Hook = Callable[[Array], Array]
+
+
+class Edge(NamedTuple):
+    """One output of a node."""
+
+    node: "Node"
+    slot: int = 0
 
 
 class Node:
-    """One op call whose first output needs a gradient."""
+    """Turns the gradients of its outputs into those of its inputs."""
 
-    __slots__ = ("edges", "layer", "op", "place", "retainer", "saved")
+    #: Where each input's gradient goes.
+    edges: tuple[Edge | None, ...] = ()
+    slots = 1
+    hooks: tuple[tuple[int, Hook], ...] = ()
+    place: Device
+    layer = ""
 
+    def gradients(self, machine: Machine, dys: Arrays) -> Arrays:
+        raise NotImplementedError
+
+    def release(self) -> None:
+        """Drop what only another backward pass would need."""
+
+
+class OpNode(Node):
     def __init__(
-        self, op: Op, edges: "tuple[Edge | None, ...]", saved: Arrays, place: Device, layer: str
+        self,
+        op: Op,
+        edges: tuple[Edge | None, ...],
+        saved: Arrays,
+        slots: int,
+        place: Device,
+        layer: str,
     ) -> None:
-        self.op = op
-        #: Where each input's gradient goes.
-        self.edges = edges
-        #: The inputs, then the outputs. None once a backward pass has released them.
-        self.saved: Arrays | None = saved
-        self.place = place
-        self.layer = layer
-        #: The output, if it wants to keep its gradient.
-        self.retainer: ReferenceType[BaseTensor] | None = None
+        self.op, self.edges, self.slots, self.place, self.layer = op, edges, slots, place, layer
+        #: The inputs, then the outputs.
+        self.saved = saved
+        first = saved[0]
+        self.reverse = None if first is None else op.reverse(first)
 
-    def gradients(self, machine: Machine, dy: Array) -> Arrays:
-        if self.saved is None:
+    def gradients(self, machine: Machine, dys: Arrays) -> Arrays:
+        if self.reverse is not None:
+            return execute(machine, self.place, self.reverse, dys)
+        if not self.saved:
             raise RuntimeError(
-                f"(PermissionDenied) Trying to run backward through {self.op.name} a second time. "
+                f"(PermissionDenied) Trying to run backward through {self.op.label} a second time. "
                 "Pass retain_graph=True to the first backward()."
             )
-        first = self.saved[0]
-        assert first is not None
-        if reverse := self.op.reverse(first):
-            return execute(machine, self.place, reverse, (dy,))
         wanted = tuple([edge is not None for edge in self.edges])
-        return execute(machine, self.place, Gradient(self.op, wanted), (dy, *self.saved))
+        gradient = Gradient(self.op, wanted, self.slots)
+        return execute(machine, self.place, gradient, (*dys, *self.saved))
+
+    def release(self) -> None:
+        self.saved = ()
 
 
-Edge = Node | BaseTensor
+class Leaf(Node):
+    def __init__(self, tensor: BaseTensor) -> None:
+        self.tensor = weakref.ref(tensor)
+        self.place = tensor._place
+
+    def gradients(self, machine: Machine, dys: Arrays) -> Arrays:
+        tensor, (dy,) = self.tensor(), dys
+        if tensor is not None and dy is not None and not tensor._stop_gradient:
+            keep_gradient(machine, tensor, dy)
+        return ()
 
 
-class Root(NamedTuple):
-    tensor: BaseTensor
-    gradient: Array
+class Accumulate(Op):
+    """One more contribution to a gradient, rounded to the dtype of the total."""
+
+    name = "grad_add"
+
+    @property
+    def kernel_name(self) -> None:
+        return None
+
+    def infer(self, total: Shaped, more: Shaped) -> Spec:
+        return Spec(total.shape, total.dtype)
+
+    def kernel_dtype(self, total: Shaped, more: Shaped) -> DType:
+        return total.dtype
+
+    def forward(self, on: Arithmetic, total: Array, more: Array) -> Array:
+        return total + more
 
 
 def edge_to(tensor: BaseTensor) -> Edge:
-    return tensor._node or tensor
+    if tensor._edge is None:
+        tensor._edge = Edge(Leaf(tensor))
+    return tensor._edge
 
 
-def backward(machine: Machine, roots: Iterable[Root], add: Op, *, retain_graph: bool) -> None:
-    """Add the roots' gradients to those of the leaves.
+def is_leaf(tensor: BaseTensor) -> bool:
+    return tensor._edge is None or isinstance(tensor._edge.node, Leaf)
 
-    The order decides bits, since `add` rounds each time. It is breadth first from the roots, with
+
+def keep_gradient(machine: Machine, tensor: BaseTensor, gradient: Array) -> None:
+    if tensor._grad is None:
+        tensor._grad = tensor._new_gradient(gradient)
+    elif tensor._grad_is_cleared:
+        tensor._grad._rebind(gradient)
+    else:
+        tensor._grad._write(_add(machine, tensor._place, tensor._grad._array, gradient))
+    tensor._grad_is_cleared = False
+
+
+def backward(
+    machine: Machine,
+    roots: Iterable[tuple[Edge, Array]],
+    *,
+    retain_graph: bool = False,
+    targets: Sequence[Edge] | None = None,
+) -> dict[Edge, Array]:
+    """Add the roots' gradients to those of the leaves, or else return those of `targets`.
+
+    The order decides bits, since each addition rounds. It is breadth first from the roots, with
     a node's inputs in slot order. A node waits for all its consumers, and a leaf jumps the queue.
     """
-    pending: dict[int, Array] = {}
+    pending: dict[Node, list[Array | None]] = {}
+    reached: dict[Edge, Array] = {}
 
-    def total(before: Array | None, gradient: Array, place: Device) -> Array:
-        if before is None:
-            return gradient
-        (result,) = execute(machine, place, add, (before, gradient))
-        assert result is not None
-        return result
+    def send(edge: Edge, gradient: Array) -> None:
+        dys = pending.setdefault(edge.node, [None] * edge.node.slots)
+        total = dys[edge.slot]
+        dys[edge.slot] = (
+            gradient if total is None else _add(machine, edge.node.place, total, gradient)
+        )
 
-    def keep(tensor: BaseTensor, gradient: Array) -> None:
-        if tensor._grad is None:
-            tensor._grad = tensor._gradient_of(gradient)
-        else:
-            tensor._grad._write(total(tensor._grad._array, gradient, tensor._place))
+    def visit(node: Node, dys: list[Array | None]) -> Arrays:
+        for slot, hook in node.hooks:
+            if (dy := dys[slot]) is not None:
+                dys[slot] = hook(dy)
+        if targets is not None:
+            for edge in targets:
+                if edge.node is node and (dy := dys[edge.slot]) is not None:
+                    reached[edge] = dy
+            if isinstance(node, Leaf):
+                return ()
+        return node.gradients(machine, tuple(dys))
 
-    starts: dict[int, Edge] = {}
-    for tensor, gradient in roots:
-        edge = edge_to(tensor)
-        starts[id(edge)] = edge
-        pending[id(edge)] = total(pending.get(id(edge)), gradient, tensor._place)
-    waiting = _count_consumers(starts.values())
-    ready = deque(edge for edge in starts.values() if not waiting[id(edge)])
-
-    while ready:
-        edge = ready.popleft()
-        dy = pending.pop(id(edge))
-        if not isinstance(edge, Node):
-            if not edge._stop_gradient:
-                keep(edge, dy)
-            continue
-        with machine.scope(layer=edge.layer):
-            if edge.retainer and (retainer := edge.retainer()) is not None:
-                keep(retainer, dy)
-            for target, gradient in zip(edge.edges, edge.gradients(machine, dy), strict=False):
-                if target is None or gradient is None:
+    with machine.scope(phase="backward"):
+        for edge, gradient in roots:
+            send(edge, gradient)
+        waiting = _count_consumers(pending)
+        ready = deque(node for node in pending if not waiting[node])
+        while ready:
+            node = ready.popleft()
+            machine.key = machine.key.within(layer=node.layer)
+            gradients = iter(visit(node, pending.pop(node)) if node in pending else ())
+            for target in node.edges:
+                passed = next(gradients, None)
+                if target is None:
                     continue
-                pending[id(target)] = total(pending.get(id(target)), gradient, edge.place)
-                waiting[id(target)] -= 1
-                if not waiting[id(target)]:
-                    (ready.append if isinstance(target, Node) else ready.appendleft)(target)
-        if not retain_graph:
-            edge.saved = None
+                if passed is not None:
+                    send(target, passed)
+                waiting[target.node] -= 1
+                if not waiting[target.node]:
+                    jumps = isinstance(target.node, Leaf)
+                    (ready.appendleft if jumps else ready.append)(target.node)
+            if not retain_graph:
+                node.release()
+    return reached
 
-    hooks, machine.after_backward = machine.after_backward, []
-    for hook in hooks:
-        hook()
+
+def _add(machine: Machine, place: Device, total: Array, more: Array) -> Array:
+    (result,) = execute(machine, place, Accumulate(), (total, more))
+    assert result is not None
+    return result
 
 
-def _count_consumers(starts: Iterable[Edge]) -> Counter[int]:
-    """By identity, as tensors compare elementwise."""
-    consumers: Counter[int] = Counter()
-    unvisited = [edge for edge in starts if isinstance(edge, Node)]
+def _count_consumers(starts: Iterable[Node]) -> Counter[Node]:
+    consumers: Counter[Node] = Counter()
+    unvisited = list(starts)
     seen = set(unvisited)
     while unvisited:
         for edge in unvisited.pop().edges:
             if edge is None:
                 continue
-            consumers[id(edge)] += 1
-            if isinstance(edge, Node) and edge not in seen:
-                seen.add(edge)
-                unvisited.append(edge)
+            consumers[edge.node] += 1
+            if edge.node not in seen:
+                seen.add(edge.node)
+                unvisited.append(edge.node)
     return consumers

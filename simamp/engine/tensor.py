@@ -13,7 +13,7 @@ from simamp.arithmetic.formats import Array
 from simamp.device import Device
 
 if TYPE_CHECKING:
-    from simamp.engine.tape import Node
+    from simamp.engine.tape import Edge
 
 View = Callable[[Array], Array]
 
@@ -28,17 +28,17 @@ class Storage:
 class BaseTensor:
     """A framework subclasses this, and adds its own names."""
 
-    #: The op call that made it, or None for a leaf.
-    _node: "Node | None" = None
-    _grad: Self | None = None
-    _view: View | None = None
+    _storage: Storage
+    _place: Device
+    #: Where its gradient goes. A leaf has none until one is needed.
+    _edge: "Edge | None" = None
+    _grad: "BaseTensor | None" = None
+    #: `_grad` holds cleared zeros, which the next gradient replaces.
+    _grad_is_cleared = False
     _stop_gradient = True
-    #: Keep the gradient in `_grad` although the tensor is no leaf.
-    _retains_grad = False
-
-    def __init__(self, array: Array, place: Device) -> None:
-        self._storage = Storage(array)
-        self._place = place
+    _view: View | None = None
+    #: The array that the storage last held, and its view.
+    _viewed: tuple[Array, Array] | None = None
 
     @classmethod
     def _of(cls, array: Array, place: Device) -> Self:
@@ -48,22 +48,33 @@ class BaseTensor:
         tensor._place = place
         return tensor
 
+    def _new_gradient(self, array: Array) -> "BaseTensor":
+        return self._of(array, self._place)
+
     @property
     def _array(self) -> Array:
         array = self._storage.array
-        return array if self._view is None else self._view(array)
+        if self._view is None:
+            return array
+        if self._viewed is None or self._viewed[0] is not array:
+            self._viewed = array, self._view(array)
+        return self._viewed[1]
 
     def _share(self, other: "BaseTensor", view: View | None = None) -> None:
         """Become `other`, or a view of it, as far as storage goes."""
         outer = other._view
-        self._storage = other._storage
+        self._storage, self._viewed = other._storage, None
         self._view = (lambda array: view(outer(array))) if view and outer else view or outer
+
+    def _rebind(self, array: Array) -> None:
+        """Take new values, and leave the tensors that shared the old ones as they are."""
+        self._storage, self._view, self._viewed = Storage(array), None, None
 
     def _write(self, array: Array) -> None:
         """Set the values, for every tensor that shares them."""
         old = self._array
-        if (array.shape, array.dtype) != (old.shape, old.dtype):
-            self._storage, self._view = Storage(array), None
+        if array.shape != old.shape or array.dtype != old.dtype:
+            self._rebind(array)
         elif self._view is None:
             self._storage.array = array
         else:

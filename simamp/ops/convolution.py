@@ -1,0 +1,199 @@
+"""Convolution as a matrix product, in a stated order.
+
+Forward runs along (channel, kernel row, kernel column), and the weight gradient along (batch, row,
+column). The input gradient is a product along output channels, whose float32 pieces are added in
+(kernel row, kernel column) order and rounded once.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from simamp.arithmetic.formats import Array
+from simamp.device import Arithmetic
+from simamp.engine.op import Op, Saved, Shape, Shaped, Spec
+from simamp.ops.shapes import has_rank, same_dtype
+
+Pair = tuple[int, int]
+#: Before and after, for rows and for columns; or "SAME".
+Padding = tuple[Pair, Pair] | str
+
+
+def same_padding(size: Shape, kernel: Shape, stride: Pair) -> tuple[Pair, Pair]:
+    """The padding that leaves ceil(size / stride) windows, with the odd element at the end."""
+    rows, columns = (
+        max((-(-n // s) - 1) * s + k - n, 0) for n, k, s in zip(size, kernel, stride, strict=True)
+    )
+    return (rows // 2, rows - rows // 2), (columns // 2, columns - columns // 2)
+
+
+class Image(Op, kw_only=True):
+    """An op on a batch of images. It computes on (batch, channel, row, column)."""
+
+    channels_last: bool = False
+
+    def planar(self, x: Array) -> Array:
+        return np.moveaxis(x, -1, 1) if self.channels_last else x
+
+    def as_given(self, x: Array) -> Array:
+        return np.moveaxis(x, 1, -1) if self.channels_last else x
+
+    def planar_shape(self, shape: Shape) -> Shape:
+        return (shape[0], shape[-1], *shape[1:-1]) if self.channels_last else shape
+
+    def shape_as_given(self, shape: Shape) -> Shape:
+        return (shape[0], *shape[2:], shape[1]) if self.channels_last else shape
+
+
+class Conv2d(Image):
+    name = "conv2d"
+    stride: Pair
+    padding: Padding
+    dilation: Pair
+    groups: int
+
+    def infer(self, x: Shaped, weight: Shaped) -> Spec:
+        self._check(x, weight)
+        batch, channels, *size = self.planar_shape(x.shape)
+        if channels != weight.shape[1] * self.groups or weight.shape[0] % self.groups:
+            raise self.invalid(
+                f"a weight of shape {list(weight.shape)} in {self.groups} groups does not fit an "
+                f"input of {channels} channels."
+            )
+        windows = self._windows(tuple(size), weight.shape[2:])
+        if min(windows) < 1:
+            raise self.invalid(f"the kernel is larger than the padded input of size {size}.")
+        return Spec(self.shape_as_given((batch, weight.shape[0], *windows)), x.dtype)
+
+    def forward(self, on: Arithmetic, x: Array, weight: Array) -> Array:
+        return self.as_given(self._gather(on, self.planar(x), weight))
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> tuple[Array | None, ...]:
+        dy, size = self.planar(dy), self.planar_shape(saved.shape())[2:]
+        return (
+            self.as_given(self._scatter(on, dy, saved.input(1), size)) if saved.wanted[0] else None,
+            self._by_weight(on, self.planar(saved.x), dy, saved.shape(1))
+            if saved.wanted[1]
+            else None,
+        )
+
+    def _check(self, x: Shaped, weight: Shaped) -> None:
+        same_dtype(self, x, weight)
+        has_rank(self, x, 4)
+        has_rank(self, weight, 4)
+
+    def _gather(self, on: Arithmetic, x: Array, weight: Array) -> Array:
+        product = on.product("conv", self._filters(weight), self._patches(x, weight.shape[2:]))
+        windows = self._windows(x.shape[2:], weight.shape[2:])
+        return product.reshape(len(weight), len(x), *windows).swapaxes(0, 1)
+
+    def _scatter(self, on: Arithmetic, dy: Array, weight: Array, size: Shape) -> Array:
+        kernel, channels = weight.shape[2:], weight.shape[1] * self.groups
+        pieces = on.product("conv", self._filters(weight).mT, self._by_group(dy))
+        pieces = pieces.reshape(channels, math.prod(kernel), len(dy), *dy.shape[2:])
+        padded, interior = self._canvas((channels, len(dy)), size, kernel, pieces)
+        for tap, window in enumerate(self._taps(size, kernel)):
+            padded[:, :, *window] += pieces[:, tap]
+        return interior.swapaxes(0, 1)
+
+    def _by_weight(self, on: Arithmetic, x: Array, dy: Array, shape: Shape) -> Array:
+        return on.product("conv", self._by_group(dy), self._patches(x, shape[2:]).mT).reshape(shape)
+
+    def _filters(self, weight: Array) -> Array:
+        return weight.reshape(self.groups, len(weight) // self.groups, -1)
+
+    def _by_group(self, y: Array) -> Array:
+        """(group, channel, batch x row x column)."""
+        return y.swapaxes(0, 1).reshape(self.groups, y.shape[1] // self.groups, -1)
+
+    def _patches(self, x: Array, kernel: Shape) -> Array:
+        """(group, channel x kernel row x kernel column, batch x row x column)."""
+        batch, channels, *_ = x.shape
+        size = x.shape[2:]
+        padded, interior = self._canvas((channels, batch), size, kernel, x)
+        interior[...] = x.swapaxes(0, 1)
+        taps = np.stack([padded[:, :, *window] for window in self._taps(size, kernel)], 1)
+        return taps.reshape(self.groups, channels // self.groups * math.prod(kernel), -1)
+
+    def _canvas(self, lead: Shape, size: Shape, kernel: Shape, like: Array) -> tuple[Array, Array]:
+        """Zeros of the padded size, and the view of them that is not padding."""
+        (top, bottom), (left, right) = self._padding(size, kernel)
+        padded = np.zeros((*lead, top + size[0] + bottom, left + size[1] + right), like.dtype)
+        return padded, padded[:, :, top : top + size[0], left : left + size[1]]
+
+    def _taps(self, size: Shape, kernel: Shape) -> Iterator[tuple[slice, ...]]:
+        """For each kernel element, the rows and columns of the padded input that it meets."""
+        axes = zip(kernel, self._dilation, self.stride, self._windows(size, kernel), strict=True)
+        return itertools.product(
+            *([slice(i * d, i * d + (n - 1) * s + 1, s) for i in range(k)] for k, d, s, n in axes)
+        )
+
+    def _windows(self, size: Shape, kernel: Shape) -> Shape:
+        axes = zip(
+            size, kernel, self._dilation, self.stride, self._padding(size, kernel), strict=True
+        )
+        return tuple((n + sum(pad) - d * (k - 1) - 1) // s + 1 for n, k, d, s, pad in axes)
+
+    def _padding(self, size: Shape, kernel: Shape) -> tuple[Pair, Pair]:
+        if isinstance(self.padding, str):
+            return same_padding(size, kernel, self.stride)
+        return self.padding
+
+    @property
+    def _dilation(self) -> Pair:
+        """Paddle drops the dilation under SAME padding."""
+        return (1, 1) if isinstance(self.padding, str) else self.dilation
+
+
+class DepthwiseConv2d(Conv2d):
+    name = "depthwise_conv2d"
+
+
+class Conv2dTranspose(Conv2d):
+    """The input gradient of a convolution, as an op."""
+
+    name = "conv2d_transpose"
+    output_padding: Pair
+
+    def infer(self, x: Shaped, weight: Shaped) -> Spec:
+        self._check(x, weight)
+        batch, channels, *size = self.planar_shape(x.shape)
+        if channels != weight.shape[0] or channels % self.groups:
+            raise self.invalid(
+                f"a weight of shape {list(weight.shape)} does not fit an input of {channels} channels."
+            )
+        shape = (batch, weight.shape[1] * self.groups, *self._size(tuple(size), weight.shape[2:]))
+        return Spec(self.shape_as_given(shape), x.dtype)
+
+    def forward(self, on: Arithmetic, x: Array, weight: Array) -> Array:
+        x = self.planar(x)
+        return self.as_given(
+            self._scatter(on, x, weight, self._size(x.shape[2:], weight.shape[2:]))
+        )
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> tuple[Array | None, ...]:
+        dy = self.planar(dy)
+        return (
+            self.as_given(self._gather(on, dy, saved.input(1))) if saved.wanted[0] else None,
+            self._by_weight(on, dy, self.planar(saved.x), saved.shape(1))
+            if saved.wanted[1]
+            else None,
+        )
+
+    def _size(self, size: Shape, kernel: Shape) -> Shape:
+        if isinstance(self.padding, str):
+            return tuple(n * s for n, s in zip(size, self.stride, strict=True))
+        if any(extra >= s for extra, s in zip(self.output_padding, self.stride, strict=True)):
+            raise self.invalid("output_padding must be smaller than the stride.")
+        axes = zip(
+            size, kernel, self.dilation, self.stride, self.padding, self.output_padding, strict=True
+        )
+        return tuple(
+            (n - 1) * s - sum(pad) + d * (k - 1) + 1 + extra for n, k, d, s, pad, extra in axes
+        )
+
+
+class DepthwiseConv2dTranspose(Conv2dTranspose):
+    name = "depthwise_conv2d_transpose"

@@ -1,0 +1,90 @@
+"""Resizing images, one axis at a time from the last."""
+
+import math
+from functools import reduce
+
+import numpy as np
+
+from simamp.arithmetic.formats import INT64, Array, DType
+from simamp.device import Arithmetic
+from simamp.engine.op import Saved, Shape, Shaped, Spec
+from simamp.ops.convolution import Image
+from simamp.ops.shapes import has_rank, scatter_add
+
+_CUBIC = -0.75
+
+
+class Interpolate(Image):
+    #: One of nearest, linear, bilinear, trilinear and bicubic.
+    mode: str
+    #: The size of the result, or else the factor for each axis.
+    size: Shape | None
+    scales: tuple[float, ...] | None
+    align_corners: bool
+    #: Sample at the centres of pixels, not at their corners.
+    centred: bool
+
+    @property
+    def label(self) -> str:
+        return f"{self.mode}_interp_v2"
+
+    def infer(self, x: Shaped) -> Spec:
+        has_rank(self, x, 2 + len(self.size or self.scales or ()))
+        shape = self.planar_shape(x.shape)
+        return Spec(self.shape_as_given((*shape[:2], *self._size(shape[2:]))), x.dtype)
+
+    def forward(self, on: Arithmetic, x: Array) -> Array:
+        x = self.planar(x)
+        size = x.shape[2:]
+        for axis in reversed(range(len(size))):
+            sources, weights = self._taps(size, axis, x.dtype)
+            lines = np.moveaxis(x, axis + 2, -1)
+            terms = [
+                lines[..., source] * weight for source, weight in zip(sources, weights, strict=True)
+            ]
+            x = np.moveaxis(reduce(np.add, terms), -1, axis + 2)
+        return self.as_given(x)
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
+        dy, size = self.planar(dy), self.planar_shape(saved.shape())[2:]
+        for axis, n in enumerate(size):
+            sources, weights = self._taps(size, axis, dy.dtype)
+            lines = np.moveaxis(dy, axis + 2, -1)
+            count = math.prod(lines.shape[:-1])
+            positions = np.arange(count)[:, None, None] * n + sources
+            total = scatter_add(count * n, positions, lines.reshape(count, 1, -1) * weights)
+            dy = np.moveaxis(total.reshape(*lines.shape[:-1], n), -1, axis + 2)
+        return self.as_given(dy)
+
+    def _size(self, size: Shape) -> Shape:
+        scales = self.scales or ()
+        return self.size or tuple(int(n * np.float32(s)) for n, s in zip(size, scales, strict=True))
+
+    def _taps(self, size: Shape, axis: int, dtype: DType) -> tuple[Array, Array]:
+        """For each tap and each element of the result, a position in the input and its weight."""
+        n, count, real = size[axis], self._size(size)[axis], dtype.type
+        if self.align_corners:
+            ratio = real(n - 1) / real(max(count - 1, 1))
+        else:
+            ratio = 1 / real(self.scales[axis]) if self.scales else real(n) / real(count)
+        index = np.arange(count, dtype=dtype)
+        centred = self.centred and not self.align_corners and self.mode != "nearest"
+        at = ratio * (index + 0.5) - 0.5 if centred else ratio * index
+        if self.mode == "nearest":
+            at, weights = np.floor(at + 0.5 * self.align_corners), [np.ones_like(at)]
+        elif self.mode == "bicubic":
+            t = at - np.floor(at)
+            at, weights = np.floor(at) - 1, [_far(t + 1), _near(t), _near(1 - t), _far(2 - t)]
+        else:
+            at = np.where(at < 0, 0, at)
+            at, weights = np.floor(at), [1 - (at - np.floor(at)), at - np.floor(at)]
+        sources = at.astype(INT64) + np.arange(len(weights))[:, None]
+        return sources.clip(0, n - 1), np.stack(weights)
+
+
+def _near(t: Array) -> Array:
+    return ((_CUBIC + 2) * t - (_CUBIC + 3)) * t * t + 1
+
+
+def _far(t: Array) -> Array:
+    return ((_CUBIC * t - 5 * _CUBIC) * t + 8 * _CUBIC) * t - 4 * _CUBIC

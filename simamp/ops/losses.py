@@ -1,0 +1,86 @@
+"""Elementwise losses, and label smoothing."""
+
+import numpy as np
+
+from simamp.arithmetic.elementary import exp, log
+from simamp.arithmetic.formats import Array
+from simamp.device import Arithmetic
+from simamp.engine.op import Op, Saved, Shaped, Spec
+from simamp.ops.activations import sigmoid
+from simamp.ops.shapes import Elementwise, same_dtype
+
+
+class Loss(Op):
+    differentiable = 1
+
+    def infer(self, x: Shaped, label: Shaped, *weights: Shaped | None) -> Spec:
+        same_dtype(self, x, label, *weights)
+        if x.shape != label.shape:
+            raise self.invalid(
+                f"the input is {list(x.shape)}, but the label is {list(label.shape)}."
+            )
+        return Spec(x.shape, x.dtype)
+
+
+class BinaryCrossEntropy(Loss):
+    name = "bce_loss"
+
+    def forward(self, on: Arithmetic, x: Array, label: Array) -> Array:
+        if np.any((x < 0) | (x > 1)):
+            raise self.invalid("the input must lie between 0 and 1.")
+        hit, miss = (np.where(logs < -100, -100, logs) for logs in (log(x), log(1 - x)))
+        return (label - 1) * miss - label * hit
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
+        x = saved.x
+        spread = (1 - x) * x
+        return dy * (x - saved.input(1)) / np.where(spread < 1e-12, 1e-12, spread)
+
+
+class SigmoidCrossEntropy(Loss):
+    name = "sigmoid_cross_entropy_with_logits"
+
+    def forward(
+        self, on: Arithmetic, x: Array, label: Array, positive_weight: Array | None
+    ) -> Array:
+        tail = log(1 + exp(-np.abs(x)))
+        if positive_weight is None:
+            return np.where(x > 0, x, 0) - x * label + tail
+        weight = (positive_weight - 1) * label + 1
+        return (1 - label) * x + weight * (tail + np.where(x < 0, -x, 0))
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
+        s, label = sigmoid(saved.x), saved.input(1)
+        if saved.inputs[2] is None:
+            return dy * (s - label)
+        return dy * ((1 - label) + ((saved.input(2) - 1) * label + 1) * (s - 1))
+
+
+class HuberLoss(Loss):
+    name = "huber_loss"
+    differentiable = 2
+    delta: float
+
+    def forward(self, on: Arithmetic, x: Array, label: Array) -> Array:
+        gap = np.abs(label - x)
+        return np.where(gap <= self.delta, 0.5 * gap * gap, self.delta * (gap - 0.5 * self.delta))
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> tuple[Array, Array]:
+        gap = saved.x - saved.input(1)
+        dx = dy * np.where(np.abs(gap) <= self.delta, gap, self.delta * np.sign(gap))
+        return dx, -dx
+
+
+class LabelSmooth(Elementwise):
+    name = "label_smooth"
+    differentiable = 1
+    epsilon: float
+
+    def forward(self, on: Arithmetic, label: Array, prior: Array | None) -> Array:
+        share = (
+            self.epsilon / label.shape[-1] if prior is None else self.epsilon * prior.reshape(-1)
+        )
+        return (1 - self.epsilon) * label + share
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
+        return (1 - self.epsilon) * dy

@@ -1,0 +1,244 @@
+"""Normalization. Statistics are float32 whatever the half type, and the result is rounded once."""
+
+import math
+
+import numpy as np
+
+from simamp.arithmetic.elementary import rsqrt
+from simamp.arithmetic.formats import FLOAT32, HALVES, Array, DType
+from simamp.device import Arithmetic
+from simamp.engine.op import Op, Saved, Shape, Shaped, Spec
+from simamp.ops.convolution import Image
+
+Axes = tuple[int, ...]
+
+# At these widths Paddle has a faster layer_norm kernel, which takes the variance in two passes.
+_TWO_PASS_WIDTHS = frozenset({768, 1024, 1280, 1536, 1792, 2048, 4096})
+
+
+def _wide(dtype: DType) -> DType:
+    return FLOAT32 if dtype in HALVES else dtype
+
+
+def _count(shape: Shape, axes: Axes) -> int:
+    return math.prod(shape[axis] for axis in axes)
+
+
+def _mean(on: Arithmetic, x: Array, axes: Axes) -> Array:
+    return on.sum(x, axes, keepdims=True) * (1 / on.constant(_count(x.shape, axes)))
+
+
+def _check_parameters(op: Op, x: Shaped, width: int, *parameters: Shaped | None) -> None:
+    for parameter in filter(lambda each: each is not None, parameters):
+        assert parameter is not None
+        if math.prod(parameter.shape) != width:
+            raise op.invalid(
+                f"an input of shape {list(x.shape)} needs {width} scales, biases and statistics, "
+                f"not {list(parameter.shape)}."
+            )
+        if parameter.dtype not in (x.dtype, _wide(x.dtype)):
+            raise op.invalid(f"a {x.dtype} input cannot take a {parameter.dtype} scale or bias.")
+
+
+def _affine(
+    centred: Array, r: Array, scale: Array | None, bias: Array | None, shape: Shape
+) -> Array:
+    y = (centred if scale is None else scale.reshape(shape) * centred) * r
+    return y if bias is None else y + bias.reshape(shape)
+
+
+def _input_gradient(on: Arithmetic, dh: Array, h: Array, r: Array, axes: Axes) -> Array:
+    """From the gradient of `h`, the normalized input, through the statistics."""
+    n = on.constant(_count(h.shape, axes))
+    total, moment = on.sum(dh, axes, keepdims=True), on.sum(dh * h, axes, keepdims=True)
+    return (n * dh - total - h * moment) * ((1 / n) * r)
+
+
+def _parameter_gradients(
+    on: Arithmetic, dy: Array, h: Array, axes: Axes, saved: Saved
+) -> tuple[Array | None, Array | None]:
+    return (
+        on.sum(dy * h, axes).reshape(saved.shape(1)) if saved.wanted[1] else None,
+        on.sum(dy, axes).reshape(saved.shape(2)) if saved.wanted[2] else None,
+    )
+
+
+def _scaled(dy: Array, saved: Saved, shape: Shape) -> Array:
+    return dy if saved.inputs[1] is None else dy * saved.input(1).reshape(shape)
+
+
+class LayerNorm(Op):
+    """Gives the result, the mean and the variance."""
+
+    name = "layer_norm"
+    first_axis: int
+    epsilon: float
+
+    def infer(self, x: Shaped, scale: Shaped | None, bias: Shaped | None) -> tuple[Spec, ...]:
+        _check_parameters(self, x, math.prod(x.shape[self.first_axis :]), scale, bias)
+        statistic = Spec(x.shape[: self.first_axis], _wide(x.dtype))
+        return Spec(x.shape, x.dtype), statistic, statistic
+
+    def forward(
+        self, on: Arithmetic, x: Array, scale: Array | None, bias: Array | None
+    ) -> tuple[Array, ...]:
+        rows = self._rows(x)
+        mean = _mean(on, rows, (1,))
+        centred = rows - mean
+        if rows.shape[1] in _TWO_PASS_WIDTHS and scale is not None and bias is not None:
+            variance = _mean(on, centred * centred, (1,))
+            y = scale.reshape(-1) * (rsqrt(variance + self.epsilon) * centred) + bias.reshape(-1)
+        else:
+            variance = _mean(on, rows * rows, (1,)) - mean * mean
+            variance = np.where(variance < 0, 0, variance)
+            y = _affine(centred, rsqrt(variance + self.epsilon), scale, bias, (-1,))
+        lead = x.shape[: self.first_axis]
+        return y.reshape(x.shape), mean.reshape(lead), variance.reshape(lead)
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> tuple[Array | None, ...]:
+        dy, r = self._rows(dy), rsqrt(saved.output(2) + self.epsilon).reshape(-1, 1)
+        h = (self._rows(saved.x) - saved.output(1).reshape(-1, 1)) * r
+        dx = _input_gradient(on, _scaled(dy, saved, (-1,)), h, r, (1,))
+        return dx.reshape(saved.shape()), *_parameter_gradients(on, dy, h, (0,), saved)
+
+    def _rows(self, x: Array) -> Array:
+        return x.reshape(
+            math.prod(x.shape[: self.first_axis]), math.prod(x.shape[self.first_axis :])
+        )
+
+
+class RmsNorm(Op):
+    """Over the last axis. Gives the result and the reciprocal of the root mean square."""
+
+    name = "fused_rms_norm_ext"
+    epsilon: float
+
+    def infer(self, x: Shaped, scale: Shaped) -> tuple[Spec, Spec]:
+        _check_parameters(self, x, x.shape[-1], scale)
+        return Spec(x.shape, x.dtype), Spec(x.shape[:-1], _wide(x.dtype))
+
+    def forward(self, on: Arithmetic, x: Array, scale: Array) -> tuple[Array, Array]:
+        r = rsqrt(_mean(on, x * x, (x.ndim - 1,)) + self.epsilon)
+        return scale * (x * r), r[..., 0]
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> tuple[Array, Array]:
+        r, dh, last = saved.output(1)[..., None], dy * saved.input(1), dy.ndim - 1
+        h = saved.x * r
+        return (dh - h * _mean(on, dh * h, (last,))) * r, on.sum(dy * h, tuple(range(last)))
+
+
+class BatchNorm(Image):
+    """Gives the result, the new running mean and variance, and the batch's mean and 1 / std."""
+
+    name = "batch_norm"
+    differentiable = 3
+    #: Normalize by the batch's own statistics, and not by the running ones.
+    training: bool
+    momentum: float
+    epsilon: float
+
+    def infer(
+        self, x: Shaped, scale: Shaped | None, bias: Shaped | None, mean: Shaped, variance: Shaped
+    ) -> tuple[Spec | None, ...]:
+        if not 2 <= len(x.shape) <= 5:
+            raise self.invalid(f"the input needs 2 to 5 dimensions, not {len(x.shape)}.")
+        channels = self.planar_shape(x.shape)[1]
+        _check_parameters(self, x, channels, scale, bias, mean, variance)
+        for parameter in (scale, bias, mean, variance):
+            if parameter is not None and parameter.dtype in HALVES:
+                raise self.invalid(
+                    f"scale, bias and statistics must be float32, not {parameter.dtype}."
+                )
+        statistic = Spec((channels,), _wide(x.dtype)) if self.training else None
+        return Spec(x.shape, x.dtype), *[statistic] * 4
+
+    def forward(
+        self,
+        on: Arithmetic,
+        x: Array,
+        scale: Array | None,
+        bias: Array | None,
+        running_mean: Array,
+        running_variance: Array,
+    ) -> tuple[Array | None, ...]:
+        axes, shape = self._layout(x.ndim)
+        if not self.training:
+            r = rsqrt(running_variance + self.epsilon).reshape(shape)
+            return _affine(x - running_mean.reshape(shape), r, scale, bias, shape), *[None] * 4
+        mean = _mean(on, x, axes)
+        centred = x - mean
+        variance = _mean(on, centred * centred, axes)
+        r = rsqrt(variance + self.epsilon)
+        n = _count(x.shape, axes)
+        if on.variants.running_variance == "unbiased" and n > 1:
+            variance = variance * (on.constant(n) / on.constant(n - 1))
+        keep = on.constant(self.momentum)
+        return (
+            _affine(centred, r, scale, bias, shape),
+            keep * running_mean + (1 - keep) * mean.reshape(-1),
+            keep * running_variance + (1 - keep) * variance.reshape(-1),
+            mean.reshape(-1),
+            r.reshape(-1),
+        )
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> tuple[Array | None, ...]:
+        axes, shape = self._layout(dy.ndim)
+        if self.training:
+            mean, r = saved.output(3), saved.output(4).reshape(shape)
+        else:
+            mean, r = saved.input(3), rsqrt(saved.input(4) + self.epsilon).reshape(shape)
+        h, dh = (saved.x - mean.reshape(shape)) * r, _scaled(dy, saved, shape)
+        dx = _input_gradient(on, dh, h, r, axes) if self.training else dh * r
+        return dx, *_parameter_gradients(on, dy, h, axes, saved)
+
+    def _layout(self, rank: int) -> tuple[Axes, Shape]:
+        """The axes to reduce, and the shape in which a channel's values broadcast."""
+        channel = rank - 1 if self.channels_last else 1
+        axes = tuple(axis for axis in range(rank) if axis != channel)
+        return axes, tuple(-1 if axis == channel else 1 for axis in range(rank))
+
+
+class GroupNorm(Image):
+    """Gives the result, and each group's mean and 1 / std."""
+
+    name = "group_norm"
+    groups: int
+    epsilon: float
+
+    def infer(self, x: Shaped, scale: Shaped | None, bias: Shaped | None) -> tuple[Spec, ...]:
+        batch, channels, *_ = self.planar_shape(x.shape)
+        if channels % self.groups:
+            raise self.invalid(f"{channels} channels cannot form {self.groups} groups.")
+        _check_parameters(self, x, channels, scale, bias)
+        statistic = Spec((batch, self.groups), _wide(x.dtype))
+        return Spec(x.shape, x.dtype), statistic, statistic
+
+    def forward(
+        self, on: Arithmetic, x: Array, scale: Array | None, bias: Array | None
+    ) -> tuple[Array, ...]:
+        grouped = self._grouped(x)
+        mean = _mean(on, grouped, (2, 3))
+        centred = grouped - mean
+        r = rsqrt(_mean(on, centred * centred, (2, 3)) + self.epsilon)
+        y = _affine(centred, r, scale, bias, (self.groups, -1, 1))
+        return self._ungrouped(y, x.shape), mean[:, :, 0, 0], r[:, :, 0, 0]
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> tuple[Array | None, ...]:
+        dy, r = self._grouped(dy), saved.output(2)[:, :, None, None]
+        h = (self._grouped(saved.x) - saved.output(1)[:, :, None, None]) * r
+        dx = _input_gradient(on, _scaled(dy, saved, (self.groups, -1, 1)), h, r, (2, 3))
+        return self._ungrouped(dx, saved.shape()), *_parameter_gradients(on, dy, h, (0, 3), saved)
+
+    def _grouped(self, x: Array) -> Array:
+        """(batch, group, channel, position)."""
+        x = self.planar(x)
+        return x.reshape(len(x), self.groups, x.shape[1] // self.groups, math.prod(x.shape[2:]))
+
+    def _ungrouped(self, x: Array, shape: Shape) -> Array:
+        return self.as_given(x.reshape(self.planar_shape(shape)))
+
+
+class InstanceNorm(GroupNorm):
+    """A group for each channel."""
+
+    name = "instance_norm"

@@ -1,0 +1,167 @@
+"""Parameter updates.
+
+Each takes the parameter, its float32 master weight or None, the gradient, the learning rate and its
+own state. It gives the new parameter, master weight and state.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from simamp.arithmetic import extrema
+from simamp.arithmetic.formats import Array
+from simamp.device import Arithmetic
+from simamp.engine.op import Arrays, Op, Shaped, Spec
+
+
+class Update(Op):
+    def infer(
+        self,
+        parameter: Shaped,
+        master: Shaped | None,
+        gradient: Shaped,
+        rate: Shaped,
+        *state: Shaped,
+    ) -> tuple[Spec | None, ...]:
+        if gradient.shape != parameter.shape:
+            raise self.invalid(
+                f"the parameter is {list(parameter.shape)}, but its gradient is {list(gradient.shape)}."
+            )
+        return tuple(
+            x if x is None else Spec(x.shape, x.dtype) for x in (parameter, master, *state)
+        )
+
+    def forward(
+        self,
+        on: Arithmetic,
+        parameter: Array,
+        master: Array | None,
+        gradient: Array,
+        rate: Array,
+        *state: Array,
+    ) -> Arrays:
+        rate = rate.reshape(()).astype(parameter.dtype)
+        if master is None or self.kernel_name not in on.variants.master_weights:
+            updated, *new_state = self.step(on, parameter, gradient, rate, *state)
+            return updated, master, *new_state
+        updated, *new_state = self.step(on, master, gradient, rate, *state)
+        return updated, updated, *new_state
+
+    def step(self, *arguments: Any, **_: Any) -> tuple[Array, ...]:
+        """From the arithmetic, weight, gradient, rate and state to the new weight and state."""
+        raise NotImplementedError
+
+
+class Sgd(Update):
+    name = "sgd_"
+
+    def step(self, on: Arithmetic, p: Array, g: Array, rate: Array) -> tuple[Array]:
+        return (p - on.round(rate) * g,)
+
+
+class Momentum(Update):
+    name = "momentum_"
+    mu: float
+    nesterov: bool
+    l2_decay: float
+    rescale_grad: float
+    #: Without it, every step of the formula is rounded to the parameter's dtype.
+    multi_precision: bool
+
+    def step(
+        self, on: Arithmetic, p: Array, g: Array, rate: Array, v: Array
+    ) -> tuple[Array, Array]:
+        R = np.asarray if self.multi_precision else on.round
+        mu, rate = R(on.constant(self.mu)), R(rate)
+        g = R(g * R(on.constant(self.rescale_grad)))
+        if self.l2_decay:
+            g = R(g + R(R(on.constant(self.l2_decay)) * p))
+        v = R(R(v * mu) + g)
+        return p - R(rate * (R(g + R(v * mu)) if self.nesterov else v)), v
+
+
+class Adam(Update):
+    """The state is two moments, two powers of beta and, for AMSGrad, the largest second moment."""
+
+    name = "adam_"
+    beta1: float
+    beta2: float
+    epsilon: float
+
+    def step(
+        self,
+        on: Arithmetic,
+        p: Array,
+        g: Array,
+        rate: Array,
+        m: Array,
+        v: Array,
+        power1: Array,
+        power2: Array,
+        *largest: Array,
+    ) -> tuple[Array, ...]:
+        beta1, beta2 = on.constant(self.beta1), on.constant(self.beta2)
+        m = beta1 * m + (1 - beta1) * g
+        v = beta2 * v + (1 - beta2) * g * g
+        largest = tuple(extrema.maximum(v, before) for before in largest)
+        spread = np.sqrt(largest[0] if largest else v) / np.sqrt(1 - power2[0]) + self.epsilon
+        p = p + (m / spread) * -(rate / (1 - power1[0]))
+        return p, m, v, power1 * beta1, power2 * beta2, *largest
+
+
+class AdamW(Adam):
+    name = "adamw_"
+    decay: float
+    rate_ratio: float
+
+    def step(
+        self, on: Arithmetic, p: Array, g: Array, rate: Array, *state: Array
+    ) -> tuple[Array, ...]:
+        rate = rate * self.rate_ratio
+        return super().step(on, p * (1 - rate * self.decay), g, rate, *state)
+
+
+class Adadelta(Update):
+    name = "adadelta_"
+    rho: float
+    epsilon: float
+
+    def step(
+        self,
+        on: Arithmetic,
+        p: Array,
+        g: Array,
+        rate: Array,
+        squared_grad: Array,
+        squared_update: Array,
+    ) -> tuple[Array, ...]:
+        rho = on.constant(self.rho)
+        squared_grad = rho * squared_grad + (1 - rho) * (g * g)
+        update = -np.sqrt((squared_update + self.epsilon) / (squared_grad + self.epsilon)) * g
+        return p + rate * update, squared_grad, rho * squared_update + (1 - rho) * (update * update)
+
+
+class RmsProp(Update):
+    name = "rmsprop_"
+    rho: float
+    epsilon: float
+    momentum: float
+    centered: bool
+
+    def step(
+        self,
+        on: Arithmetic,
+        p: Array,
+        g: Array,
+        rate: Array,
+        velocity: Array,
+        square: Array,
+        mean: Array,
+    ) -> tuple[Array, ...]:
+        rho = on.constant(self.rho)
+        square = rho * square + (1 - rho) * g * g
+        if self.centered:
+            mean = rho * mean + (1 - rho) * g
+        variance = square - mean * mean if self.centered else square
+        velocity = self.momentum * velocity + rate * g / np.sqrt(variance + self.epsilon)
+        return p - velocity, velocity, square, mean

@@ -1,0 +1,170 @@
+"""Matrix products, forward and backward, on the device's model."""
+
+import math
+
+import numpy as np
+
+from simamp.arithmetic.formats import Array
+from simamp.device import Arithmetic
+from simamp.engine.op import Op, Saved, Shape, Shaped, Spec
+from simamp.ops.shapes import broadcast, has_rank, same_dtype, unbroadcast
+
+
+class Matmul(Op):
+    name = "matmul_v2"
+    transpose_a: bool = False
+    transpose_b: bool = False
+
+    def infer(self, a: Shaped, b: Shaped) -> Spec:
+        same_dtype(self, a, b)
+        if not a.shape or not b.shape:
+            raise self.invalid("the inputs need at least one dimension.")
+        left = _swapped(a.shape, self.transpose_a)
+        right = _swapped(b.shape, self.transpose_b)
+        if left[-1] != right[-2 if len(right) > 1 else 0]:
+            raise self.invalid(f"the shapes {list(left)} and {list(right)} cannot be multiplied.")
+        columns = right[-1:] if len(right) > 1 else ()
+        return Spec((*broadcast(self, left[:-2], right[:-2]), *left[-2:-1], *columns), a.dtype)
+
+    def forward(self, on: Arithmetic, a: Array, b: Array) -> Array:
+        return on.product("matmul", *self._matrices(a, b)).reshape(self.infer(a, b).shape)
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> tuple[Array | None, ...]:
+        a, b = self._matrices(saved.x, saved.input(1))
+        batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+        dy = dy.reshape(*batch, a.shape[-2], b.shape[-1])
+        da = db = None
+        if saved.wanted[0]:
+            da = _over_batch(on, on.product("matmul", dy, b.mT), a.shape)
+            da = (da.mT if self.transpose_a else da).reshape(saved.shape(0))
+        if saved.wanted[1]:
+            if b.ndim == 2:  # Paddle folds the batch into the rows, so this is one long product.
+                a, dy = _rows(a), _rows(dy)
+            db = _over_batch(on, on.product("matmul", a.mT, dy), b.shape)
+            db = (db.mT if self.transpose_b else db).reshape(saved.shape(1))
+        return da, db
+
+    def _matrices(self, a: Array, b: Array) -> tuple[Array, Array]:
+        return (
+            a[None] if a.ndim == 1 else a.mT if self.transpose_a else a,
+            b[:, None] if b.ndim == 1 else b.mT if self.transpose_b else b,
+        )
+
+
+class Bmm(Matmul):
+    name = "bmm"
+
+    def infer(self, a: Shaped, b: Shaped) -> Spec:
+        has_rank(self, a, 3)
+        has_rank(self, b, 3)
+        return super().infer(a, b)
+
+
+class Linear(Op):
+    """x @ weight + bias, with the bias added before the one rounding."""
+
+    name = "linear_v2"
+
+    def infer(self, x: Shaped, weight: Shaped, bias: Shaped) -> Spec:
+        same_dtype(self, x, weight, bias)
+        has_rank(self, weight, 2)
+        if x.shape[-1:] != weight.shape[:1] or bias.shape not in (weight.shape[1:], (1,), ()):
+            shapes = ", ".join(str(list(each.shape)) for each in (x, weight, bias))
+            raise self.invalid(
+                f"the input, weight and bias have shapes {shapes}, which do not fit."
+            )
+        return Spec((*x.shape[:-1], weight.shape[1]), x.dtype)
+
+    def forward(self, on: Arithmetic, x: Array, weight: Array, bias: Array) -> Array:
+        return Matmul().forward(on, x, weight) + bias
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> tuple[Array | None, ...]:
+        bias = unbroadcast(on, dy, saved.shape(2)) if saved.wanted[2] else None
+        return *Matmul().backward(on, dy, saved), bias
+
+
+class Einsum(Op):
+    """One or two operands with a letter for each axis, no letter twice in one operand."""
+
+    name = "einsum"
+    terms: tuple[str, ...]
+    result: str
+
+    def infer(self, *operands: Shaped) -> Spec:
+        same_dtype(self, *operands)
+        lengths = self._lengths(*operands)
+        return Spec(tuple(lengths[letter] for letter in self.result), operands[0].dtype)
+
+    def forward(self, on: Arithmetic, *operands: Array) -> Array:
+        return _contract(
+            on, [*zip(self.terms, operands, strict=True)], self.result, self._lengths(*operands)
+        )
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> tuple[Array, ...]:
+        lengths = self._lengths(*saved.inputs)
+        named = [(term, saved.input(index)) for index, term in enumerate(self.terms)]
+        grads = []
+        for index, (term, x) in enumerate(named):
+            others = [*named[:index], (self.result, dy), *named[index + 1 :]]
+            grads.append(unbroadcast(on, _contract(on, others, term, lengths), x.shape))
+        return tuple(grads)
+
+    def _lengths(self, *operands: Shaped) -> dict[str, int]:
+        lengths: dict[str, int] = {}
+        for term, operand in zip(self.terms, operands, strict=True):
+            has_rank(self, operand, len(term))
+            for letter, n in zip(term, operand.shape, strict=True):
+                (lengths[letter],) = broadcast(self, (lengths.get(letter, 1),), (n,))
+        return lengths
+
+
+def _contract(
+    on: Arithmetic, named: list[tuple[str, Array]], result: str, lengths: dict[str, int]
+) -> Array:
+    """Letters that one operand alone has are summed first, and the rest is one batched product."""
+
+    def arranged(term: str, x: Array, *groups: str) -> Array:
+        """One axis for each group of letters."""
+        kept = "".join(groups)
+        x = np.broadcast_to(x, [lengths[letter] for letter in term])
+        if summed := tuple(axis for axis, letter in enumerate(term) if letter not in kept):
+            x = on.round(on.sum(x, summed))
+        left = [letter for letter in term if letter in kept]
+        x = x.transpose([left.index(letter) for letter in kept])
+        return x.reshape([math.prod(lengths[letter] for letter in group) for group in groups])
+
+    def letters(term: str, other: str, *, shared: bool, kept: bool) -> str:
+        return "".join(c for c in term if (c in other) == shared and (c in result) == kept)
+
+    if len(named) == 1:
+        order = letters(named[0][0], "", shared=False, kept=True)
+        product = arranged(*named[0], order)
+    else:
+        (first, a), (second, b) = named
+        batch, depth = (letters(first, second, shared=True, kept=kept) for kept in (True, False))
+        rows = letters(first, second, shared=False, kept=True)
+        columns = letters(second, first, shared=False, kept=True)
+        order = batch + rows + columns
+        product = on.product(
+            "matmul",
+            arranged(first, a, batch, rows, depth),
+            arranged(second, b, batch, depth, columns),
+        )
+    order += "".join(letter for letter in result if letter not in order)
+    given = {letter for term, _ in named for letter in term}
+    product = product.reshape([lengths[letter] if letter in given else 1 for letter in order])
+    product = product.transpose([order.index(letter) for letter in result])
+    return np.broadcast_to(product, [lengths[letter] for letter in result])
+
+
+def _swapped(shape: Shape, swap: bool) -> Shape:
+    return (*shape[:-2], shape[-1], shape[-2]) if swap and len(shape) > 1 else shape
+
+
+def _rows(x: Array) -> Array:
+    return x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
+
+
+def _over_batch(on: Arithmetic, products: Array, shape: Shape) -> Array:
+    """Each product of a broadcast batch is stored, and so rounded, before they are summed."""
+    return products if products.shape == shape else unbroadcast(on, on.round(products), shape)

@@ -1,0 +1,211 @@
+"""Sums, means, extrema and scans along axes."""
+
+import math
+from typing import ClassVar
+
+import numpy as np
+
+from simamp.arithmetic import elementary, extrema
+from simamp.arithmetic.formats import BOOL, FLOAT32, INT64, Array, DType
+from simamp.arithmetic.rounding import convert, widen
+from simamp.arithmetic.sums import tree_product
+from simamp.device import Arithmetic
+from simamp.engine.op import Op, Saved, Shape, Shaped, Spec
+from simamp.ops.shapes import Elementwise, one_axis, some_axes
+
+
+class Reduction(Op):
+    #: Empty for all axes.
+    axes: tuple[int, ...] = ()
+    keepdims: bool = False
+
+    def infer(self, x: Shaped) -> Spec:
+        return Spec(self._shape(x.shape, self.keepdims), self.result_dtype(x.dtype))
+
+    def result_dtype(self, dtype: DType) -> DType:
+        return dtype
+
+    def forward(self, on: Arithmetic, x: Array) -> Array:
+        reduced = self.reduce(on, x, some_axes(self, self.axes, x.ndim))
+        return reduced.reshape(self._shape(x.shape, self.keepdims))
+
+    def reduce(self, on: Arithmetic, x: Array, axes: tuple[int, ...]) -> Array:
+        raise NotImplementedError
+
+    def spread(self, reduced: Array, shape: Shape) -> Array:
+        """Broadcast a result, or its gradient, back over the input."""
+        return np.broadcast_to(reduced.reshape(self._shape(shape, keepdims=True)), shape)
+
+    def count(self, shape: Shape) -> int:
+        return math.prod(shape[axis] for axis in some_axes(self, self.axes, len(shape)))
+
+    def _shape(self, shape: Shape, keepdims: bool) -> Shape:
+        axes = some_axes(self, self.axes, len(shape))
+        return tuple(
+            1 if axis in axes else n for axis, n in enumerate(shape) if keepdims or axis not in axes
+        )
+
+
+class Sum(Reduction):
+    name = "reduce_sum"
+    dtype: DType | None = None
+
+    def result_dtype(self, dtype: DType) -> DType:
+        return self.dtype or (INT64 if dtype.kind in "biu" else dtype)
+
+    def reduce(self, on: Arithmetic, x: Array, axes: tuple[int, ...]) -> Array:
+        dtype = self.result_dtype(on.dtype)
+        return on.sum(x if dtype == on.dtype else widen(convert(x, dtype)), axes)
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
+        return self.spread(dy, saved.shape())
+
+
+class Mean(Reduction):
+    name = "reduce_mean"
+
+    def reduce(self, on: Arithmetic, x: Array, axes: tuple[int, ...]) -> Array:
+        if x.dtype.kind in "biu":
+            return on.sum(x.astype(INT64), axes) / self.count(x.shape)
+        return on.sum(x, axes) * (1 / on.constant(self.count(x.shape)))
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
+        return self.spread(dy * (1 / on.constant(self.count(saved.shape()))), saved.shape())
+
+
+class MeanAll(Reduction):
+    name = "mean"
+
+    def reduce(self, on: Arithmetic, x: Array, axes: tuple[int, ...]) -> Array:
+        count = on.constant(x.size)
+        return on.sum(x * (1 / count), axes) if on.dtype == FLOAT32 else on.sum(x, axes) / count
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
+        return self.spread(dy / on.constant(self.count(saved.shape())), saved.shape())
+
+
+class Prod(Reduction):
+    name = "reduce_prod"
+
+    def reduce(self, on: Arithmetic, x: Array, axes: tuple[int, ...]) -> Array:
+        return tree_product(x, axes)
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
+        return self.spread(on.round(dy * saved.y), saved.shape()) * on.round(1 / saved.x)
+
+
+class Max(Reduction):
+    name = "reduce_max"
+
+    def reduce(self, on: Arithmetic, x: Array, axes: tuple[int, ...]) -> Array:
+        return extrema.reduce_max(x, axes)
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
+        """Each of several equal extremes gets the whole gradient."""
+        return self.spread(dy, saved.shape()) * (saved.x == self.spread(saved.y, saved.shape()))
+
+
+class Min(Max):
+    name = "reduce_min"
+
+    def reduce(self, on: Arithmetic, x: Array, axes: tuple[int, ...]) -> Array:
+        return extrema.reduce_min(x, axes)
+
+
+class All(Reduction):
+    name = "reduce_all"
+
+    def result_dtype(self, dtype: DType) -> DType:
+        return BOOL
+
+    def reduce(self, on: Arithmetic, x: Array, axes: tuple[int, ...]) -> Array:
+        return np.asarray(np.all(x, axes))
+
+
+class Any(All):
+    name = "reduce_any"
+
+    def reduce(self, on: Arithmetic, x: Array, axes: tuple[int, ...]) -> Array:
+        return np.asarray(np.any(x, axes))
+
+
+class ArgMax(Reduction):
+    """The first of the extremes along one axis, or in C order."""
+
+    name = "arg_max"
+    pick: ClassVar[str] = "argmax"
+    dtype: DType = INT64
+
+    def result_dtype(self, dtype: DType) -> DType:
+        return self.dtype
+
+    def reduce(self, on: Arithmetic, x: Array, axes: tuple[int, ...]) -> Array:
+        return np.asarray(getattr(x, self.pick)(axes[0] if len(axes) == 1 else None))
+
+
+class ArgMin(ArgMax):
+    name = "arg_min"
+    pick = "argmin"
+
+
+class LogSumExp(Reduction):
+    name = "logsumexp"
+
+    def reduce(self, on: Arithmetic, x: Array, axes: tuple[int, ...]) -> Array:
+        top = extrema.reduce_max(x, axes, keepdims=True)
+        top = np.where(np.isinf(top), 0, top)
+        return top + elementary.log(on.sum(elementary.exp(x - top), axes, keepdims=True))
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
+        x = saved.x
+        return self.spread(dy, x.shape) * elementary.exp(x - self.spread(saved.y, x.shape))
+
+
+class PNorm(Reduction):
+    name = "p_norm"
+    p: float = 2.0
+
+    def reduce(self, on: Arithmetic, x: Array, axes: tuple[int, ...]) -> Array:
+        if math.isinf(self.p):
+            return (extrema.reduce_max if self.p > 0 else extrema.reduce_min)(np.abs(x), axes)
+        if self.p == 0:
+            return on.sum((x != 0).astype(x.dtype), axes)
+        total = on.sum(elementary.power(np.abs(x), on.constant(self.p)), axes)
+        return np.sqrt(total) if self.p == 2 else elementary.power(total, on.constant(1 / self.p))
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
+        x = saved.x
+        norm, signed = self.spread(saved.y, x.shape), self.spread(dy, x.shape) * np.sign(x)
+        if math.isinf(self.p):
+            return signed * (np.abs(x) == norm)
+        if self.p == 0:
+            return np.zeros_like(x)
+        return np.where(
+            x == 0, 0, signed * elementary.power(np.abs(x) / norm, on.constant(self.p - 1))
+        )
+
+
+class SquaredL2Norm(Op):
+    name = "squared_l2_norm"
+
+    def infer(self, x: Shaped) -> Spec:
+        return Spec((1,), x.dtype)
+
+    def forward(self, on: Arithmetic, x: Array) -> Array:
+        return on.sum(on.round(x * x).reshape(-1), (0,), keepdims=True)
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
+        return on.round(saved.x * dy.reshape(())) * 2
+
+
+class CumSum(Elementwise):
+    """One running total from the front, kept wide and rounded as it is stored."""
+
+    name = "cumsum"
+    axis: int
+
+    def forward(self, on: Arithmetic, x: Array) -> Array:
+        return np.add.accumulate(x, one_axis(self, self.axis, x.ndim)) if x.ndim else x
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
+        return np.flip(self.forward(on, np.flip(dy, self.axis)), self.axis) if dy.ndim else dy

@@ -1,0 +1,105 @@
+"""Softmax, and the cross entropy that is fused with it."""
+
+import numpy as np
+
+from simamp.arithmetic import extrema
+from simamp.arithmetic.elementary import exp, log
+from simamp.arithmetic.formats import Array
+from simamp.device import Arithmetic
+from simamp.engine.op import Op, Saved, Shaped, Spec
+from simamp.ops.shapes import is_index, one_axis, same_dtype, some_axes, with_length
+
+# Up to this length along the last axis, Paddle's kernel multiplies by the reciprocal of the sum.
+_WARP_LENGTH = 512
+
+
+class AlongAxis(Op):
+    axis: int
+
+    def axes(self, x: Shaped) -> tuple[int, ...]:
+        return some_axes(self, (self.axis,), len(x.shape))
+
+    def total(self, on: Arithmetic, x: Array) -> Array:
+        return on.sum(x, self.axes(x), keepdims=True)
+
+    def shifted(self, x: Array) -> Array:
+        return x - extrema.reduce_max(x, self.axes(x), keepdims=True)
+
+    def log_softmax(self, on: Arithmetic, x: Array) -> Array:
+        shifted = self.shifted(x)
+        return shifted - log(self.total(on, exp(shifted)))
+
+
+class Softmax(AlongAxis):
+    name = "softmax"
+
+    def infer(self, x: Shaped) -> Spec:
+        self.axes(x)
+        return Spec(x.shape, x.dtype)
+
+    def forward(self, on: Arithmetic, x: Array) -> Array:
+        if (limit := on.variants.softmax_limit) < np.inf:
+            x = np.where(np.abs(x) > limit, np.sign(x) * limit, x)
+        e = exp(self.shifted(x))
+        if self.axes(x) == (x.ndim - 1,) and x.shape[-1] <= _WARP_LENGTH:
+            return e * (1 / self.total(on, e))
+        return e / self.total(on, e)
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
+        y = saved.y
+        return y * (dy - self.total(on, dy * y))
+
+
+class LogSoftmax(Softmax):
+    name = "log_softmax"
+
+    def forward(self, on: Arithmetic, x: Array) -> Array:
+        return self.log_softmax(on, x)
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
+        return dy - exp(saved.y) * self.total(on, dy)
+
+
+class CrossEntropy(AlongAxis):
+    """Gives the loss, whose class axis has length 1, and the probabilities."""
+
+    name = "softmax_with_cross_entropy"
+    differentiable = 1
+    soft_labels: bool = False
+    #: The input holds logits, and not yet probabilities.
+    use_softmax: bool = True
+    ignore_index: int = -100
+
+    def infer(self, x: Shaped, label: Shaped) -> tuple[Spec, Spec]:
+        loss = with_length(x.shape, one_axis(self, self.axis, len(x.shape)), 1)
+        if self.soft_labels:
+            same_dtype(self, x, label)
+        else:
+            is_index(self, label)
+        if label.shape != (x.shape if self.soft_labels else loss):
+            raise self.invalid(
+                f"labels of shape {list(label.shape)} do not fit an input of shape {list(x.shape)}."
+            )
+        return Spec(loss, x.dtype), Spec(x.shape, x.dtype)
+
+    def forward(self, on: Arithmetic, x: Array, label: Array) -> tuple[Array, Array]:
+        logs = self.log_softmax(on, x) if self.use_softmax else log(x)
+        probabilities = exp(logs) if self.use_softmax else x
+        if self.soft_labels:
+            return -self.total(on, logs * label), probabilities
+        ignored, classes = label == self.ignore_index, x.shape[self.axis]
+        if np.any(((label < 0) | (label >= classes)) & ~ignored):
+            raise self.invalid(f"a label is outside [0, {classes}) and is not ignore_index.")
+        picked = np.take_along_axis(logs, np.where(ignored, 0, label), self.axis)
+        return np.where(ignored, 0, -picked), probabilities
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
+        p, label = saved.output(1), saved.input(1)
+        if self.soft_labels:
+            return dy * on.round(p - label) if self.use_softmax else on.round(-label / p) * dy
+        classes = np.arange(p.shape[self.axis]).reshape(
+            with_length((1,) * p.ndim, *self.axes(p), -1)
+        )
+        hit = label == classes
+        slope = np.where(hit, p - 1, p) if self.use_softmax else np.where(hit, -1 / p, 0)
+        return np.where(label == self.ignore_index, 0, on.round(slope) * dy)

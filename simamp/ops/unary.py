@@ -1,0 +1,173 @@
+"""Elementwise functions of one tensor. `R` rounds where Paddle's kernel works in the half type."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from simamp.arithmetic import elementary, extrema
+from simamp.arithmetic.formats import BOOL, FLOAT32, FLOATS, Array
+from simamp.device import Arithmetic
+from simamp.engine.op import Op, Saved, Shaped, Spec
+from simamp.ops.shapes import Elementwise
+
+Rounding = Callable[[Array], Array]
+
+
+def unary(
+    op_name: str,
+    function: Callable[[Array], Array],
+    gradient: Callable[[Rounding, Array, Saved], Array],
+    *,
+    keeps_integers: bool = False,
+) -> Op:
+    """An op without attributes. Integers become float32, unless it keeps them."""
+
+    class Unary(Op):
+        name = op_name
+
+        def infer(self, x: Shaped) -> Spec:
+            return Spec(x.shape, x.dtype if keeps_integers or x.dtype in FLOATS else FLOAT32)
+
+        def forward(self, on: Arithmetic, x: Array) -> Array:
+            return function(x if keeps_integers or x.dtype in FLOATS else x.astype(FLOAT32))
+
+        def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
+            return gradient(on.round, dy, saved)
+
+    return Unary()
+
+
+def predicate(op_name: str, function: Callable[[Array], Array]) -> Op:
+    class Predicate(Op):
+        name = op_name
+
+        def infer(self, x: Shaped) -> Spec:
+            return Spec(x.shape, BOOL)
+
+        def forward(self, on: Arithmetic, x: Array) -> Array:
+            return function(x)
+
+    return Predicate()
+
+
+def _sign(x: Array) -> Array:
+    return (x > 0).astype(x.dtype) - (x < 0).astype(x.dtype)
+
+
+def _stepwise(op_name: str, function: Callable[[Array], Array]) -> Op:
+    def on_floats(x: Array) -> Array:
+        return function(x) if x.dtype in FLOATS else x
+
+    return unary(op_name, on_floats, lambda R, dy, s: np.zeros_like(dy), keeps_integers=True)
+
+
+EXP = unary("exp", elementary.exp, lambda R, dy, s: dy * s.y)
+EXPM1 = unary("expm1", elementary.expm1, lambda R, dy, s: R(dy * s.y) + dy)
+LOG = unary("log", elementary.log, lambda R, dy, s: dy / s.x)
+LOG1P = unary("log1p", elementary.log1p, lambda R, dy, s: dy / R(1 + s.x))
+LOG2 = unary("log2", elementary.log2, lambda R, dy, s: dy / R(s.x * 0.6931471805599453))
+LOG10 = unary("log10", elementary.log10, lambda R, dy, s: dy / R(s.x * 2.302585092994046))
+SQRT = unary("sqrt", np.sqrt, lambda R, dy, s: dy / R(2 * s.y))
+RSQRT = unary("rsqrt", elementary.rsqrt, lambda R, dy, s: -0.5 * dy * s.y * s.y * s.y)
+RECIPROCAL = unary("reciprocal", lambda x: 1 / x, lambda R, dy, s: R(-dy * s.y) * s.y)
+SIN = unary("sin", elementary.sin, lambda R, dy, s: dy * elementary.cos(s.x))
+COS = unary("cos", elementary.cos, lambda R, dy, s: -dy * elementary.sin(s.x))
+TANH = unary("tanh", elementary.tanh, lambda R, dy, s: dy * R(1 - R(s.y * s.y)))
+ERF = unary(
+    "erf",
+    elementary.erf,
+    lambda R, dy, s: dy * (2 / math.sqrt(math.pi)) * elementary.exp(-(s.x * s.x)),
+)
+SQUARE = unary("square", np.square, lambda R, dy, s: R(2 * dy) * s.x, keeps_integers=True)
+ABS = unary("abs", np.abs, lambda R, dy, s: dy * _sign(s.x), keeps_integers=True)
+SIGN = unary("sign", _sign, lambda R, dy, s: np.zeros_like(dy), keeps_integers=True)
+FLOOR = _stepwise("floor", np.floor)
+CEIL = _stepwise("ceil", np.ceil)
+ROUND = _stepwise("round", np.rint)
+
+IS_NAN = predicate("isnan_v2", np.isnan)
+IS_INF = predicate("isinf_v2", np.isinf)
+IS_FINITE = predicate("isfinite_v2", np.isfinite)
+LOGICAL_NOT = predicate("logical_not", np.logical_not)
+BITWISE_NOT = unary("bitwise_not", np.invert, lambda R, dy, s: dy, keeps_integers=True)
+
+
+def _scalar(on: Arithmetic, value: float) -> Array:
+    """A Python number as the device's kernels take it."""
+    constant = on.constant(value)
+    return on.round(constant) if on.variants.scalars == "tensor-dtype" else constant
+
+
+class Scale(Elementwise):
+    name = "scale"
+    scale: float = 1.0
+    bias: float = 0.0
+    bias_after_scale: bool = True
+
+    def forward(self, on: Arithmetic, x: Array) -> Array:
+        scale, bias = _scalar(on, self.scale), _scalar(on, self.bias)
+        first = scale * x if self.bias_after_scale else x + bias
+        if on.variants.scalars == "tensor-dtype":
+            first = on.round(first)
+        return first + bias if self.bias_after_scale else scale * first
+
+    def reverse(self, x: Shaped) -> Op:
+        return Scale(self.scale)
+
+
+class DivScale(Elementwise):
+    name = "div_scale"
+    divisor: float
+
+    def forward(self, on: Arithmetic, x: Array) -> Array:
+        divisor = _scalar(on, self.divisor)
+        return x / divisor if on.variants.scalars == "tensor-dtype" else x * (1 / divisor)
+
+    def reverse(self, x: Shaped) -> Op:
+        return self
+
+
+class Pow(Elementwise):
+    name = "pow"
+    exponent: float
+
+    def forward(self, on: Arithmetic, x: Array) -> Array:
+        if x.dtype not in FLOATS:
+            return integer_power(x, np.asarray(int(self.exponent)))
+        return elementary.power(x, _scalar(on, self.exponent))
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
+        if self.exponent == 0:
+            return np.zeros_like(dy)
+        exponent = _scalar(on, self.exponent)
+        return dy * on.round(exponent * elementary.power(saved.x, exponent - 1))
+
+
+def integer_power(x: Array, exponent: Array) -> Array:
+    """A negative power is cut toward zero, where numpy would raise."""
+    return np.where((exponent < 0) & (np.abs(x) != 1), 0, np.power(x, np.abs(exponent)))
+
+
+class Clip(Elementwise):
+    name = "clip"
+    low: float
+    high: float
+
+    def infer(self, x: Shaped, *others: Shaped) -> Spec:
+        if self.low > self.high:
+            raise self.invalid(
+                f"max ({self.high}) should be greater than or equal to min ({self.low})."
+            )
+        return Spec(x.shape, x.dtype)
+
+    def forward(self, on: Arithmetic, x: Array) -> Array:
+        low, high = self._bounds(on)
+        return extrema.minimum(extrema.maximum(x, low), high)
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
+        (low, high), x = self._bounds(on), saved.x
+        return np.where((x >= low) & (x <= high), dy, 0)
+
+    def _bounds(self, on: Arithmetic) -> tuple[Array, Array]:
+        return on.round(on.constant(self.low)), on.round(on.constant(self.high))
