@@ -1,4 +1,4 @@
-"""The import hook that makes `import paddle` mean `simamp.paddle`, for as long as it is asked to."""
+"""The import hook that makes `import paddle` mean `simamp.paddle`, only when asked to."""
 
 import sys
 from collections.abc import Iterator, Sequence

@@ -122,7 +122,7 @@ def _precisely(function: Callable[..., Any], *operands: Array) -> Array:
 
 
 def _mpmath_context() -> Any:
-    """A context of our own: the script under test may use mpmath too, and threads must not share."""
+    """A context of our own: the script may use mpmath too, and threads must not share one."""
     import mpmath
 
     context = mpmath.MPContext()

@@ -1,4 +1,4 @@
-"""Conversions between dtypes. Rounding is to nearest, ties to even, unless a name says otherwise."""
+"""Conversions between dtypes. Rounding is to nearest even, unless a name says otherwise."""
 
 from functools import cache
 
@@ -35,7 +35,7 @@ _TF32_HALF_STEP = 0x1000
 def widen(x: Array) -> Array:
     """Turn float16 and bfloat16 into float32, exactly. Leave other dtypes as they are."""
     if x.dtype == FLOAT16:
-        # numpy's cast branches on zeros and subnormals, which activations and gradients are full of.
+        # numpy's cast branches on zeros and subnormals, of which gradients are full.
         return np.asarray(_float16_values().take(bits(x), mode="wrap"))
     if x.dtype == BFLOAT16:
         return np.asarray(x, FLOAT32)
@@ -79,7 +79,7 @@ def _float16_bits(x: Array) -> Array:
 
 
 def round_to(x: Array, dtype: DType) -> Array:
-    """Round float32 values to a half type, but keep them in float32. Other dtypes change nothing."""
+    """Round float32 to a half type, but keep it in float32. Other dtypes change nothing."""
     return canonical(widen(narrow(x, dtype))) if dtype in HALVES else x
 
 

@@ -12,7 +12,7 @@ Each entry is a chain of steps along K. A step takes `step` products and the run
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -186,5 +186,5 @@ def _tiles(shape: tuple[int, ...], size: int) -> Iterator[tuple[slice, ...]]:
 
 def _part(factors: _Factors, tile: tuple[slice, ...]) -> _Factors:
     lengths = factors.values.shape[1:]
-    index = (..., *(cut if n > 1 else slice(None) for cut, n in zip(tile, lengths, strict=True)))
+    index: tuple[Any, ...] = (..., *(cut if n > 1 else slice(None) for cut, n in zip(tile, lengths, strict=True)))
     return _Factors(factors.values[index], factors.exponents[index])

@@ -43,7 +43,10 @@ class Functions(Part, frozen=True):
 
 
 class Place(Part, frozen=True):
-    type: Literal["cpu", "gpu", "xpu"]
+    type: Literal["cpu", "gpu", "xpu", "custom"]
+    #: What `set_device` calls a custom device.
+    custom_type: str = ""
+    rocm: bool = False
     reported_name: str = ""
     capability: tuple[int, int] = (0, 0)
     cuda_version: str = ""

@@ -11,6 +11,8 @@ from simamp.engine.op import Arrays, Op, Spec
 
 
 def execute(machine: Machine, place: Device, op: Op, inputs: Arrays, reason: str = "") -> Arrays:
+    if machine.recorder is not None:
+        return machine.recorder(machine.key, place, op, inputs, reason)
     specs = op.specs(inputs)
     dtype = op.kernel_dtype(*inputs)
     device = find_kernel(place, op, dtype)

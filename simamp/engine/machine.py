@@ -10,8 +10,11 @@ from simamp.arithmetic.formats import require_subnormals
 from simamp.arithmetic.random import Stream
 from simamp.device import Device, default_device, find_device
 from simamp.engine.events import Event, Key, Listener
+from simamp.engine.op import Arrays, Op
 
 State = TypeVar("State")
+#: Takes the key, place, op, inputs and cast reason, and gives stand-ins for the outputs.
+Recorder = Callable[[Key, Device, Op, Arrays, str], Arrays]
 
 
 class Machine:
@@ -23,11 +26,15 @@ class Machine:
         #: Where new tensors go: the device, or its host.
         self.place = device
         self.key = Key()
+        #: How many processes run the program, each with a card of its own.
+        self.ranks = 1
         self.grad_enabled = True
         self.listeners: list[Listener] = []
         #: Called once each, when the next backward pass ends.
         self.after_backward: list[Callable[[], None]] = []
         self.stream = Stream(seed, 0)
+        #: While a static program is being built, ops go here instead of running.
+        self.recorder: Recorder | None = None
         self._states: dict[type, Any] = {}
 
     @property

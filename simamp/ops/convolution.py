@@ -162,7 +162,7 @@ class Conv2dTranspose(Conv2d):
         batch, channels, *size = self.planar_shape(x.shape)
         if channels != weight.shape[0] or channels % self.groups:
             raise self.invalid(
-                f"a weight of shape {list(weight.shape)} does not fit an input of {channels} channels."
+                f"a weight of shape {list(weight.shape)} does not fit {channels} input channels."
             )
         shape = (batch, weight.shape[1] * self.groups, *self._size(tuple(size), weight.shape[2:]))
         return Spec(self.shape_as_given(shape), x.dtype)

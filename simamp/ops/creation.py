@@ -85,7 +85,7 @@ class Eye(Source):
     name = "eye"
 
     def forward(self, on: Arithmetic) -> Array:
-        return np.eye(*self.shape, dtype=FLOAT32)  # type: ignore[call-overload]
+        return np.eye(*self.shape, dtype=FLOAT32)
 
 
 class OneHot(Op):

@@ -149,7 +149,7 @@ class TakeAlongAxis(Pick):
         return Spec(index.shape, x.dtype)
 
     def pick(self, x: Array, index: Array) -> Array:
-        grid = list(np.indices(index.shape, sparse=True))
+        grid: list[Array] = list(np.indices(index.shape, sparse=True))
         grid[self.axis] = index
         return x[tuple(grid)]
 

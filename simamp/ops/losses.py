@@ -38,22 +38,23 @@ class BinaryCrossEntropy(Loss):
 
 
 class SigmoidCrossEntropy(Loss):
+    """The optional third input weighs each element's positive term."""
+
     name = "sigmoid_cross_entropy_with_logits"
 
     def forward(
-        self, on: Arithmetic, x: Array, label: Array, positive_weight: Array | None
+        self, on: Arithmetic, x: Array, label: Array, weight: Array | None
     ) -> Array:
         tail = log(1 + exp(-np.abs(x)))
-        if positive_weight is None:
+        if weight is None:
             return np.where(x > 0, x, 0) - x * label + tail
-        weight = (positive_weight - 1) * label + 1
         return (1 - label) * x + weight * (tail + np.where(x < 0, -x, 0))
 
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
         s, label = sigmoid(saved.x), saved.input(1)
         if saved.inputs[2] is None:
             return dy * (s - label)
-        return dy * ((1 - label) + ((saved.input(2) - 1) * label + 1) * (s - 1))
+        return dy * ((1 - label) + saved.input(2) * (s - 1))
 
 
 class HuberLoss(Loss):

@@ -25,7 +25,7 @@ class Update(Op):
     ) -> tuple[Spec | None, ...]:
         if gradient.shape != parameter.shape:
             raise self.invalid(
-                f"the parameter is {list(parameter.shape)}, but its gradient is {list(gradient.shape)}."
+                f"a gradient of shape {list(gradient.shape)} does not fit {list(parameter.shape)}."
             )
         return tuple(
             x if x is None else Spec(x.shape, x.dtype) for x in (parameter, master, *state)

@@ -116,6 +116,10 @@ class Scale(Elementwise):
         return Scale(self.scale)
 
 
+class Increment(Scale):
+    name = "increment"
+
+
 class DivScale(Elementwise):
     name = "div_scale"
     divisor: float

@@ -1,0 +1,71 @@
+"""Paddle's flags, with their defaults, by how simamp treats them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from simamp.errors import InputError
+from simamp.paddle._lacking import lacks
+
+_HONOURED = {
+    "FLAGS_call_stack_level": 1,
+    "FLAGS_check_nan_inf": False,
+    "FLAGS_check_nan_inf_level": 0,
+    "FLAGS_cublas_allow_tf32": False,
+    "FLAGS_cudnn_allow_tf32": True,
+    "FLAGS_gemm_use_half_precision_compute_type": False,
+    "FLAGS_low_precision_op_list": 0,
+    "FLAGS_use_legacy_linear": False,
+}
+# These choose algorithms or manage memory. A simulation is deterministic and has neither.
+_WITHOUT_EFFECT = {
+    "FLAGS_allocator_strategy": "auto_growth",
+    "FLAGS_benchmark": False,
+    "FLAGS_conv2d_disable_cudnn": False,
+    "FLAGS_conv_workspace_size_limit": 512,
+    "FLAGS_cudnn_batchnorm_spatial_persistent": False,
+    "FLAGS_cudnn_deterministic": False,
+    "FLAGS_cudnn_exhaustive_search": False,
+    "FLAGS_eager_delete_tensor_gb": 0.0,
+    "FLAGS_embedding_deterministic": 0,
+    "FLAGS_enable_pir_api": True,
+    "FLAGS_fraction_of_gpu_memory_to_use": 0.92,
+    "FLAGS_max_inplace_grad_add": 0,
+    "FLAGS_pir_apply_inplace_pass": True,
+    "FLAGS_selected_gpus": "",
+    "FLAGS_selected_xpus": "",
+    "FLAGS_use_cuda_managed_memory": False,
+    "FLAGS_use_stride_kernel": True,
+}
+# Any other value would change results in a way that is not modelled.
+_FIXED = {
+    "FLAGS_enable_api_kernel_fallback": True,
+    "FLAGS_sort_sum_gradient": False,
+    "FLAGS_use_accuracy_compatible_kernel": False,
+    "FLAGS_use_mkldnn": False,
+    "FLAGS_use_onednn": False,
+}
+_DEFAULTS: Mapping[str, Any] = _HONOURED | _WITHOUT_EFFECT | _FIXED
+_TRUTH = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
+
+
+def initial_flags(environment: Mapping[str, str]) -> dict[str, Any]:
+    flags = dict(_DEFAULTS)
+    for name in flags.keys() & environment.keys():
+        try:
+            flags[name] = checked_flag(name, environment[name])
+        except ValueError as error:
+            raise InputError(f"environment variable {error}") from None
+    return flags
+
+
+def checked_flag(name: str, value: Any) -> Any:
+    if name not in _DEFAULTS:
+        raise ValueError(f"Flag {name} cannot set its value through this function: simamp lacks it.")
+    kind = type(_DEFAULTS[name])
+    try:
+        value = _TRUTH[value.strip().lower()] if kind is bool and isinstance(value, str) else kind(value)
+    except (KeyError, TypeError, ValueError):
+        raise ValueError(f"{name} is {value!r}. Set it to a value like {_DEFAULTS[name]!r}.") from None
+    if name in _FIXED and value != _FIXED[name]:
+        lacks(f"{name}={value}")
+    return value

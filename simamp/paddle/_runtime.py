@@ -1,0 +1,98 @@
+"""What Paddle keeps in globals, kept in the Machine."""
+
+import os
+import warnings
+from collections import Counter
+from typing import Any
+
+from simamp.arithmetic.formats import FLOAT32
+from simamp.engine.events import Listener, WarningEvent
+from simamp.engine.machine import current_machine
+from simamp.paddle._dtypes import NumberedEnum
+from simamp.paddle._flags import checked_flag, initial_flags
+from simamp.paddle._numerics import NumericsChecker
+from simamp.paddle._places import Place, current_place
+from simamp.paddle._statistics import OperatorStatistics
+
+
+class AmpLevel(NumberedEnum):
+    O0 = 0
+    O1 = 1
+    O2 = 2
+    O3 = 3
+    OD = 4
+
+
+class Tracer:
+    """The attributes through which `paddle.amp` steers the cast policy."""
+
+    def __init__(self) -> None:
+        self._amp_level = AmpLevel.O0
+        self._amp_dtype = "float32"
+        self._use_promote = False
+        self.white: frozenset[str] = frozenset()
+        self.black: frozenset[str] = frozenset()
+
+    @property
+    def _expected_place(self) -> Place:
+        return current_place()
+
+    def _get_amp_op_list(self) -> tuple[set[str], set[str]]:
+        return set(self.white), set(self.black)
+
+    def _set_amp_op_list(self, white: set[str], black: set[str]) -> None:
+        self.white, self.black = frozenset(white), frozenset(black)
+
+
+class Runtime:
+    def __init__(self) -> None:
+        self.tracer = Tracer()
+        self.default_dtype = FLOAT32
+        self.names: Counter[str] = Counter()
+        self.name_prefix = ""
+        #: The layers whose `forward` is running, outermost first.
+        self.layers: list[Any] = []
+        self.loss_scale: float | None = None
+        self.statistics = OperatorStatistics()
+        self.checker = NumericsChecker()
+        self.flags = initial_flags(os.environ)
+        self._follow_flags()
+
+    def set_flag(self, name: str, value: Any) -> None:
+        self.flags[name] = checked_flag(name, value)
+        self._follow_flags()
+
+    def _follow_flags(self) -> None:
+        self.checker.level = self.flags["FLAGS_check_nan_inf_level"]
+        _listen(self.statistics, self.flags["FLAGS_low_precision_op_list"])
+        _listen(self.checker, self.flags["FLAGS_check_nan_inf"])
+
+
+def _listen(listener: Listener, wanted: bool) -> None:
+    listeners = current_machine().listeners
+    if wanted and listener not in listeners:
+        listeners.append(listener)
+    elif not wanted and listener in listeners:
+        listeners.remove(listener)
+
+
+def runtime() -> Runtime:
+    return current_machine().state(Runtime)
+
+
+def is_static() -> bool:
+    """Whether ops are being recorded into a program, and not run."""
+    return current_machine().recorder is not None
+
+
+def unique_name(key: str) -> str:
+    state = runtime()
+    state.names[key] += 1
+    return f"{state.name_prefix}{key}_{state.names[key] - 1}"
+
+
+def warn(message: str, category: type[Warning] = UserWarning, stacklevel: int = 2) -> None:
+    """Warn as Paddle does. Listeners hear it whatever Python's filters say."""
+    machine = current_machine()
+    machine.emit(WarningEvent(machine.key, message))
+    warnings.warn(message, category, stacklevel=stacklevel + 1)

@@ -1,0 +1,24 @@
+"""Counting op calls by dtype, as `collect_operator_stats` shows them."""
+
+from simamp.arithmetic.formats import BFLOAT16, FLOAT16, FLOAT32, DType
+from simamp.engine.events import Event, OpEvent
+
+_COLUMNS = (FLOAT16, BFLOAT16, FLOAT32)
+# Paddle counts calls of its C++ API, which these go around.
+_UNCOUNTED = frozenset({"check_finite_and_unscale", "grad_add"})
+
+
+class OperatorStatistics:
+    def __init__(self) -> None:
+        #: For each op, its calls in float16, bfloat16, float32 and any other dtype.
+        self.calls: dict[str, list[int]] = {}
+
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, OpEvent):
+            name = event.op.label
+            if "_grad" not in name and name not in _UNCOUNTED:
+                self.count(name, event.dtype)
+
+    def count(self, name: str, dtype: DType) -> None:
+        column = _COLUMNS.index(dtype) if dtype in _COLUMNS else len(_COLUMNS)
+        self.calls.setdefault(name, [0, 0, 0, 0])[column] += 1

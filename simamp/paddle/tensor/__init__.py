@@ -1,0 +1,11 @@
+"""Tensor functions. Importing them also gives Tensor its methods and operators."""
+
+from simamp.paddle.tensor import operators as operators
+from simamp.paddle.tensor.creation import *
+from simamp.paddle.tensor.linalg import *
+from simamp.paddle.tensor.manipulation import *
+from simamp.paddle.tensor.math import *
+from simamp.paddle.tensor.random import *
+from simamp.paddle.tensor.search import *
+from simamp.paddle.tensor.stat import *
+from simamp.paddle.tensor.tensor import Tensor as Tensor

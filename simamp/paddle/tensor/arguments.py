@@ -1,0 +1,106 @@
+"""Arguments that many of Paddle's functions share."""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from simamp.arithmetic.formats import DType
+from simamp.engine.machine import current_machine
+from simamp.paddle._dtypes import DTypeLike, numpy_dtype
+from simamp.paddle._lacking import refuse
+from simamp.paddle._places import device_at
+from simamp.paddle._runtime import runtime
+from simamp.paddle.tensor.tensor import Tensor
+
+TensorFunction = Callable[..., Tensor]
+Axes = int | Iterable[int] | None
+
+
+def integers(values: Any) -> tuple[int, ...]:
+    """A shape or some axes: a number, or a sequence or tensor of them. None gives none."""
+    if values is None:
+        return ()
+    if isinstance(values, Tensor):
+        values = values.tolist()
+    return tuple(map(int, values)) if isinstance(values, Iterable) else (int(values),)
+
+
+def spread(first: Any, others: tuple[Any, ...]) -> tuple[int, ...]:
+    """A shape given as one argument or as several."""
+    return integers((first, *others) if others else first)
+
+
+def pair(value: Any) -> tuple[int, int]:
+    values = integers(value)
+    if len(values) not in (1, 2):
+        raise ValueError(f"Expected one or two integers, but got {value!r}.")
+    return values[0], values[-1]
+
+
+def number(value: Any) -> Any:
+    """A Python number from any scalar, a tensor included."""
+    return value.item() if hasattr(value, "item") else value
+
+
+def dtype_or_default(dtype: DTypeLike) -> DType:
+    return runtime().default_dtype if dtype is None else numpy_dtype(dtype)
+
+
+def deliver(result: Tensor, out: Tensor | None) -> Tensor:
+    if out is None:
+        return result
+    out._write(result._array)
+    out._edge, out._stop_gradient = result._edge, result._stop_gradient
+    return out
+
+
+def with_out(function: TensorFunction) -> TensorFunction:
+    """Add Paddle's keyword `out`, a tensor to hold the result."""
+
+    @functools.wraps(function)
+    def wrapper(*args: Any, out: Tensor | None = None, **kwargs: Any) -> Tensor:
+        return deliver(function(*args, **kwargs), out)
+
+    return _declare(wrapper, out=None)
+
+
+def with_placement(function: TensorFunction) -> TensorFunction:
+    """Add the keywords that say where a new tensor goes and whether it needs a gradient."""
+
+    @functools.wraps(function)
+    def wrapper(
+        *args: Any,
+        device: Any = None,
+        requires_grad: bool = False,
+        pin_memory: bool = False,
+        **kwargs: Any,
+    ) -> Tensor:
+        refuse(function.__name__, pin_memory=pin_memory)
+        machine = current_machine()
+        before, machine.place = machine.place, device_at(device)
+        try:
+            result = function(*args, **kwargs)
+        finally:
+            machine.place = before
+        result._stop_gradient = not requires_grad
+        return result
+
+    return _declare(wrapper, device=None, requires_grad=False, pin_memory=False)
+
+
+def _declare(wrapper: TensorFunction, **keywords: Any) -> TensorFunction:
+    signature = inspect.signature(wrapper)
+    added = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default)
+        for name, default in keywords.items()
+    ]
+    parameters = [*signature.parameters.values(), *added]
+    wrapper.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    return wrapper
+
+
+def named(name: str, function: TensorFunction) -> TensorFunction:
+    """Give a function made by a factory its own name."""
+    function.__name__ = function.__qualname__ = name
+    return function

@@ -1,0 +1,93 @@
+"""Random tensors. The numbers are simamp's own: the same on every device, and not Paddle's."""
+
+from typing import Any
+
+from simamp.arithmetic.random import Stream
+from simamp.engine.machine import current_machine
+from simamp.ops import random as ops
+from simamp.paddle._dtypes import DTypeLike, numpy_dtype
+from simamp.paddle.tensor.arguments import (
+    dtype_or_default,
+    integers,
+    number,
+    with_out,
+    with_placement,
+)
+from simamp.paddle.tensor.creation import full_like
+from simamp.paddle.tensor.tensor import Tensor, method, run
+
+__all__ = [
+    "bernoulli", "normal", "rand", "randint", "randn", "randperm", "standard_normal", "uniform",
+]  # fmt: skip
+
+
+def stream(seed: int = 0) -> Stream:
+    """The Machine's next stream, unless an op is given a seed of its own."""
+    return Stream(seed, -1) if seed else current_machine().draw()
+
+
+@with_placement
+@with_out
+def uniform(
+    shape: Any, dtype: DTypeLike = None, min: Any = 0, max: Any = 1.0, seed: int = 0, name: str | None = None
+) -> Tensor:
+    return run(ops.Uniform(integers(shape), dtype_or_default(dtype), stream(seed), number(min), number(max)))
+
+
+@with_placement
+@with_out
+def rand(shape: Any, dtype: DTypeLike = None, name: str | None = None) -> Tensor:
+    return uniform(shape, dtype)
+
+
+def gaussian(
+    shape: Any, mean: float = 0.0, std: float = 1.0, seed: int = 0, dtype: DTypeLike = None
+) -> Tensor:
+    return run(ops.Gaussian(integers(shape), dtype_or_default(dtype), stream(seed), mean, std))
+
+
+@with_placement
+@with_out
+def randn(shape: Any, dtype: DTypeLike = None, name: str | None = None) -> Tensor:
+    return gaussian(shape, dtype=dtype)
+
+
+standard_normal = randn
+
+
+@with_out
+def normal(mean: Any = 0.0, std: Any = 1.0, shape: Any = None, name: str | None = None) -> Tensor:
+    for given in (mean, std):
+        if isinstance(given, Tensor):
+            return gaussian(given.shape, dtype=given.dtype) * std + mean
+    return gaussian(shape, mean, std)
+
+
+def randint(
+    low: int = 0, high: int | None = None, shape: Any = (1,), dtype: DTypeLike = None, name: str | None = None
+) -> Tensor:
+    low, high = (0, low) if high is None else (low, high)
+    return run(ops.RandInt(integers(shape), numpy_dtype(dtype or "int64"), stream(), low, high))
+
+
+@with_placement
+@with_out
+def randperm(n: int, dtype: DTypeLike = "int64", name: str | None = None) -> Tensor:
+    return run(ops.RandPerm((int(n),), numpy_dtype(dtype), stream()))
+
+
+@method
+def bernoulli(x: Tensor, p: float | None = None, name: str | None = None) -> Tensor:
+    return run(ops.Bernoulli(stream()), x if p is None else full_like(x, p))
+
+
+@method
+def uniform_(x: Tensor, min: float = 0, max: float = 1.0, seed: int = 0, name: str | None = None) -> Tensor:
+    x._write(uniform(x.shape, x.dtype, min, max, seed)._array)
+    return x
+
+
+@method
+def normal_(x: Tensor, mean: float = 0.0, std: float = 1.0, name: str | None = None) -> Tensor:
+    x._write(gaussian(x.shape, mean, std, dtype=x.dtype)._array)
+    return x

@@ -1,0 +1,313 @@
+"""`paddle.Tensor`, and the dispatcher that runs ops on it. Other modules add its methods."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+import numpy as np
+
+from simamp.arithmetic.formats import BFLOAT16, FLOAT64, FLOATS, Array, bits, canonical
+from simamp.arithmetic.rounding import convert, widen
+from simamp.device import Device
+from simamp.engine.dispatch import Dispatcher
+from simamp.engine.events import InputEvent
+from simamp.engine.machine import current_machine
+from simamp.engine.tape import edge_to, is_leaf
+from simamp.engine.tensor import BaseTensor
+from simamp.ops.creation import Cast
+from simamp.paddle._cast_policy import autocast, promote
+from simamp.paddle._dtypes import DataType, DTypeLike, numpy_dtype, paddle_dtype
+from simamp.paddle._places import Place, device_at, place_of
+from simamp.paddle._runtime import runtime, unique_name
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class Size(list[int]):
+    def __repr__(self) -> str:
+        return f"paddle.Size({list(self)})"
+
+    def numel(self) -> int:
+        return math.prod(self)
+
+
+class Tensor(BaseTensor):
+    _grad: "Tensor | None"
+    _name = ""
+    persistable = False
+    process_mesh = None
+    # Makes `array + tensor` call the tensor's reflected operator.
+    __array_ufunc__ = None
+
+    def __init__(self, value: Any = (), place: Any = None, name: str = "") -> None:
+        self._rebind(imported(value))
+        self._place, self._name = device_at(place), name
+
+    def _new_gradient(self, array: Array) -> "Tensor":
+        return Tensor._of(array, self._place)
+
+    @property
+    def shape(self) -> list[int]:
+        array = self._array
+        return Size(getattr(array, "declared_shape", array.shape))
+
+    @property
+    def ndim(self) -> int:
+        return len(self._array.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self._array.shape)
+
+    @property
+    def dtype(self) -> DataType:
+        return paddle_dtype(self._array.dtype)
+
+    @property
+    def place(self) -> Place:
+        return place_of(self._place)
+
+    @property
+    def name(self) -> str:
+        self._name = self._name or unique_name("eager_tmp")
+        return self._name
+
+    @name.setter
+    def name(self, name: str) -> None:
+        self._name = name
+
+    @property
+    def stop_gradient(self) -> bool:
+        return self._stop_gradient
+
+    @stop_gradient.setter
+    def stop_gradient(self, stop: bool) -> None:
+        self._stop_gradient = bool(stop)
+
+    @property
+    def is_leaf(self) -> bool:
+        return is_leaf(self)
+
+    @property
+    def grad(self) -> "Tensor | None":
+        return self._grad
+
+    @grad.setter
+    def grad(self, gradient: "Tensor | None") -> None:
+        self._grad = None if gradient is None else gradient.detach()
+        self._grad_is_cleared = False
+
+    @property
+    def data(self) -> "Tensor":
+        return self.detach()
+
+    @data.setter
+    def data(self, other: "Tensor") -> None:
+        self._share(other)
+
+    def dim(self) -> int:
+        return self.ndim
+
+    ndimension = dim
+
+    def element_size(self) -> int:
+        return self._array.dtype.itemsize
+
+    def numpy(self) -> Array:
+        """A copy of the values. bfloat16 comes as its bits, in uint16."""
+        array = np.array(self._array, order="C")
+        return bits(array) if array.dtype == BFLOAT16 else array
+
+    def item(self, *args: int) -> Any:
+        if not args and self.size != 1:
+            raise ValueError("(InvalidArgument) Only one element tensors can be converted to Python scalars.")
+        return widen(np.asarray(self._array)).item(*args)
+
+    def tolist(self) -> Any:
+        return widen(np.asarray(self._array)).tolist()
+
+    def detach(self) -> "Tensor":
+        detached = Tensor._of(self._array, self._place)
+        detached._share(self)
+        return detached
+
+    def set_value(self, value: Any) -> None:
+        array = value._array if isinstance(value, Tensor) else imported(value)
+        assert array.shape == self._array.shape, (
+            f"Variable Shape not match, Variable [ {self.name} ] need tensor with shape "
+            f"{list(self.shape)} but load set tensor with shape {list(array.shape)}"
+        )
+        assert array.dtype == self._array.dtype, (
+            f"Variable dtype not match, Variable [ {self.name} ] need tensor with dtype "
+            f"{self.dtype}  but load tensor with dtype {paddle_dtype(array.dtype)}"
+        )
+        self._write(array)
+
+    def value(self) -> Self:
+        return self
+
+    def get_tensor(self) -> "DenseTensor":
+        return DenseTensor(self)
+
+    def _grad_ivar(self) -> "Tensor | None":
+        return self._grad
+
+    def _is_initialized(self) -> bool:
+        return True
+
+    def is_dense(self) -> bool:
+        return True
+
+    def is_dist(self) -> bool:
+        return False
+
+    def is_contiguous(self) -> bool:
+        return self._array.flags.c_contiguous
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.asarray(self.numpy(), dtype)
+
+    def __len__(self) -> int:
+        if not self.ndim:
+            raise TypeError("len() of a 0-D Tensor is wrong")
+        return self._array.shape[0]
+
+    def __iter__(self) -> Iterator["Tensor"]:
+        return (self[index] for index in range(len(self)))
+
+    def __bool__(self) -> bool:
+        assert self.size == 1, (
+            "When Variable is used as the condition of if/while , Variable can only contain one "
+            "element."
+        )
+        return bool(self.item())
+
+    def __float__(self) -> float:
+        assert self.size == 1, "only one element variable can be converted to float."
+        return float(self.item())
+
+    def __int__(self) -> int:
+        assert self.size == 1, "only one element variable can be converted to int."
+        return int(self.item())
+
+    def __index__(self) -> int:
+        if self._array.dtype in FLOATS or self.size != 1:
+            raise TypeError("only an integer tensor of one element can serve as an index.")
+        return int(self)
+
+    def __hash__(self) -> int:
+        return id(self)
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if not self.ndim else object.__format__(self, spec)
+
+    def __repr__(self) -> str:
+        head = f"Tensor(shape={list(self.shape)}, dtype={self._array.dtype}, place={self.place}"
+        array = self._array
+        if not isinstance(array, np.ndarray):
+            return f"{head}, stop_gradient={self._stop_gradient})"
+        values = np.array2string(widen(array), separator=", ", prefix=" " * 7, precision=8)
+        return f"{head}, stop_gradient={self._stop_gradient},\n       {values})"
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        copy = memo[id(self)] = self._of(self._array, self._place)
+        kept = {k: v for k, v in vars(self).items() if not k.startswith("_") or k == "_stop_gradient"}
+        vars(copy).update(kept)
+        if self._name:
+            copy._name = unique_name(f"{self._name}_deepcopy")
+        return copy
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(f"simamp lacks paddle.Tensor.{name}.")
+
+    if TYPE_CHECKING:
+
+        def _operator(self, other: Any) -> "Tensor": ...
+        def __neg__(self) -> "Tensor": ...
+
+        __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = _operator
+        __truediv__ = __rtruediv__ = __pow__ = __gt__ = __ge__ = __lt__ = __le__ = _operator
+        __getitem__ = _operator
+
+
+class DenseTensor:
+    """The values under a tensor, as `tensor.value().get_tensor()` gives them."""
+
+    def __init__(self, owner: Tensor) -> None:
+        self._owner = owner
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.asarray(self._owner, dtype)
+
+    def set(self, array: Array, place: Any = None) -> None:
+        self._owner._write(imported(array))
+
+    def shape(self) -> list[int]:
+        return list(self._owner.shape)
+
+    def _dtype(self) -> DataType:
+        return self._owner.dtype
+
+    def _is_initialized(self) -> bool:
+        return True
+
+
+class Parameter(Tensor):
+    persistable = True
+    regularizer: Any = None
+    need_clip = True
+    is_distributed = False
+    optimize_attr: dict[str, Any]
+
+    @property
+    def trainable(self) -> bool:
+        return not self._stop_gradient
+
+    @trainable.setter
+    def trainable(self, trainable: bool) -> None:
+        self._stop_gradient = not trainable
+
+    def __repr__(self) -> str:
+        return f"Parameter containing:\n{super().__repr__()}"
+
+
+run = Dispatcher(Tensor, (autocast, promote), Cast)
+
+
+def method(function: Function) -> Function:
+    """Make a function a method of Tensor as well."""
+    setattr(Tensor, function.__name__, function)
+    return function
+
+
+def imported(data: Any, dtype: DTypeLike = None) -> Array:
+    """Copy values from outside into an array that a tensor can hold, and tell the listeners."""
+    array = np.array(_plain(data), order="C")
+    if array.dtype == object or array.dtype.kind in "US":
+        raise ValueError(f"Failed to convert input data to a regular ndarray: {data!r:.80}")
+    if array.dtype == np.uint16:
+        array = array.view(BFLOAT16)
+    elif array.dtype == FLOAT64 and dtype is None and not isinstance(data, np.ndarray | np.generic):
+        dtype = runtime().default_dtype
+    array = canonical(convert(array, numpy_dtype(array.dtype if dtype is None else dtype)))
+    machine = current_machine()
+    machine.emit(InputEvent(machine.key, array))
+    return array
+
+
+def _plain(data: Any) -> Any:
+    if isinstance(data, Tensor):
+        return data._array
+    if isinstance(data, list | tuple) and data and not isinstance(data[0], int | float):
+        return [_plain(item) for item in data]
+    return data
+
+
+def moved(x: Tensor, place: Device) -> Tensor:
+    """The same values on another device. Gradients flow back unchanged."""
+    if x._place.name == place.name:
+        return x
+    copy = Tensor._of(x._array, place)
+    if not x._stop_gradient:
+        copy._edge, copy._stop_gradient = edge_to(x), False
+    return copy
