@@ -14,7 +14,7 @@ FloatName = Literal["float32", "float16", "bfloat16", "float64"]
 UnitInput = Literal["float16", "bfloat16", "tf32"]
 ComputeType = Literal["float32", "tf32", "float16", "bfloat16", "int16", "none"]
 KernelTableName = Literal["cpu", "gpu", "xpu1", "xpu2", "xpu3"]
-OptimizerName = Literal["sgd", "momentum", "adam", "adamw"]
+OptimizerName = Literal["sgd", "momentum", "adam", "adamw", "rmsprop", "adadelta"]
 
 
 class Table(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):

@@ -38,9 +38,9 @@ class Dispatcher(Generic[T]):
         """Run the op, and give its first output."""
         return self._dispatch(op, inputs, in_place=False)[0]
 
-    def outputs(self, op: Op, *inputs: T | None) -> list[T]:
-        """Run the op, and give all its outputs. An optional one may be None."""
-        return self._dispatch(op, inputs, in_place=False)
+    def outputs(self, op: Op, *inputs: T | None, in_place: bool = False) -> list[T]:
+        """Run the op, and give all its outputs. `in_place` only tells the policies so."""
+        return self._dispatch(op, inputs, in_place=in_place)
 
     def in_place(self, op: Op, target: T, *others: T | None) -> T:
         """Run the op, and make `target`, its first input, hold the result."""

@@ -165,3 +165,21 @@ class RmsProp(Update):
         variance = square - mean * mean if self.centered else square
         velocity = self.momentum * velocity + rate * g / np.sqrt(variance + self.epsilon)
         return p - velocity, velocity, square, mean
+
+
+class Skippable(Op):
+    """An update that changes nothing if its extra, last input says that gradients overflowed."""
+
+    update: Update
+
+    @property
+    def label(self) -> str:
+        return self.update.label
+
+    def infer(self, *inputs: Any) -> tuple[Spec | None, ...]:
+        return self.update.infer(*inputs[:-1])
+
+    def forward(self, on: Arithmetic, *inputs: Any) -> Arrays:
+        *inputs_of_update, overflowed = inputs
+        parameter, master, _, _, *state = inputs_of_update
+        return (parameter, master, *state) if overflowed.any() else self.update.forward(on, *inputs_of_update)

@@ -1,5 +1,7 @@
 """Counting op calls by dtype, as `collect_operator_stats` shows them."""
 
+from collections.abc import Mapping
+
 from simamp.arithmetic.formats import BFLOAT16, FLOAT16, FLOAT32, DType
 from simamp.engine.events import Event, OpEvent
 
@@ -22,3 +24,13 @@ class OperatorStatistics:
     def count(self, name: str, dtype: DType) -> None:
         column = _COLUMNS.index(dtype) if dtype in _COLUMNS else len(_COLUMNS)
         self.calls.setdefault(name, [0, 0, 0, 0])[column] += 1
+
+
+def print_operator_stats(calls: Mapping[str, str]) -> None:
+    """Print Paddle's table, from each op's four counts joined by commas."""
+    titles = (" FP16 Calls ", " BF16 Calls ", " FP32 Calls", " Other Calls ")
+    print(f"<{' op list ':-^120}>")
+    print(f"<{' Op Name ':-^40} | " + " | ".join(f"{title:-^17}" for title in titles) + ">")
+    for name in sorted(calls):
+        print(f"  {name:<40}" + "".join(f"|  {count:<17}" for count in calls[name].split(",")))
+    print(f"<{f' op count: {len(calls)} ':-^120}>\n")

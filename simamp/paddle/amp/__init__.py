@@ -1,0 +1,34 @@
+"""Automatic mixed precision."""
+
+from typing import Any
+
+from simamp.paddle._places import device_at
+from simamp.paddle.amp import accuracy_compare, debugging, grad_scaler
+from simamp.paddle.amp.amp_lists import black_list, white_list
+from simamp.paddle.amp.auto_cast import (
+    amp_guard,
+    auto_cast,
+    autocast,
+    get_autocast_dtype,
+    is_autocast_enabled,
+)
+from simamp.paddle.amp.decoration import amp_decorate, decorate
+from simamp.paddle.amp.grad_scaler import AmpScaler, GradScaler, OptimizerState
+
+__all__ = [
+    "AmpScaler", "GradScaler", "OptimizerState", "accuracy_compare", "amp_decorate", "amp_guard",
+    "auto_cast", "autocast", "black_list", "debugging", "decorate", "get_autocast_cpu_dtype",
+    "get_autocast_dtype", "get_autocast_gpu_dtype", "grad_scaler", "is_autocast_enabled",
+    "is_bfloat16_supported", "is_float16_supported", "white_list",
+]  # fmt: skip
+
+get_autocast_cpu_dtype = get_autocast_gpu_dtype = get_autocast_dtype
+
+
+def is_float16_supported(device: Any = None) -> bool:
+    """What the device reports, which is not always what `auto_cast` allows."""
+    return "float16" in device_at(device).paddle.amp.reported_dtypes
+
+
+def is_bfloat16_supported(device: Any = None) -> bool:
+    return "bfloat16" in device_at(device).paddle.amp.reported_dtypes

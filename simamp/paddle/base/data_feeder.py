@@ -1,0 +1,21 @@
+"""Checks and conversions that Paddle's own Python code uses."""
+
+from typing import Any
+
+from simamp.arithmetic.formats import BFLOAT16
+from simamp.paddle._dtypes import DTypeLike, numpy_dtype
+from simamp.paddle._runtime import is_static
+
+
+def convert_dtype(dtype: DTypeLike) -> str:
+    found = numpy_dtype(dtype)
+    return "uint16" if found == BFLOAT16 else found.name
+
+
+def check_type(input: Any, input_name: str, expected_type: Any, op_name: str, extra_message: str = "") -> None:
+    """Eager mode checks nothing."""
+    if is_static() and not isinstance(input, expected_type):
+        raise TypeError(
+            f"The type of '{input_name}' in {op_name} must be {expected_type}, but received "
+            f"{type(input)}. {extra_message}"
+        )

@@ -1,0 +1,33 @@
+"""Choosing and asking about the device."""
+
+from typing import Any
+
+from simamp.engine.machine import current_machine
+from simamp.paddle._places import Place, current_place, device_at
+from simamp.paddle.base.core import (
+    XPUPlace,
+    get_all_custom_device_type,
+    is_compiled_with_cuda,
+    is_compiled_with_custom_device,
+    is_compiled_with_rocm,
+    is_compiled_with_xpu,
+)
+from simamp.paddle.device import cuda
+from simamp.paddle.device.cuda import synchronize
+
+__all__ = [
+    "XPUPlace", "cuda", "get_all_custom_device_type", "get_device", "is_compiled_with_cuda",
+    "is_compiled_with_custom_device", "is_compiled_with_rocm", "is_compiled_with_xpu", "set_device",
+    "synchronize",
+]  # fmt: skip
+
+
+def set_device(device: Any) -> Place:
+    current_machine().place = device_at(device)
+    return current_place()
+
+
+def get_device(input: Any = None) -> Any:
+    if input is None:
+        return current_place().device_string()
+    return -1 if input.place.is_cpu_place() else input.place.get_device_id()

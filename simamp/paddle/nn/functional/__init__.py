@@ -1,0 +1,9 @@
+"""The functions behind the layers."""
+
+from simamp.paddle.nn.functional.activation import *
+from simamp.paddle.nn.functional.attention import *
+from simamp.paddle.nn.functional.common import *
+from simamp.paddle.nn.functional.conv import *
+from simamp.paddle.nn.functional.loss import *
+from simamp.paddle.nn.functional.norm import *
+from simamp.paddle.nn.functional.pooling import *

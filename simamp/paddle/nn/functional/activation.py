@@ -1,0 +1,74 @@
+"""Activations and softmax."""
+
+from simamp.ops import activations as ops
+from simamp.ops.softmax import LogSoftmax, Softmax
+from simamp.paddle._dtypes import DTypeLike
+from simamp.paddle.tensor.arguments import with_out
+from simamp.paddle.tensor.creation import cast
+from simamp.paddle.tensor.math import sigmoid, tanh
+from simamp.paddle.tensor.tensor import Tensor, method, run
+
+__all__ = [
+    "elu", "gelu", "hardsigmoid", "hardswish", "leaky_relu", "log_softmax", "relu", "relu6",
+    "relu_", "sigmoid", "silu", "softmax", "softplus", "swiglu", "swish", "tanh",
+]  # fmt: skip
+
+
+def relu(x: Tensor, name: str | None = None) -> Tensor:
+    return run(ops.RELU, x)
+
+
+def relu_(x: Tensor, name: str | None = None) -> Tensor:
+    return run.in_place(ops.RELU, x)
+
+
+def relu6(x: Tensor, name: str | None = None) -> Tensor:
+    return run(ops.RELU6, x)
+
+
+def leaky_relu(x: Tensor, negative_slope: float = 0.01, name: str | None = None) -> Tensor:
+    return run(ops.LeakyRelu(negative_slope), x)
+
+
+def elu(x: Tensor, alpha: float = 1.0, name: str | None = None) -> Tensor:
+    return run(ops.Elu(alpha), x)
+
+
+def gelu(x: Tensor, approximate: bool | str = False, name: str | None = None) -> Tensor:
+    if approximate not in (True, False, "tanh", "none"):
+        raise ValueError(f"approximate must be a bool, 'tanh' or 'none', not {approximate!r}.")
+    return run(ops.Gelu(approximate in (True, "tanh")), x)
+
+
+def silu(x: Tensor, inplace: bool = False, name: str | None = None) -> Tensor:
+    return (run.in_place if inplace else run)(ops.SILU, x)
+
+
+def swish(x: Tensor, name: str | None = None) -> Tensor:
+    return run(ops.SWISH, x)
+
+
+def hardswish(x: Tensor, name: str | None = None) -> Tensor:
+    return run(ops.HARDSWISH, x)
+
+
+def hardsigmoid(x: Tensor, slope: float = 0.1666667, offset: float = 0.5, name: str | None = None) -> Tensor:
+    return run(ops.HardSigmoid(slope, offset), x)
+
+
+def softplus(x: Tensor, beta: float = 1, threshold: float = 20, name: str | None = None) -> Tensor:
+    return run(ops.Softplus(beta, threshold), x)
+
+
+def swiglu(x: Tensor, y: Tensor | None = None, name: str | None = None) -> Tensor:
+    return run(ops.Swiglu(), x, y)
+
+
+@method
+@with_out
+def softmax(x: Tensor, axis: int = -1, dtype: DTypeLike = None, name: str | None = None) -> Tensor:
+    return run(Softmax(axis), x if dtype is None else cast(x, dtype))
+
+
+def log_softmax(x: Tensor, axis: int = -1, dtype: DTypeLike = None, name: str | None = None) -> Tensor:
+    return run(LogSoftmax(axis), x if dtype is None else cast(x, dtype))

@@ -1,0 +1,169 @@
+"""Linear maps, dropout, embeddings, padding and resizing."""
+
+from typing import Any
+
+from simamp.ops import creation, indexing, interpolation, layout, losses, products, random
+from simamp.paddle._lacking import refuse
+from simamp.paddle._runtime import runtime
+from simamp.paddle.base.core import is_compiled_with_cuda
+from simamp.paddle.base.framework import in_dynamic_or_pir_mode
+from simamp.paddle.tensor import add, cast, full, matmul, scale, squeeze, uniform, unsqueeze
+from simamp.paddle.tensor.arguments import integers
+from simamp.paddle.tensor.random import stream
+from simamp.paddle.tensor.tensor import Tensor, run
+
+__all__ = ["dropout", "embedding", "interpolate", "label_smooth", "linear", "one_hot", "pad", "upsample"]
+
+_PAD_MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
+_RANKS_BY_MODE = {"nearest": (4, 5), "linear": (3,), "bilinear": (4,), "bicubic": (4,), "trilinear": (5,)}
+
+
+def is_channels_last(data_format: str | None) -> bool:
+    layout = (data_format or "NC").upper()
+    if layout not in ("NC", "NCL", "NCW", "NCHW", "NCDHW", "NLC", "NWC", "NHWC", "NDHWC"):
+        raise ValueError(f"data_format must be a layout such as 'NCHW' or 'NHWC', not {data_format!r}.")
+    return not layout.startswith("NC")
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None, name: str | None = None) -> Tensor:
+    """Only CUDA builds fuse the bias, so only there does AMP cast it down."""
+    if bias is None:
+        return matmul(x, weight)
+    if is_compiled_with_cuda() and in_dynamic_or_pir_mode() and not runtime().flags["FLAGS_use_legacy_linear"]:
+        return run(products.Linear(), x, weight, bias)
+    return add(matmul(x, weight), bias)
+
+
+def dropout(
+    x: Tensor,
+    p: float = 0.5,
+    axis: Any = None,
+    training: bool = True,
+    inplace: bool = False,
+    mode: str = "upscale_in_train",
+    name: str | None = None,
+) -> Tensor:
+    if not 0 <= p <= 1:
+        raise ValueError("p argument should between 0 and 1")
+    if mode not in ("downscale_in_infer", "upscale_in_train"):
+        raise ValueError("mode argument should be 'downscale_in_infer' or 'upscale_in_train'")
+    upscale = mode == "upscale_in_train"
+    if p == 0:
+        return x
+    if axis is None:
+        op = random.Dropout(stream() if training else None, float(p), upscale)
+        return (run.in_place if inplace else run)(op, x)
+    refuse("nn.functional.dropout with an axis", inplace=inplace)
+    if not training:
+        return x if upscale else scale(x, 1 - p)
+    if p == 1:
+        return scale(x, 0.0)
+    scaled = scale(x, 1 / (1 - p)) if upscale else x
+    shape = [n if index in integers(axis) else 1 for index, n in enumerate(x.shape)]
+    kept = uniform(shape, "float32") >= full([1], p, "float32")
+    return cast(scaled, x.dtype) * cast(kept, x.dtype)
+
+
+def embedding(
+    x: Tensor,
+    weight: Tensor,
+    padding_idx: int | None = None,
+    max_norm: float | None = None,
+    norm_type: float = 2.0,
+    sparse: bool = False,
+    scale_grad_by_freq: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    refuse("nn.functional.embedding", max_norm=max_norm, sparse=sparse, scale_grad_by_freq=scale_grad_by_freq)
+    rows = weight.shape[0]
+    if padding_idx is not None and not -rows <= padding_idx < rows:
+        raise ValueError(f"padding_idx must be within [-{rows}, {rows})")
+    return run(indexing.Embedding(None if padding_idx is None else padding_idx % rows), weight, x)
+
+
+def one_hot(x: Tensor, num_classes: int = -1, name: str | None = None) -> Tensor:
+    return run(creation.OneHot(int(x.max()) + 1 if num_classes == -1 else int(num_classes)), x)
+
+
+def label_smooth(
+    label: Tensor, prior_dist: Tensor | None = None, epsilon: float = 0.1, name: str | None = None
+) -> Tensor:
+    if not 0 <= epsilon <= 1:
+        raise ValueError("The value of epsilon must be between 0 and 1.")
+    return run(losses.LabelSmooth(epsilon), label, prior_dist)
+
+
+def pad(
+    x: Tensor,
+    pad: Any,
+    mode: str = "constant",
+    value: float = 0.0,
+    data_format: str | None = None,
+    pad_from_left_axis: bool = True,
+    name: str | None = None,
+) -> Tensor:
+    """Widths for every axis go from the first; those for fewer axes go from the last."""
+    assert mode in _PAD_MODES, f"mode should be one of {', '.join(_PAD_MODES)}, but got {mode}."
+    flat = integers(pad)
+    widths = list(zip(flat[::2], flat[1::2], strict=True))
+    if mode == "constant" and (len(widths) != x.ndim - 2 or x.ndim > 5):
+        if len(widths) < x.ndim or not pad_from_left_axis:
+            widths = [(0, 0)] * (x.ndim - len(widths)) + widths[::-1]
+        return run(layout.Pad(tuple(widths), "constant", value), x)
+    assert len(widths) == x.ndim - 2, "this mode pads each of the axes after the batch and channel."
+    # Paddle has only a kernel for three spatial axes.
+    last = is_channels_last(data_format)
+    added = [(1 if last else 2) + index for index in range(3 - len(widths))]
+    spatial = [(0, 0)] * len(added) + widths[::-1]
+    every = ((0, 0), *spatial, (0, 0)) if last else ((0, 0), (0, 0), *spatial)
+    result = run(layout.Pad3d(every, _PAD_MODES[mode], value), unsqueeze(x, added) if added else x)
+    return squeeze(result, added) if added else result
+
+
+def interpolate(
+    x: Tensor,
+    size: Any = None,
+    scale_factor: Any = None,
+    mode: str = "nearest",
+    align_corners: bool = False,
+    align_mode: int = 0,
+    data_format: str | None = None,
+    recompute_scale_factor: bool | None = None,
+    antialias: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    mode, axes = mode.lower(), x.ndim - 2
+    refuse(
+        "nn.functional.interpolate",
+        recompute_scale_factor=recompute_scale_factor,
+        antialias=antialias,
+        **{"mode='area'": mode == "area"},
+    )
+    if x.ndim not in _RANKS_BY_MODE.get(mode, ()):
+        raise ValueError(f"The mode {mode!r} cannot resize a {x.ndim}-D input.")
+    if (size is None) == (scale_factor is None):
+        raise ValueError("Exactly one of size and scale_factor must be given.")
+    if align_corners and mode == "nearest":
+        raise ValueError("align_corners option can only be set with the interpolating modes.")
+    scales = None
+    if size is None:
+        factors = scale_factor.tolist() if isinstance(scale_factor, Tensor) else scale_factor
+        scales = tuple(factors) if isinstance(factors, list | tuple) else (factors,) * axes
+    centred = align_mode == 0 or mode == "bicubic"
+    op = interpolation.Interpolate(
+        mode, integers(size) or None, scales, align_corners, centred, channels_last=is_channels_last(data_format)
+    )
+    return run(op, x)
+
+
+def upsample(
+    x: Tensor,
+    size: Any = None,
+    scale_factor: Any = None,
+    mode: str = "nearest",
+    align_corners: bool = False,
+    align_mode: int = 0,
+    data_format: str | None = None,
+    name: str | None = None,
+) -> Tensor:
+    return interpolate(x, size, scale_factor, mode, align_corners, align_mode, data_format)

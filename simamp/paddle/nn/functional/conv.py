@@ -1,0 +1,79 @@
+"""Convolutions. The bias is never fused, so under O1 it is added in float32."""
+
+from typing import Any
+
+from simamp.ops import convolution as ops
+from simamp.paddle.nn.functional.common import is_channels_last
+from simamp.paddle.tensor import add, reshape
+from simamp.paddle.tensor.arguments import integers, pair
+from simamp.paddle.tensor.tensor import Tensor, run
+
+__all__ = ["conv2d", "conv2d_transpose"]
+
+
+def parse_padding(padding: Any, channels_last: bool) -> ops.Padding:
+    if isinstance(padding, str):
+        if padding.upper() not in ("SAME", "VALID"):
+            raise ValueError(f"Unknown padding: '{padding}'. It can only be 'SAME' or 'VALID'.")
+        return "SAME" if padding.upper() == "SAME" else ((0, 0), (0, 0))
+    if isinstance(padding, list | tuple) and len(padding) == 4 and isinstance(padding[0], list | tuple):
+        rows, columns = padding[1:3] if channels_last else padding[2:]
+        return pair(rows), pair(columns)
+    widths = integers(padding)
+    if len(widths) == 4:
+        return pair(widths[:2]), pair(widths[2:])
+    rows, columns = pair(widths)
+    return (rows, rows), (columns, columns)
+
+
+def _with_bias(y: Tensor, bias: Tensor | None, channels_last: bool) -> Tensor:
+    if bias is None:
+        return y
+    return add(y, reshape(bias, [1, 1, 1, -1] if channels_last else [1, -1, 1, 1]))
+
+
+def _channels(x: Tensor, channels_last: bool) -> int:
+    if x.ndim != 4:
+        raise ValueError(f"Input x should be 4D tensor, but received x with the shape of {x.shape}")
+    return x.shape[-1 if channels_last else 1]
+
+
+def conv2d(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Any = 1,
+    padding: Any = 0,
+    dilation: Any = 1,
+    groups: int = 1,
+    data_format: str = "NCHW",
+    name: str | None = None,
+) -> Tensor:
+    last = is_channels_last(data_format)
+    kind = ops.DepthwiseConv2d if groups == _channels(x, last) != 1 else ops.Conv2d
+    op = kind(pair(stride), parse_padding(padding, last), pair(dilation), groups, channels_last=last)
+    return _with_bias(run(op, x, weight), bias, last)
+
+
+def conv2d_transpose(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Any = 1,
+    padding: Any = 0,
+    output_padding: Any = 0,
+    dilation: Any = 1,
+    groups: int = 1,
+    output_size: Any = None,
+    data_format: str = "NCHW",
+    name: str | None = None,
+) -> Tensor:
+    last = is_channels_last(data_format)
+    depthwise = groups == _channels(x, last) != 1 and weight.shape[1] == 1
+    kind = ops.DepthwiseConv2dTranspose if depthwise else ops.Conv2dTranspose
+    settings = pair(stride), parse_padding(padding, last), pair(dilation), groups
+    if output_size is not None:
+        plain = kind(*settings, (0, 0), channels_last=last)
+        smallest = plain.planar_shape(plain.infer(x._array, weight._array).shape)[2:]
+        output_padding = [wanted - n for wanted, n in zip(pair(output_size), smallest, strict=True)]
+    return _with_bias(run(kind(*settings, pair(output_padding), channels_last=last), x, weight), bias, last)

@@ -1,0 +1,107 @@
+"""Normalization."""
+
+from typing import Any
+
+from simamp.ops import normalization as ops
+from simamp.ops.reductions import PNorm
+from simamp.paddle._lacking import lacks, refuse
+from simamp.paddle._runtime import is_static
+from simamp.paddle.nn.functional.common import is_channels_last
+from simamp.paddle.tensor import full, maximum, ones
+from simamp.paddle.tensor.arguments import deliver, integers
+from simamp.paddle.tensor.tensor import Tensor, run
+
+__all__ = ["batch_norm", "group_norm", "instance_norm", "layer_norm", "normalize", "rms_norm"]
+
+
+def batch_norm(
+    x: Tensor,
+    running_mean: Tensor,
+    running_var: Tensor,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    training: bool = False,
+    momentum: float = 0.9,
+    epsilon: float = 1e-05,
+    data_format: str = "NCHW",
+    use_global_stats: bool | None = None,
+    name: str | None = None,
+) -> Tensor:
+    by_batch = training if use_global_stats is None else not use_global_stats
+    op = ops.BatchNorm(by_batch, momentum, epsilon, channels_last=is_channels_last(data_format))
+    # In PIR, training is an in-place op, which AMP passes over.
+    skips_amp = by_batch and is_static()
+    y, mean, variance, *_ = run.outputs(op, x, weight, bias, running_mean, running_var, in_place=skips_amp)
+    if by_batch:
+        running_mean._write(mean._array)
+        running_var._write(variance._array)
+    return y
+
+
+def _trailing(x: Tensor, normalized_shape: Any) -> int:
+    """The first of the axes that `normalized_shape` covers."""
+    shape = list(integers(normalized_shape))
+    first = x.ndim - len(shape)
+    if first < 0 or x.shape[first:] != shape:
+        raise ValueError(
+            f"Given normalized_shape is {shape}, expected input with shape [*, {str(shape)[1:]}, "
+            f"but got input shape {list(x.shape)}"
+        )
+    return first
+
+
+def layer_norm(
+    x: Tensor,
+    normalized_shape: Any,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    epsilon: float = 1e-05,
+    name: str | None = None,
+) -> Tensor:
+    return run(ops.LayerNorm(_trailing(x, normalized_shape), epsilon), x, weight, bias)
+
+
+def rms_norm(
+    input: Tensor, normalized_shape: Any, weight: Tensor | None = None, eps: float = 1e-05, name: str | None = None
+) -> tuple[Tensor, Tensor]:
+    """Gives the result and the reciprocal of the root mean square."""
+    if _trailing(input, normalized_shape) != input.ndim - 1:
+        lacks("rms_norm over more than the last axis")
+    scale = ones(input.shape[-1:], input.dtype) if weight is None else weight
+    y, inverse = run.outputs(ops.RmsNorm(eps), input, scale)
+    return y, inverse
+
+
+def group_norm(
+    x: Tensor,
+    num_groups: int,
+    epsilon: float = 1e-05,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    data_format: str = "NCHW",
+    name: str | None = None,
+) -> Tensor:
+    return run(ops.GroupNorm(num_groups, epsilon, channels_last=is_channels_last(data_format)), x, weight, bias)
+
+
+def instance_norm(
+    x: Tensor,
+    running_mean: Tensor | None = None,
+    running_var: Tensor | None = None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    use_input_stats: bool = True,
+    momentum: float = 0.9,
+    eps: float = 1e-05,
+    data_format: str = "NCHW",
+    name: str | None = None,
+) -> Tensor:
+    refuse("nn.functional.instance_norm", use_input_stats=not use_input_stats, data_format=is_channels_last(data_format))
+    return run(ops.InstanceNorm(x.shape[1], eps), x, weight, bias)
+
+
+def normalize(
+    x: Tensor, p: float = 2, axis: int = 1, epsilon: float = 1e-12, out: Tensor | None = None, name: str | None = None
+) -> Tensor:
+    floor = full([1], epsilon, x.dtype)
+    return deliver(x / maximum(run(PNorm((axis,), True, float(p)), x), floor), out)

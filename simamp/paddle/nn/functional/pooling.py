@@ -1,0 +1,60 @@
+"""Pooling."""
+
+import math
+from typing import Any
+
+from simamp.ops.pooling import Pool2d
+from simamp.paddle._lacking import refuse
+from simamp.paddle.nn.functional.common import is_channels_last
+from simamp.paddle.nn.functional.conv import parse_padding
+from simamp.paddle.tensor import squeeze, unsqueeze
+from simamp.paddle.tensor.arguments import pair
+from simamp.paddle.tensor.tensor import Tensor, run
+
+__all__ = ["adaptive_avg_pool1d", "adaptive_avg_pool2d", "avg_pool2d", "max_pool2d"]
+
+
+def _pool(x: Tensor, is_max: bool, kernel: Any, stride: Any, padding: Any, data_format: str, **options: bool) -> Tensor:
+    last = is_channels_last(data_format)
+    step = pair(kernel if stride is None else stride)
+    return run(Pool2d(is_max, pair(kernel), step, parse_padding(padding, last), channels_last=last, **options), x)
+
+
+def max_pool2d(
+    x: Tensor,
+    kernel_size: Any,
+    stride: Any = None,
+    padding: Any = 0,
+    return_mask: bool = False,
+    ceil_mode: bool = False,
+    data_format: str = "NCHW",
+    name: str | None = None,
+) -> Tensor:
+    refuse("nn.functional.max_pool2d", return_mask=return_mask)
+    return _pool(x, True, kernel_size, stride, padding, data_format, ceil_mode=ceil_mode)
+
+
+def avg_pool2d(
+    x: Tensor,
+    kernel_size: Any,
+    stride: Any = None,
+    padding: Any = 0,
+    ceil_mode: bool = False,
+    exclusive: bool = True,
+    divisor_override: float | None = None,
+    data_format: str = "NCHW",
+    name: str | None = None,
+) -> Tensor:
+    result = _pool(x, False, kernel_size, stride, padding, data_format, ceil_mode=ceil_mode, exclusive=exclusive)
+    return result if divisor_override is None else result * math.prod(pair(kernel_size)) / divisor_override
+
+
+def adaptive_avg_pool2d(x: Tensor, output_size: Any, data_format: str = "NCHW", name: str | None = None) -> Tensor:
+    if isinstance(output_size, list | tuple):
+        size = x.shape[1:3] if is_channels_last(data_format) else x.shape[2:]
+        output_size = [n if wanted is None else wanted for wanted, n in zip(output_size, size, strict=True)]
+    return _pool(x, False, output_size, 1, 0, data_format, adaptive=True)
+
+
+def adaptive_avg_pool1d(x: Tensor, output_size: int, name: str | None = None) -> Tensor:
+    return squeeze(adaptive_avg_pool2d(unsqueeze(x, 2), [1, output_size]), 2)

@@ -1,0 +1,61 @@
+"""Linear and embedding layers."""
+
+from typing import Any
+
+from simamp.paddle._dtypes import DTypeLike
+from simamp.paddle._lacking import refuse
+from simamp.paddle.autograd import no_grad
+from simamp.paddle.base.framework import get_default_dtype, in_dynamic_mode
+from simamp.paddle.nn import functional as F
+from simamp.paddle.nn.initializer import Assign
+from simamp.paddle.nn.layer.layers import Layer
+from simamp.paddle.tensor.tensor import Tensor
+
+
+class Linear(Layer):
+    def __init__(
+        self, in_features: int, out_features: int, weight_attr: Any = None, bias_attr: Any = None, name: str | None = None
+    ) -> None:
+        super().__init__(dtype=get_default_dtype())
+        self.weight = self.create_parameter([in_features, out_features], weight_attr)
+        self.bias = self.create_parameter([out_features], bias_attr, is_bias=True)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.linear(input, self.weight, self.bias)
+
+    def extra_repr(self) -> str:
+        rows, columns = self.weight.shape
+        return f"in_features={rows}, out_features={columns}, dtype={self._dtype}"
+
+
+class Embedding(Layer):
+    def __init__(
+        self,
+        num_embeddings: int,
+        embedding_dim: int,
+        padding_idx: int | None = None,
+        max_norm: float | None = None,
+        norm_type: float = 2.0,
+        *,
+        scale_grad_by_freq: bool = False,
+        sparse: bool = False,
+        _weight: Tensor | None = None,
+        _freeze: bool = False,
+        device: Any = None,
+        dtype: DTypeLike = None,
+        weight_attr: Any = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(dtype=dtype or get_default_dtype())
+        refuse("nn.Embedding", max_norm=max_norm, scale_grad_by_freq=scale_grad_by_freq, sparse=sparse)
+        self._padding_idx = padding_idx
+        given = None if _weight is None else Assign(_weight)
+        shape = [num_embeddings, embedding_dim]
+        self.weight = self.create_parameter(shape, weight_attr, self._dtype, False, given, device)
+        self.weight.stop_gradient |= _freeze
+        if padding_idx is not None and _weight is None and in_dynamic_mode():
+            with no_grad():
+                self.weight[padding_idx] = 0.0
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.embedding(x, self.weight, self._padding_idx)

@@ -1,0 +1,130 @@
+"""Layers that hold other layers or parameters."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Self
+
+from simamp.paddle.nn.layer.layers import Layer
+
+
+class _Listing(Layer):
+    """Members in order, named by their positions unless they were given names."""
+
+    @property
+    def _members(self) -> dict[str, Any]:
+        return self._sub_layers
+
+    def __len__(self) -> int:
+        return len(self._members)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._members.values())
+
+    def __getitem__(self, index: int | slice | str) -> Any:
+        if isinstance(index, str):
+            return self._members[index]
+        return self._of([*self][index]) if isinstance(index, slice) else [*self][index]
+
+    def __setitem__(self, index: int | str, member: Any) -> None:
+        self._members[index if isinstance(index, str) else [*self._members][index]] = member
+
+    def __delitem__(self, index: int | slice) -> None:
+        members = [*self]
+        del members[index]
+        self._renumber(members)
+
+    def append(self, member: Any) -> Self:
+        setattr(self, str(len(self)), member)
+        return self
+
+    def extend(self, members: Iterable[Any]) -> Self:
+        for member in members:
+            self.append(member)
+        return self
+
+    def insert(self, index: int, member: Any) -> None:
+        members = [*self]
+        members.insert(index, member)
+        self._renumber(members)
+
+    def _renumber(self, members: list[Any]) -> None:
+        self._members.clear()
+        self.extend(members)
+
+    def _of(self, members: list[Any]) -> Self:
+        return type(self)(members)  # type: ignore[arg-type]
+
+
+class LayerList(_Listing):
+    def __init__(self, sublayers: Iterable[Layer] | None = None) -> None:
+        super().__init__()
+        self.extend(() if sublayers is None else sublayers)
+
+    def append(self, sublayer: Any) -> Self:
+        self.add_sublayer(str(len(self)), sublayer)
+        return self
+
+
+class ParameterList(_Listing):
+    def __init__(self, parameters: Iterable[Any] | None = None) -> None:
+        super().__init__()
+        self.extend(() if parameters is None else parameters)
+
+    @property
+    def _members(self) -> dict[str, Any]:
+        return self._parameters
+
+
+class Sequential(_Listing):
+    def __init__(self, *layers: Any) -> None:
+        super().__init__()
+        given = layers[0].items() if layers and isinstance(layers[0], Mapping) else layers
+        for index, layer in enumerate(given):
+            self.add_sublayer(*(layer if isinstance(layer, list | tuple) else (str(index), layer)))
+
+    def forward(self, input: Any) -> Any:
+        for layer in self:
+            input = layer(input)
+        return input
+
+    def _of(self, members: list[Any]) -> Any:
+        return Sequential(*members)
+
+
+class LayerDict(Layer):
+    def __init__(self, sublayers: Any = None) -> None:
+        super().__init__()
+        self.update(() if sublayers is None else sublayers)
+
+    def __getitem__(self, key: str) -> Any:
+        return self._sub_layers[key]
+
+    def __setitem__(self, key: str, sublayer: Layer) -> None:
+        self.add_sublayer(key, sublayer)
+
+    def __delitem__(self, key: str) -> None:
+        del self._sub_layers[key]
+
+    def __len__(self) -> int:
+        return len(self._sub_layers)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._sub_layers)
+
+    def keys(self) -> Iterable[str]:
+        return self._sub_layers.keys()
+
+    def values(self) -> Iterable[Any]:
+        return self._sub_layers.values()
+
+    def items(self) -> Iterable[tuple[str, Any]]:
+        return self._sub_layers.items()
+
+    def pop(self, key: str) -> Any:
+        return self._sub_layers.pop(key)
+
+    def clear(self) -> None:
+        self._sub_layers.clear()
+
+    def update(self, sublayers: Any) -> None:
+        for key, sublayer in dict(sublayers).items():
+            self[key] = sublayer

@@ -1,0 +1,204 @@
+"""Transformer encoders and decoders."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from simamp.paddle.nn import functional as F
+from simamp.paddle.nn.layer.attention import MultiHeadAttention, additive_mask
+from simamp.paddle.nn.layer.common import Linear
+from simamp.paddle.nn.layer.container import LayerList
+from simamp.paddle.nn.layer.layers import Layer
+from simamp.paddle.nn.layer.norm import LayerNorm
+from simamp.paddle.nn.layer.stateless import Dropout
+from simamp.paddle.tensor import full, triu
+from simamp.paddle.tensor.tensor import Tensor
+
+__all__ = [
+    "Transformer", "TransformerDecoder", "TransformerDecoderLayer", "TransformerEncoder",
+    "TransformerEncoderLayer",
+]  # fmt: skip
+
+_Mask = Tensor | None
+
+
+def _each(attr: Any, count: int) -> list[Any]:
+    """One attribute for each sublayer, from one for all or from a list."""
+    if not isinstance(attr, list | tuple):
+        return [attr] * count
+    assert len(attr) == count, f"length of param_attr should be {count} when it is a list/tuple"
+    return list(attr)
+
+
+class _Block(Layer):
+    """Some attention sublayers and a feed-forward one, each with a residual and a norm."""
+
+    _attentions: tuple[str, ...]
+
+    def __init__(
+        self,
+        d_model: int,
+        nhead: int,
+        dim_feedforward: int,
+        dropout: float = 0.1,
+        activation: str = "relu",
+        attn_dropout: float | None = None,
+        act_dropout: float | None = None,
+        normalize_before: bool = False,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        layer_norm_eps: float = 1e-05,
+    ) -> None:
+        config = {key: value for key, value in locals().items() if key not in ("self", "__class__")}
+        super().__init__()
+        self._config, self.normalize_before = config, normalize_before
+        count = len(self._attentions) + 1
+        *attrs, last = zip(_each(weight_attr, count), _each(bias_attr, count), strict=True)
+        rate = dropout if attn_dropout is None else attn_dropout
+        for name, (weight, bias) in zip(self._attentions, attrs, strict=True):
+            setattr(self, name, MultiHeadAttention(d_model, nhead, rate, weight_attr=weight, bias_attr=bias))
+        self.linear1 = Linear(d_model, dim_feedforward, *last)
+        self.dropout = Dropout(dropout if act_dropout is None else act_dropout)
+        self.linear2 = Linear(dim_feedforward, d_model, *last)
+        for index in range(1, count + 1):
+            setattr(self, f"norm{index}", LayerNorm(d_model, layer_norm_eps))
+        for index in range(1, count + 1):
+            setattr(self, f"dropout{index}", Dropout(dropout))
+        self.activation = getattr(F, activation)
+
+    def _residual(self, index: int, x: Tensor, sublayer: Callable[[Tensor], Any]) -> tuple[Tensor, Any]:
+        """Gives the result, and the cache if the sublayer gave one."""
+        norm, dropout = getattr(self, f"norm{index}"), getattr(self, f"dropout{index}")
+        result = sublayer(norm(x) if self.normalize_before else x)
+        change, cache = result if isinstance(result, tuple) else (result, None)
+        x = x + dropout(change)
+        return x if self.normalize_before else norm(x), cache
+
+    def _feed_forward(self, x: Tensor) -> Tensor:
+        return self.linear2(self.dropout(self.activation(self.linear1(x))))
+
+
+class TransformerEncoderLayer(_Block):
+    _attentions = ("self_attn",)
+
+    def forward(self, src: Tensor, src_mask: _Mask = None, cache: Any = None) -> Any:
+        mask = additive_mask(src_mask, src.dtype)
+        x, grown = self._residual(1, src, lambda x: self.self_attn(x, x, x, mask, cache))
+        x, _ = self._residual(2, x, self._feed_forward)
+        return x if cache is None else (x, grown)
+
+    def gen_cache(self, src: Tensor) -> Any:
+        return self.self_attn.gen_cache(src)
+
+
+class TransformerDecoderLayer(_Block):
+    _attentions = ("self_attn", "cross_attn")
+
+    def forward(
+        self, tgt: Tensor, memory: Tensor, tgt_mask: _Mask = None, memory_mask: _Mask = None, cache: Any = None
+    ) -> Any:
+        own_mask, cross_mask = additive_mask(tgt_mask, tgt.dtype), additive_mask(memory_mask, memory.dtype)
+        own, cross = cache or (None, None)
+        x, own = self._residual(1, tgt, lambda x: self.self_attn(x, x, x, own_mask, own))
+        x, cross = self._residual(2, x, lambda x: self.cross_attn(x, memory, memory, cross_mask, cross))
+        x, _ = self._residual(3, x, self._feed_forward)
+        return x if cache is None else (x, (own, cross))
+
+    def gen_cache(self, memory: Tensor) -> tuple[Any, Any]:
+        static = self.cross_attn.gen_cache(memory, memory, MultiHeadAttention.StaticCache)
+        return self.self_attn.gen_cache(memory), static
+
+
+class _Stack(Layer):
+    def _fill(self, first: Any, num_layers: int, norm: Layer | None) -> None:
+        self.layers = LayerList([first, *(type(first)(**first._config) for _ in range(num_layers - 1))])
+        self.num_layers, self.norm = num_layers, norm
+
+    def _through(self, x: Tensor, caches: Any, *context: Any) -> Any:
+        grown = []
+        for index, layer in enumerate(self.layers):
+            if caches is None:
+                x = layer(x, *context)
+            else:
+                x, cache = layer(x, *context, caches[index])
+                grown.append(cache)
+        x = x if self.norm is None else self.norm(x)
+        return x if caches is None else (x, grown)
+
+
+class TransformerEncoder(_Stack):
+    def __init__(self, encoder_layer: Layer, num_layers: int, norm: Layer | None = None) -> None:
+        super().__init__()
+        self._fill(encoder_layer, num_layers, norm)
+
+    def forward(self, src: Tensor, src_mask: _Mask = None, cache: Any = None) -> Any:
+        return self._through(src, cache, additive_mask(src_mask, src.dtype))
+
+    def gen_cache(self, src: Tensor) -> list[Any]:
+        return [layer.gen_cache(src) for layer in self.layers]
+
+
+class TransformerDecoder(_Stack):
+    def __init__(self, decoder_layer: Layer, num_layers: int, norm: Layer | None = None) -> None:
+        super().__init__()
+        self._fill(decoder_layer, num_layers, norm)
+
+    def forward(
+        self, tgt: Tensor, memory: Tensor, tgt_mask: _Mask = None, memory_mask: _Mask = None, cache: Any = None
+    ) -> Any:
+        masks = additive_mask(tgt_mask, tgt.dtype), additive_mask(memory_mask, memory.dtype)
+        return self._through(tgt, cache, memory, *masks)
+
+    def gen_cache(self, memory: Tensor, do_zip: bool = False) -> list[Any]:
+        caches = [layer.gen_cache(memory) for layer in self.layers]
+        return list(zip(*caches, strict=True)) if do_zip else caches
+
+
+def _encoder_and_decoder(attr: Any) -> tuple[Any, Any]:
+    """A list names the attributes of self-attention, cross-attention and the feed-forward part."""
+    if not isinstance(attr, list | tuple):
+        return attr, attr
+    if not 1 <= len(attr) <= 3:
+        raise ValueError("length of weight_attr and bias_attr should be 1 or 2 or 3 when it is a list/tuple")
+    return [attr[0], attr[-1]], [attr[0], attr[len(attr) // 3], attr[-1]]
+
+
+class Transformer(Layer):
+    def __init__(
+        self,
+        d_model: int = 512,
+        nhead: int = 8,
+        num_encoder_layers: int = 6,
+        num_decoder_layers: int = 6,
+        dim_feedforward: int = 2048,
+        dropout: float = 0.1,
+        activation: str = "relu",
+        attn_dropout: float | None = None,
+        act_dropout: float | None = None,
+        normalize_before: bool = False,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        custom_encoder: Layer | None = None,
+        custom_decoder: Layer | None = None,
+    ) -> None:
+        super().__init__()
+        shared = d_model, nhead, dim_feedforward, dropout, activation, attn_dropout, act_dropout, normalize_before
+        weights, biases = _encoder_and_decoder(weight_attr), _encoder_and_decoder(bias_attr)
+        if custom_encoder is None:
+            encoder_layer = TransformerEncoderLayer(*shared, weights[0], biases[0])
+            custom_encoder = TransformerEncoder(encoder_layer, num_encoder_layers, LayerNorm(d_model))
+        if custom_decoder is None:
+            decoder_layer = TransformerDecoderLayer(*shared, weights[1], biases[1])
+            custom_decoder = TransformerDecoder(decoder_layer, num_decoder_layers, LayerNorm(d_model))
+        self.encoder, self.decoder = custom_encoder, custom_decoder
+        self.d_model, self.nhead = d_model, nhead
+
+    def forward(
+        self, src: Tensor, tgt: Tensor, src_mask: _Mask = None, tgt_mask: _Mask = None, memory_mask: _Mask = None
+    ) -> Tensor:
+        memory = self.encoder(src, src_mask=additive_mask(src_mask, src.dtype))
+        own, cross = additive_mask(tgt_mask, tgt.dtype), additive_mask(memory_mask, memory.dtype)
+        return self.decoder(tgt, memory, tgt_mask=own, memory_mask=cross)
+
+    def generate_square_subsequent_mask(self, length: int) -> Tensor:
+        return triu(full([length, length], -math.inf), 1)

@@ -1,0 +1,148 @@
+"""A layer as a node in a tree, holding parameters, buffers and sublayers by name."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, Self
+
+from simamp.paddle.tensor.tensor import Parameter, Tensor
+
+
+class Tree:
+    _parameters: dict[str, Any]
+    _buffers: dict[str, Any]
+    _sub_layers: dict[str, Any]
+
+    def __init__(self) -> None:
+        vars(self).update(_parameters={}, _buffers={}, _sub_layers={})
+        self._non_persistable_buffer_names_set: set[str] = set()
+
+    def __getattr__(self, name: str) -> Any:
+        for members in self._registries():
+            if name in members:
+                return members[name]
+        raise AttributeError(
+            f"{type(self).__name__!r} object has no attribute {name!r}. If Paddle's Layer has it, "
+            "simamp lacks it."
+        )
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if isinstance(value, Parameter | Tree):
+            if not self._registries():
+                raise ValueError("super().__init__() should be called first")
+            home = self._parameters if isinstance(value, Parameter) else self._sub_layers
+            self._claim(name, home)[name] = value
+        elif isinstance(getattr(type(self), name, None), property) or not self._registries():
+            object.__setattr__(self, name, value)
+        elif name in self._parameters or name in self._sub_layers:
+            if value is not None:
+                raise TypeError(f"{name!r} holds a parameter or layer, so it cannot take a {type(value).__name__}.")
+            (self._parameters if name in self._parameters else self._sub_layers)[name] = None
+        elif isinstance(value, Tensor) or name in self._buffers:
+            if name not in self._buffers:
+                self._non_persistable_buffer_names_set.add(name)
+            self._claim(name, self._buffers)[name] = value
+        else:
+            object.__setattr__(self, name, value)
+
+    def __delattr__(self, name: str) -> None:
+        for members in self._registries():
+            if name in members:
+                del members[name]
+                return
+        object.__delattr__(self, name)
+
+    def _registries(self) -> tuple[dict[str, Any], ...]:
+        own = vars(self)
+        return (own["_parameters"], own["_sub_layers"], own["_buffers"]) if "_buffers" in own else ()
+
+    def _claim(self, name: str, home: dict[str, Any]) -> dict[str, Any]:
+        for members in (vars(self), *self._registries()):
+            if members is not home:
+                members.pop(name, None)
+        return home
+
+    def add_parameter(self, name: str, parameter: Parameter | None) -> Parameter | None:
+        self._claim(name, self._parameters)[name] = parameter
+        return parameter
+
+    def add_sublayer(self, name: str, sublayer: Any) -> Any:
+        assert isinstance(sublayer, Tree | None), f"{type(sublayer).__name__} is not a Layer."
+        self._claim(name, self._sub_layers)[name] = sublayer
+        return sublayer
+
+    def register_buffer(self, name: str, tensor: Tensor | None, persistable: bool = True) -> None:
+        self._claim(name, self._buffers)[name] = tensor
+        transient = self._non_persistable_buffer_names_set
+        (transient.discard if persistable else transient.add)(name)
+
+    def named_children(self) -> Iterator[tuple[str, Any]]:
+        seen: set[int] = set()
+        for name, layer in self._sub_layers.items():
+            if layer is not None and id(layer) not in seen:
+                seen.add(id(layer))
+                yield name, layer
+
+    def children(self) -> Iterator[Any]:
+        return (layer for _, layer in self.named_children())
+
+    def named_sublayers(
+        self,
+        prefix: str = "",
+        include_self: bool = False,
+        layers_set: set[Any] | None = None,
+        remove_duplicate: bool = True,
+    ) -> Iterator[tuple[str, Any]]:
+        seen = set() if layers_set is None else layers_set
+        if include_self and self not in seen:
+            if remove_duplicate:
+                seen.add(self)
+            yield prefix, self
+        for name, layer in self._sub_layers.items():
+            if layer is not None:
+                yield from layer.named_sublayers(dotted(prefix, name), True, seen, remove_duplicate)
+
+    def sublayers(self, include_self: bool = False) -> list[Any]:
+        return [layer for _, layer in self.named_sublayers(include_self=include_self)]
+
+    def named_parameters(
+        self, prefix: str = "", include_sublayers: bool = True, remove_duplicate: bool = True
+    ) -> Iterator[tuple[str, Parameter]]:
+        return self._named("_parameters", prefix, include_sublayers, remove_duplicate)
+
+    def parameters(self, include_sublayers: bool = True) -> list[Parameter]:
+        return [p for _, p in self.named_parameters(include_sublayers=include_sublayers)]
+
+    def named_buffers(
+        self, prefix: str = "", include_sublayers: bool = True, remove_duplicate: bool = True
+    ) -> Iterator[tuple[str, Tensor]]:
+        return self._named("_buffers", prefix, include_sublayers, remove_duplicate)
+
+    def buffers(self, include_sublayers: bool = True) -> list[Tensor]:
+        return [buffer for _, buffer in self.named_buffers(include_sublayers=include_sublayers)]
+
+    def _named(self, registry: str, prefix: str, deep: bool, once: bool) -> Iterator[tuple[str, Any]]:
+        seen: set[int] = set()
+        for path, layer in self.named_sublayers(prefix, True, None, once) if deep else [(prefix, self)]:
+            for name, tensor in getattr(layer, registry).items():
+                if tensor is not None and not (once and id(tensor) in seen):
+                    seen.add(id(tensor))
+                    yield dotted(path, name), tensor
+
+    def apply(self, fn: Callable[[Any], Any]) -> Self:
+        for layer in self.children():
+            layer.apply(fn)
+        fn(self)
+        return self
+
+    def _path_to(self, descendant: "Tree") -> str | None:
+        """The attribute names that lead to it, by the shortest way."""
+        level: list[tuple[str, Tree]] = [("", self)]
+        while level:
+            level = [(dotted(path, name), child) for path, node in level for name, child in node.named_children()]
+            for path, node in level:
+                if node is descendant:
+                    return path
+        return None
+
+
+def dotted(prefix: str, name: str) -> str:
+    return f"{prefix}.{name}" if prefix else name

@@ -1,0 +1,313 @@
+"""Learning-rate schedules. Powers and cosines avoid the machine's math library."""
+
+import bisect
+import itertools
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from simamp.arithmetic.scalars import cos, power
+from simamp.paddle._runtime import warn
+
+
+class LRScheduler:
+    def __init__(self, learning_rate: float = 0.1, last_epoch: int = -1, verbose: bool = False) -> None:
+        if not isinstance(learning_rate, float | int):
+            raise TypeError(f"The type of param learning_rate must be int or float, but received {type(learning_rate)}")
+        if learning_rate < 0:
+            raise ValueError(f"Invalid learning rate: {learning_rate}")
+        self.base_lr = self.last_lr = float(learning_rate)
+        self.last_epoch, self.verbose = last_epoch, verbose
+        self.step()
+
+    def __call__(self) -> float:
+        return self.last_lr
+
+    def get_lr(self) -> float:
+        raise NotImplementedError
+
+    def step(self, epoch: int | None = None) -> None:
+        self.last_epoch = self.last_epoch + 1 if epoch is None else epoch
+        self._set(self.get_lr())
+
+    def _set(self, rate: float) -> None:
+        self.last_lr = rate
+        if self.verbose:
+            print(f"Epoch {self.last_epoch}: {type(self).__name__} set learning rate to {rate}.")
+
+    def state_keys(self) -> None:
+        self.keys = ["last_epoch", "last_lr"]
+
+    def state_dict(self) -> dict[str, Any]:
+        self.state_keys()
+        return {key: getattr(self, key) for key in self.keys}
+
+    def set_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        self.state_keys()
+        for key in self.keys:
+            if key not in state_dict:
+                raise RuntimeError(f"Can't find [ {key} ] in state_dict")
+            setattr(self, key, state_dict[key])
+        if state_dict.keys() - self.state_dict().keys():
+            warn("There are some unused values in state_dict.")
+
+    set_dict = set_state_dict
+
+
+class NoamDecay(LRScheduler):
+    def __init__(
+        self, d_model: int, warmup_steps: int, learning_rate: float = 1.0, last_epoch: int = -1, verbose: bool = False
+    ) -> None:
+        self.d_model, self.warmup_steps = d_model, warmup_steps
+        super().__init__(learning_rate, last_epoch, verbose)
+
+    def get_lr(self) -> float:
+        falling = power(self.last_epoch or 1, -0.5)
+        rising = power(self.warmup_steps, -1.5) * self.last_epoch
+        return self.base_lr * power(self.d_model, -0.5) * min(falling, rising)
+
+
+class PiecewiseDecay(LRScheduler):
+    def __init__(
+        self, boundaries: Sequence[int], values: Sequence[float], last_epoch: int = -1, verbose: bool = False
+    ) -> None:
+        if not boundaries or len(values) <= len(boundaries):
+            raise ValueError("The boundaries cannot be empty, and need one more value than they have items.")
+        self.boundaries, self.values = boundaries, values
+        super().__init__(last_epoch=last_epoch, verbose=verbose)
+
+    def get_lr(self) -> float:
+        passed = bisect.bisect_right(self.boundaries, self.last_epoch)
+        return self.values[passed if passed < len(self.boundaries) else -1]
+
+
+class PolynomialDecay(LRScheduler):
+    def __init__(
+        self,
+        learning_rate: float,
+        decay_steps: int,
+        end_lr: float = 0.0001,
+        power: float = 1.0,
+        cycle: bool = False,
+        last_epoch: int = -1,
+        verbose: bool = False,
+    ) -> None:
+        self.decay_steps, self.end_lr, self.power, self.cycle = decay_steps, end_lr, power, cycle
+        super().__init__(learning_rate, last_epoch, verbose)
+
+    def get_lr(self) -> float:
+        cycles = max(math.ceil(self.last_epoch / self.decay_steps), 1) if self.cycle else 1
+        progress = min(self.last_epoch / (self.decay_steps * cycles), 1)
+        return (self.base_lr - self.end_lr) * power(1 - progress, self.power) + self.end_lr
+
+
+class LinearWarmup(LRScheduler):
+    def __init__(
+        self,
+        learning_rate: float | LRScheduler,
+        warmup_steps: int,
+        start_lr: float,
+        end_lr: float,
+        last_epoch: int = -1,
+        verbose: bool = False,
+    ) -> None:
+        assert end_lr > start_lr, f"end_lr {end_lr} must be greater than start_lr {start_lr}"
+        self.learning_rate, self.warmup_steps = learning_rate, warmup_steps
+        self.start_lr, self.end_lr = start_lr, end_lr
+        super().__init__(start_lr, last_epoch, verbose)
+
+    def get_lr(self) -> float:
+        if self.last_epoch < self.warmup_steps:
+            return (self.end_lr - self.start_lr) * self.last_epoch / self.warmup_steps + self.start_lr
+        if not isinstance(self.learning_rate, LRScheduler):
+            return self.learning_rate
+        self.learning_rate.step(self.last_epoch - self.warmup_steps)
+        return self.learning_rate()
+
+    def state_dict(self) -> dict[str, Any]:
+        state = super().state_dict()
+        if isinstance(self.learning_rate, LRScheduler):
+            state["LinearWarmup_LR"] = self.learning_rate.state_dict()
+        return state
+
+    def set_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        super().set_state_dict(state_dict)
+        if isinstance(self.learning_rate, LRScheduler):
+            self.learning_rate.set_state_dict(state_dict["LinearWarmup_LR"])
+
+
+class ExponentialDecay(LRScheduler):
+    def __init__(self, learning_rate: float, gamma: float, last_epoch: int = -1, verbose: bool = False) -> None:
+        self.gamma = gamma
+        super().__init__(learning_rate, last_epoch, verbose)
+
+    def get_lr(self) -> float:
+        return self.base_lr * power(self.gamma, self._decays())
+
+    def _decays(self) -> int:
+        return self.last_epoch
+
+
+class StepDecay(ExponentialDecay):
+    def __init__(
+        self, learning_rate: float, step_size: int, gamma: float = 0.1, last_epoch: int = -1, verbose: bool = False
+    ) -> None:
+        self.step_size = step_size
+        super().__init__(learning_rate, gamma, last_epoch, verbose)
+
+    def _decays(self) -> int:
+        return self.last_epoch // self.step_size
+
+
+class MultiStepDecay(ExponentialDecay):
+    def __init__(
+        self, learning_rate: float, milestones: Sequence[int], gamma: float = 0.1, last_epoch: int = -1, verbose: bool = False
+    ) -> None:
+        if list(milestones) != sorted(set(milestones)):
+            raise ValueError("The elements of milestones must be incremented")
+        self.milestones = milestones
+        super().__init__(learning_rate, gamma, last_epoch, verbose)
+
+    def _decays(self) -> int:
+        return bisect.bisect_right(self.milestones, self.last_epoch)
+
+
+class LambdaDecay(LRScheduler):
+    def __init__(
+        self, learning_rate: float, lr_lambda: Callable[[int], float], last_epoch: int = -1, verbose: bool = False
+    ) -> None:
+        self.lr_lambda = lr_lambda
+        super().__init__(learning_rate, last_epoch, verbose)
+
+    def get_lr(self) -> float:
+        return self.base_lr * self.lr_lambda(self.last_epoch)
+
+
+def _along_cosine(start: float, end: float, progress: float) -> float:
+    return end + (start - end) / 2 * (cos(math.pi * progress) + 1)
+
+
+class CosineAnnealingDecay(LRScheduler):
+    def __init__(
+        self, learning_rate: float, T_max: int, eta_min: float = 0, last_epoch: int = -1, verbose: bool = False
+    ) -> None:
+        self.T_max, self.eta_min = T_max, float(eta_min)
+        super().__init__(learning_rate, last_epoch, verbose)
+
+    def get_lr(self) -> float:
+        return _along_cosine(self.base_lr, self.eta_min, self.last_epoch / self.T_max)
+
+
+class OneCycleLR(LRScheduler):
+    def __init__(
+        self,
+        max_learning_rate: float,
+        total_steps: int,
+        divide_factor: float = 25.0,
+        end_learning_rate: float = 0.0001,
+        phase_pct: float = 0.3,
+        anneal_strategy: str = "cos",
+        three_phase: bool = False,
+        last_epoch: int = -1,
+        verbose: bool = False,
+    ) -> None:
+        if anneal_strategy not in ("cos", "linear"):
+            raise ValueError(f"'anneal_strategy' must by one of 'cos' or 'linear', but received {anneal_strategy}")
+        start, peak = max_learning_rate / divide_factor, phase_pct * total_steps - 1
+        self.total_steps, self._strategy = total_steps, anneal_strategy
+        #: The step and the rate at each end of a phase.
+        self._corners = [
+            (0.0, start),
+            (peak, max_learning_rate),
+            *[(2 * peak, start)] * three_phase,
+            (total_steps - 1, end_learning_rate),
+        ]
+        super().__init__(start, last_epoch, verbose)
+
+    def get_lr(self) -> float:
+        if self.last_epoch > self.total_steps:
+            raise ValueError(f"Tried to step {self.last_epoch} times. However the number of total steps is {self.total_steps}")
+        phases = list(itertools.pairwise(self._corners))
+        (first, start), (last, end) = next((p for p in phases if self.last_epoch <= p[1][0]), phases[-1])
+        progress = (self.last_epoch - first) / (last - first)
+        return _along_cosine(start, end, progress) if self._strategy == "cos" else (end - start) * progress + start
+
+
+class CyclicLR(LRScheduler):
+    def __init__(
+        self,
+        base_learning_rate: float,
+        max_learning_rate: float,
+        step_size_up: int,
+        step_size_down: int | None = None,
+        mode: str = "triangular",
+        exp_gamma: float = 1.0,
+        scale_fn: Callable[[float], float] | None = None,
+        scale_mode: str = "cycle",
+        last_epoch: int = -1,
+        verbose: bool = False,
+    ) -> None:
+        if scale_fn is None and mode not in ("triangular", "triangular2", "exp_range"):
+            raise ValueError("'mode' is invalid and 'scale_fn' is not specified, make sure one of them is valid")
+        self.max_lr, self.mode, self.gamma = float(max_learning_rate), mode, exp_gamma
+        self._up, self._down = step_size_up, step_size_down or step_size_up
+        self.scale_fn, self.scale_mode = scale_fn, scale_mode
+        super().__init__(base_learning_rate, last_epoch, verbose)
+
+    def get_lr(self) -> float:
+        finished, step = divmod(self.last_epoch, self._up + self._down)
+        height = step / self._up if step <= self._up else (self._up + self._down - step) / self._down
+        if self.scale_fn is not None:
+            scale = self.scale_fn(finished + 1 if self.scale_mode == "cycle" else self.last_epoch)
+        elif self.mode == "exp_range":
+            scale = power(self.gamma, self.last_epoch)
+        else:
+            scale = math.ldexp(1, -finished) if self.mode == "triangular2" else 1
+        return self.base_lr + (self.max_lr - self.base_lr) * height * scale
+
+
+class ReduceOnPlateau(LRScheduler):
+    def __init__(
+        self,
+        learning_rate: float,
+        mode: str = "min",
+        factor: float = 0.1,
+        patience: int = 10,
+        threshold: float = 0.0001,
+        threshold_mode: str = "rel",
+        cooldown: int = 0,
+        min_lr: float = 0,
+        epsilon: float = 1e-08,
+        verbose: bool = False,
+    ) -> None:
+        self.mode, self.threshold_mode = mode.lower(), threshold_mode.lower()
+        if self.mode not in ("min", "max") or self.threshold_mode not in ("rel", "abs") or factor >= 1:
+            raise ValueError("mode must be 'min' or 'max', threshold_mode 'rel' or 'abs', and factor below 1.")
+        self.factor, self.patience, self.threshold = factor, patience, threshold
+        self.cooldown, self.min_lr, self.epsilon, self.verbose = cooldown, min_lr, epsilon, verbose
+        self.base_lr = self.last_lr = float(learning_rate)
+        self.last_epoch = self.cooldown_counter = self.num_bad_epochs = 0
+        self.best: float | None = None
+
+    def state_keys(self) -> None:
+        self.keys = ["cooldown_counter", "best", "num_bad_epochs", "last_epoch", "last_lr"]
+
+    def step(self, metrics: Any, epoch: int | None = None) -> None:  # type: ignore[override]
+        self.last_epoch = self.last_epoch + 1 if epoch is None else epoch
+        if self.cooldown_counter > 0:
+            self.cooldown_counter -= 1
+            return
+        value = metrics.item() if hasattr(metrics, "item") else metrics
+        if self.best is None or self._improves(value, self.best):
+            self.best, self.num_bad_epochs = value, 0
+        else:
+            self.num_bad_epochs += 1
+        if self.num_bad_epochs > self.patience:
+            self.cooldown_counter, self.num_bad_epochs = self.cooldown, 0
+            lowered = max(self.last_lr * self.factor, self.min_lr)
+            if self.last_lr - lowered > self.epsilon:
+                self._set(lowered)
+
+    def _improves(self, value: float, best: float) -> bool:
+        margin = self.threshold * (best if self.threshold_mode == "rel" else 1)
+        return value < best - margin if self.mode == "min" else value > best + margin

@@ -1,0 +1,25 @@
+"""Weight decay, as a term added to the gradient."""
+
+from simamp.paddle.tensor.math import scale, sign
+from simamp.paddle.tensor.tensor import Tensor
+
+
+class WeightDecayRegularizer:
+    def __init__(self, coeff: float = 0.0) -> None:
+        self._coeff = coeff
+
+    def __call__(self, param: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def __str__(self) -> str:
+        return f"{type(self).__name__}, coeff={self._coeff:f}"
+
+
+class L1Decay(WeightDecayRegularizer):
+    def __call__(self, param: Tensor) -> Tensor:
+        return scale(sign(param), self._coeff)
+
+
+class L2Decay(WeightDecayRegularizer):
+    def __call__(self, param: Tensor) -> Tensor:
+        return scale(param, self._coeff)

@@ -1,0 +1,12 @@
+"""The release of Paddle whose behaviour is modelled."""
+
+from simamp.engine.machine import current_machine
+
+full_version = "3.3.1"
+major, minor, patch = full_version.split(".")
+rc = "0"
+commit = "7688495538f4d6c1893f084dd238a402e8f68ab6"
+
+
+def cuda() -> str:
+    return current_machine().device.paddle.place.cuda_version or "False"
