@@ -186,5 +186,8 @@ def _tiles(shape: tuple[int, ...], size: int) -> Iterator[tuple[slice, ...]]:
 
 def _part(factors: _Factors, tile: tuple[slice, ...]) -> _Factors:
     lengths = factors.values.shape[1:]
-    index: tuple[Any, ...] = (..., *(cut if n > 1 else slice(None) for cut, n in zip(tile, lengths, strict=True)))
+    index: tuple[Any, ...] = (
+        ...,
+        *(cut if n > 1 else slice(None) for cut, n in zip(tile, lengths, strict=True)),
+    )
     return _Factors(factors.values[index], factors.exponents[index])

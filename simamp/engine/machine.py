@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
-from simamp.arithmetic.formats import require_subnormals
+from simamp.arithmetic.formats import Array, require_subnormals
 from simamp.arithmetic.random import Stream
 from simamp.device import Device, default_device, find_device
 from simamp.engine.events import Event, Key, Listener
@@ -15,6 +15,11 @@ from simamp.engine.op import Arrays, Op
 State = TypeVar("State")
 #: Takes the key, place, op, inputs and cast reason, and gives stand-ins for the outputs.
 Recorder = Callable[[Key, Device, Op, Arrays, str], Arrays]
+Exchange = Callable[[str, Array], list[Array]]
+
+
+def _alone(call: str, array: Array) -> list[Array]:
+    return [array]
 
 
 class Machine:
@@ -28,6 +33,8 @@ class Machine:
         self.key = Key()
         #: How many processes run the program, each with a card of its own.
         self.ranks = 1
+        #: Gives this rank's array to a named collective call, and gets every rank's.
+        self.exchange: Exchange = _alone
         self.grad_enabled = True
         self.listeners: list[Listener] = []
         #: Called once each, when the next backward pass ends.

@@ -43,6 +43,8 @@ class UpdateLossScaling(Op):
     shrink_after: int
     growth: float
     shrinkage: float
+    #: Only zero the gradients: another call, for another dtype, has updated the scale.
+    stop_update: bool = False
 
     def infer(self, found: Shaped, *state: Shaped) -> tuple[Spec, ...]:
         return tuple(Spec(x.shape, x.dtype) for x in state)
@@ -54,7 +56,11 @@ class UpdateLossScaling(Op):
         self, on: Arithmetic, found: Array, scale: Array, good: Array, bad: Array, *gradients: Array
     ) -> tuple[Array, ...]:
         if found.any():
-            good, bad, gradients = good * 0, bad + 1, tuple(map(np.zeros_like, gradients))
+            gradients = tuple(map(np.zeros_like, gradients))
+        if self.stop_update:
+            return scale, good, bad, *gradients
+        if found.any():
+            good, bad = good * 0, bad + 1
             if bad == self.shrink_after:
                 scale, bad = np.maximum(scale * self.shrinkage, 1), bad * 0
         else:

@@ -42,9 +42,7 @@ class SigmoidCrossEntropy(Loss):
 
     name = "sigmoid_cross_entropy_with_logits"
 
-    def forward(
-        self, on: Arithmetic, x: Array, label: Array, weight: Array | None
-    ) -> Array:
+    def forward(self, on: Arithmetic, x: Array, label: Array, weight: Array | None) -> Array:
         tail = log(1 + exp(-np.abs(x)))
         if weight is None:
             return np.where(x > 0, x, 0) - x * label + tail

@@ -182,4 +182,8 @@ class Skippable(Op):
     def forward(self, on: Arithmetic, *inputs: Any) -> Arrays:
         *inputs_of_update, overflowed = inputs
         parameter, master, _, _, *state = inputs_of_update
-        return (parameter, master, *state) if overflowed.any() else self.update.forward(on, *inputs_of_update)
+        return (
+            (parameter, master, *state)
+            if overflowed.any()
+            else self.update.forward(on, *inputs_of_update)
+        )

@@ -6,11 +6,9 @@ from typing import Any
 import numpy as np
 
 from simamp.arithmetic.formats import FLOAT32, INT64
-from simamp.engine.events import LossScaleEvent
-from simamp.engine.machine import current_machine
 from simamp.ops.loss_scaling import CheckFiniteAndUnscale
 from simamp.paddle import _numerics
-from simamp.paddle._runtime import is_static, runtime
+from simamp.paddle._runtime import announce_loss_scale, is_static, runtime
 from simamp.paddle.autograd import PyLayer
 from simamp.paddle.tensor.math import bitwise_or as bitwise_or
 from simamp.paddle.tensor.tensor import Tensor, run
@@ -19,15 +17,18 @@ from simamp.paddle.tensor.tensor import Tensor, run
 def check_finite_and_unscale(
     gradients: Sequence[Tensor], scale: Tensor, outputs: Sequence[Tensor], found_inf: Tensor
 ) -> None:
-    machine, state = current_machine(), runtime()
-    if not is_static() and state.loss_scale != (value := float(scale)):
-        state.loss_scale = value
-        machine.emit(LossScaleEvent(machine.key, value))
+    if not is_static():
+        announce_loss_scale(float(scale))
     run.update(CheckFiniteAndUnscale(), (scale, *gradients), (found_inf, *outputs))
 
 
 def check_numerics(
-    tensor: Tensor, op_type: str, var_name: str, level: int, stack_height_limit: int, output_dir: str
+    tensor: Tensor,
+    op_type: str,
+    var_name: str,
+    level: int,
+    stack_height_limit: int,
+    output_dir: str,
 ) -> tuple[Tensor, Tensor]:
     """Gives the counts of NaNs, infinities and zeros; and the maximum, minimum and mean."""
     found = _numerics.check(tensor._array, tensor._place, op_type, var_name, level, output_dir)

@@ -29,7 +29,9 @@ _PROMOTING = _SCALAR_AWARE | {"elementwise_max", "elementwise_min", "where", "hu
 _PROMOTING |= {"logical_and", "logical_or", "logical_xor"}
 
 
-def autocast(machine: Machine, op: Op, inputs: Any, place: Device, in_place: bool) -> Decision | None:
+def autocast(
+    machine: Machine, op: Op, inputs: Any, place: Device, in_place: bool
+) -> Decision | None:
     tracer = machine.state(Runtime).tracer
     if tracer._amp_level is AmpLevel.O0 or in_place or op.label == "cast":
         return None
@@ -78,7 +80,9 @@ def is_unsupported(device: Device, op: Op, dtype: DType) -> bool:
     )
 
 
-def promote(machine: Machine, op: Op, inputs: Any, place: Device, in_place: bool) -> Decision | None:
+def promote(
+    machine: Machine, op: Op, inputs: Any, place: Device, in_place: bool
+) -> Decision | None:
     name = op.label
     if name not in _PROMOTING:
         return None

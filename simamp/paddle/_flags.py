@@ -60,12 +60,20 @@ def initial_flags(environment: Mapping[str, str]) -> dict[str, Any]:
 
 def checked_flag(name: str, value: Any) -> Any:
     if name not in _DEFAULTS:
-        raise ValueError(f"Flag {name} cannot set its value through this function: simamp lacks it.")
+        raise ValueError(
+            f"Flag {name} cannot set its value through this function: simamp lacks it."
+        )
     kind = type(_DEFAULTS[name])
     try:
-        value = _TRUTH[value.strip().lower()] if kind is bool and isinstance(value, str) else kind(value)
+        value = (
+            _TRUTH[value.strip().lower()]
+            if kind is bool and isinstance(value, str)
+            else kind(value)
+        )
     except (KeyError, TypeError, ValueError):
-        raise ValueError(f"{name} is {value!r}. Set it to a value like {_DEFAULTS[name]!r}.") from None
+        raise ValueError(
+            f"{name} is {value!r}. Set it to a value like {_DEFAULTS[name]!r}."
+        ) from None
     if name in _FIXED and value != _FIXED[name]:
         lacks(f"{name}={value}")
     return value

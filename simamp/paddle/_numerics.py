@@ -41,7 +41,9 @@ def measure(array: Array) -> Numerics:
     )
 
 
-def check(array: Array, place: Device, op: str, tensor: str, level: int, folder: str = "") -> Numerics:
+def check(
+    array: Array, place: Device, op: str, tensor: str, level: int, folder: str = ""
+) -> Numerics:
     """Log what `level` asks for and, at level 0, raise on an infinity or a NaN."""
     found = measure(array)
     device = place_of(place).device_string()
@@ -69,7 +71,9 @@ def _log(line: str, folder: str, device: str) -> None:
         print(line)
         return
     Path(folder).mkdir(parents=True, exist_ok=True)
-    with (Path(folder) / f"worker_{device.replace(':', '.')}.log").open("a", encoding="utf-8") as log:
+    with (Path(folder) / f"worker_{device.replace(':', '.')}.log").open(
+        "a", encoding="utf-8"
+    ) as log:
         print(line, file=log)
 
 
@@ -85,7 +89,10 @@ class NumericsChecker:
 
     def __call__(self, event: Event) -> None:
         # Paddle checks inside its op API, which these two go around.
-        if not isinstance(event, OpEvent) or event.op.label in ("grad_add", "check_finite_and_unscale"):
+        if not isinstance(event, OpEvent) or event.op.label in (
+            "grad_add",
+            "check_finite_and_unscale",
+        ):
             return
         name = phi_name(event.op.label)
         if event.key.phase == "backward" and not name.endswith("_grad"):

@@ -6,7 +6,7 @@ from collections import Counter
 from typing import Any
 
 from simamp.arithmetic.formats import FLOAT32
-from simamp.engine.events import Listener, WarningEvent
+from simamp.engine.events import Listener, LossScaleEvent, WarningEvent
 from simamp.engine.machine import current_machine
 from simamp.paddle._dtypes import NumberedEnum
 from simamp.paddle._flags import checked_flag, initial_flags
@@ -89,6 +89,14 @@ def unique_name(key: str) -> str:
     state = runtime()
     state.names[key] += 1
     return f"{state.name_prefix}{key}_{state.names[key] - 1}"
+
+
+def announce_loss_scale(scale: float) -> None:
+    """Tell the listeners, if gradients are about to be unscaled by another scale than the last."""
+    machine, state = current_machine(), runtime()
+    if scale != state.loss_scale:
+        state.loss_scale = scale
+        machine.emit(LossScaleEvent(machine.key, scale))
 
 
 def warn(message: str, category: type[Warning] = UserWarning, stacklevel: int = 2) -> None:

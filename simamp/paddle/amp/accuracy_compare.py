@@ -14,7 +14,17 @@ _FIELD = re.compile(r"(\w+)=(.*?)(?=\]?, \w+=|$)")
 _FLOAT16_OVERFLOW = 65520.0
 _STATISTICS = ("max_value", "min_value", "mean_value")
 _SIDE = ("dtype", *_STATISTICS, "num_zero")
-_TITLES = ("op_type", "tensor_name", "numel", "infinite", *_SIDE, *_SIDE, "num_inf", "num_nan", *_STATISTICS)
+_TITLES = (
+    "op_type",
+    "tensor_name",
+    "numel",
+    "infinite",
+    *_SIDE,
+    *_SIDE,
+    "num_inf",
+    "num_nan",
+    *_STATISTICS,
+)
 #: A cell's value, and its colour if it has one.
 _Cell = tuple[Any, str | None]
 
@@ -36,7 +46,9 @@ class TensorInfo(NamedTuple):
         return self.max_value, self.min_value, self.mean_value
 
 
-def parse_lines(lines: Iterable[str], specified_op_list: Iterable[str] | None = None) -> list[TensorInfo]:
+def parse_lines(
+    lines: Iterable[str], specified_op_list: Iterable[str] | None = None
+) -> list[TensorInfo]:
     infos = []
     for line in lines:
         if "[PRECISION]" not in line:
@@ -44,27 +56,46 @@ def parse_lines(lines: Iterable[str], specified_op_list: Iterable[str] | None = 
         found = dict(_FIELD.findall(line.strip()))
         if specified_op_list is None or found["op"] in specified_op_list:
             largest, smallest, mean = (float(found[key]) for key in ("max", "min", "mean"))
-            infinities, nans = (int(found[key]) if key in found else None for key in ("num_inf", "num_nan"))
+            infinities, nans = (
+                int(found[key]) if key in found else None for key in ("num_inf", "num_nan")
+            )
             identity = found["op"], found["tensor"], found["dtype"], int(found["numel"])
-            infos.append(TensorInfo(*identity, largest, smallest, mean, int(found["num_zero"]), infinities, nans))
+            infos.append(
+                TensorInfo(
+                    *identity, largest, smallest, mean, int(found["num_zero"]), infinities, nans
+                )
+            )
     return infos
 
 
 def compare_accuracy(
-    dump_path: str, another_dump_path: str, output_filename: str, loss_scale: float = 1, dump_all_tensors: bool = False
+    dump_path: str,
+    another_dump_path: str,
+    output_filename: str,
+    loss_scale: float = 1,
+    dump_all_tensors: bool = False,
 ) -> None:
     """One sheet for each worker's log, and one row for each result of the second run."""
     import xlsxwriter
 
     logs = sorted(Path(dump_path).glob("*worker_*"))
     if not logs:
-        raise InputError(f"{dump_path} holds no worker_*.log. Run with TensorCheckerConfig(output_dir=...) first.")
-    sheets = {log.name: list(_matched(_read(log), _read(Path(another_dump_path) / log.name))) for log in logs}
+        raise InputError(
+            f"{dump_path} holds no worker_*.log. Run with TensorCheckerConfig(output_dir=...) first."
+        )
+    sheets = {
+        log.name: list(_matched(_read(log), _read(Path(another_dump_path) / log.name)))
+        for log in logs
+    }
     # Names come from the user's program, and must never become formulas or links.
-    with xlsxwriter.Workbook(output_filename, {"strings_to_formulas": False, "strings_to_urls": False}) as book:
+    with xlsxwriter.Workbook(
+        output_filename, {"strings_to_formulas": False, "strings_to_urls": False}
+    ) as book:
         for name, matches in sheets.items():
             _write_sheet(book, name, [_row(*match, loss_scale) for match in matches], loss_scale)
-            suspects = dict.fromkeys(low.op_type for wide, low, _ in matches if _is_abnormal(wide, low, loss_scale))
+            suspects = dict.fromkeys(
+                low.op_type for wide, low, _ in matches if _is_abnormal(wide, low, loss_scale)
+            )
             print(f"-- OP Types produce infinite outputs: {list(suspects)}")
     print(f"-- Write to {output_filename}")
 
@@ -75,10 +106,14 @@ def _read(log: Path) -> list[TensorInfo]:
     except OSError as error:
         raise InputError(f"{log}: cannot read this log: {error.strerror}.") from None
     except (KeyError, ValueError) as error:
-        raise InputError(f"{log}: a [PRECISION] line is damaged ({error}). Run the checker again.") from None
+        raise InputError(
+            f"{log}: a [PRECISION] line is damaged ({error}). Run the checker again."
+        ) from None
 
 
-def _matched(wide: list[TensorInfo], low: list[TensorInfo]) -> Iterator[tuple[TensorInfo | None, TensorInfo, int]]:
+def _matched(
+    wide: list[TensorInfo], low: list[TensorInfo]
+) -> Iterator[tuple[TensorInfo | None, TensorInfo, int]]:
     """Pair the n-th result of each op and tensor in one run with the n-th in the other."""
     by_key = defaultdict(list)
     for info in wide:
@@ -101,7 +136,9 @@ def _is_abnormal(wide: TensorInfo | None, low: TensorInfo, loss_scale: float) ->
     if wide and "GRAD" in wide.tensor_name:
         scaled = [value * loss_scale for value in wide.statistics[:2]]
         extremes += scaled
-        if any(abs(a - b) > 0.01 + 0.01 * abs(b) for a, b in zip(low.statistics, scaled, strict=False)):
+        if any(
+            abs(a - b) > 0.01 + 0.01 * abs(b) for a, b in zip(low.statistics, scaled, strict=False)
+        ):
             return True
     return bool(low.has_inf or low.has_nan) or any(map(_overflows, extremes))
 
@@ -115,7 +152,10 @@ def _row(wide: TensorInfo | None, low: TensorInfo, index: int, loss_scale: float
         (str(int(abnormal)), "red" if abnormal else None),
         *_side(wide),
         *_side(low),
-        *(("--" if count is None else count, "red" if count else None) for count in (low.has_inf, low.has_nan)),
+        *(
+            ("--" if count is None else count, "red" if count else None)
+            for count in (low.has_inf, low.has_nan)
+        ),
     ]
     if wide is None:
         return row + [("--", None)] * 3
@@ -129,15 +169,29 @@ def _row(wide: TensorInfo | None, low: TensorInfo, index: int, loss_scale: float
 def _side(info: TensorInfo | None) -> list[_Cell]:
     if info is None:
         return [("--", None)] * len(_SIDE)
-    values = [(f"{x:.6E}" if abs(x) < 1e-5 else f"{x:.6f}", "red" if _overflows(x) else None) for x in info.statistics]
-    return [(info.dtype, "yellow" if info.dtype == "fp16" else None), *values, (info.num_zero, None)]
+    values = [
+        (f"{x:.6E}" if abs(x) < 1e-5 else f"{x:.6f}", "red" if _overflows(x) else None)
+        for x in info.statistics
+    ]
+    return [
+        (info.dtype, "yellow" if info.dtype == "fp16" else None),
+        *values,
+        (info.num_zero, None),
+    ]
 
 
 def _write_sheet(book: Any, name: str, rows: list[list[_Cell]], loss_scale: float) -> None:
     sheet = book.add_worksheet(name[:31])
     title = book.add_format({"bold": True, "border": 1, "bg_color": "#6495ED", "align": "center"})
-    fills = {colour: book.add_format({"bold": True, "bg_color": colour}) for colour in ("red", "yellow", "orange")}
-    for cells, heading in (("E1:I1", "fp32"), ("J1:P1", f"fp16 (scale={loss_scale})"), ("Q1:S1", "fp16 / fp32")):
+    fills = {
+        colour: book.add_format({"bold": True, "bg_color": colour})
+        for colour in ("red", "yellow", "orange")
+    }
+    for cells, heading in (
+        ("E1:I1", "fp32"),
+        ("J1:P1", f"fp16 (scale={loss_scale})"),
+        ("Q1:S1", "fp16 / fp32"),
+    ):
         sheet.merge_range(cells, heading, title)
     sheet.write_row(1, 0, _TITLES, title)
     for number, row in enumerate(rows, 2):

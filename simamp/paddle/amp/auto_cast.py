@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from simamp.engine.machine import current_machine
+from simamp.paddle._amp_lists import black_list, white_list
 from simamp.paddle._places import current_place
 from simamp.paddle._runtime import is_static, warn
-from simamp.paddle.amp.amp_lists import black_list, white_list
 from simamp.paddle.base import core
 from simamp.paddle.base.framework import _dygraph_tracer, in_dynamic_or_pir_mode
 
@@ -66,7 +66,9 @@ def _update_list(
     white, black = set(custom_white_list or ()), set(custom_black_list or ())
     if white & black:
         raise ValueError("Custom white list overlap custom black list")
-    return (white_list()[dtype][level] | white) - black, (black_list()[dtype][level] | black) - white
+    return (white_list()[dtype][level] | white) - black, (
+        black_list()[dtype][level] | black
+    ) - white
 
 
 @contextmanager
@@ -114,7 +116,10 @@ auto_cast = amp_guard
 
 
 def autocast(
-    device_type: str | None, dtype: Any = "float16", enabled: bool = True, cache_enabled: bool = True
+    device_type: str | None,
+    dtype: Any = "float16",
+    enabled: bool = True,
+    cache_enabled: bool = True,
 ) -> Any:
     return auto_cast(enable=enabled, dtype=dtype)
 

@@ -52,7 +52,11 @@ class TensorCheckerConfig(metaclass=_PerMachineStep):
         debug_step: Sequence[int] | None = None,
         stack_height_limit: int = 1,
     ) -> None:
-        for name, value in (("checked_op_list", checked_op_list), ("skipped_op_list", skipped_op_list), ("debug_step", debug_step)):
+        for name, value in (
+            ("checked_op_list", checked_op_list),
+            ("skipped_op_list", skipped_op_list),
+            ("debug_step", debug_step),
+        ):
             if not isinstance(value, list | tuple | None):
                 raise ValueError(f"{name} must be list or tuple")
         assert debug_step is None or (len(debug_step) == 2 and debug_step[0] < debug_step[1])
@@ -95,7 +99,9 @@ class TensorCheckerConfig(metaclass=_PerMachineStep):
         if not isinstance(self.stack_height_limit, int):
             raise ValueError("stack_height_limit must be int")
         if self.enable:
-            set_flags({"FLAGS_check_nan_inf": True, "FLAGS_check_nan_inf_level": self.debug_mode.value})
+            set_flags(
+                {"FLAGS_check_nan_inf": True, "FLAGS_check_nan_inf_level": self.debug_mode.value}
+            )
             if self.output_dir is not None:
                 core.set_nan_inf_debug_path(self.output_dir)
 
@@ -115,7 +121,10 @@ def disable_tensor_checker() -> None:
 
 
 def check_numerics(
-    tensor: Tensor, op_type: str, var_name: str, debug_mode: DebugMode = DebugMode.CHECK_NAN_INF_AND_ABORT
+    tensor: Tensor,
+    op_type: str,
+    var_name: str,
+    debug_mode: DebugMode = DebugMode.CHECK_NAN_INF_AND_ABORT,
 ) -> tuple[Tensor, Tensor]:
     return _C_ops.check_numerics(tensor, op_type, var_name, debug_mode.value, -1, "")
 
@@ -158,7 +167,11 @@ def collect_operator_stats() -> Iterator[None]:
 
 
 def compare_accuracy(
-    dump_path: str, another_dump_path: str, output_filename: str, loss_scale: float = 1, dump_all_tensors: bool = False
+    dump_path: str,
+    another_dump_path: str,
+    output_filename: str,
+    loss_scale: float = 1,
+    dump_all_tensors: bool = False,
 ) -> None:
     assert dump_all_tensors is False, "It is currently not supported."
     accuracy_compare.compare_accuracy(dump_path, another_dump_path, output_filename, loss_scale)

@@ -27,7 +27,16 @@ def decorate(
     excluded_layers: Any = None,
 ) -> Any:
     if not is_static():
-        return amp_decorate(models, optimizers, level, dtype, master_weight, save_dtype, master_grad, excluded_layers)
+        return amp_decorate(
+            models,
+            optimizers,
+            level,
+            dtype,
+            master_weight,
+            save_dtype,
+            master_grad,
+            excluded_layers,
+        )
     if level not in ("O0", "OD", "O1", "O2"):
         raise ValueError("level should be O0, OD, O1 or O2.")
     if level == "O2":
@@ -36,7 +45,9 @@ def decorate(
         return models
     if level == "O2":
         optimizers._multi_precision = master_weight is not False
-    return models, OptimizerWithMixedPrecision(optimizers, None, level, dtype, use_master_grad=master_grad)
+    return models, OptimizerWithMixedPrecision(
+        optimizers, None, level, dtype, use_master_grad=master_grad
+    )
 
 
 @dygraph_only
@@ -51,7 +62,9 @@ def amp_decorate(
     excluded_layers: Any = None,
 ) -> Any:
     if level not in ("O1", "O2"):
-        raise ValueError("level should be O1 or O2, O1 represent AMP train mode, O2 represent Pure fp16 train mode.")
+        raise ValueError(
+            "level should be O1 or O2, O1 represent AMP train mode, O2 represent Pure fp16 train mode."
+        )
     if dtype not in ("float16", "bfloat16"):
         raise ValueError("dtype only support float16 or bfloat16.")
     result = models if optimizers is None else (models, optimizers)
@@ -61,7 +74,9 @@ def amp_decorate(
     layers = _models(models)
     inner_optimizers = [] if optimizers is None else _optimizers(optimizers)
     if save_dtype not in (None, "float16", "bfloat16", "float32", "float64"):
-        raise ValueError(f"save_dtype can only be float16 float32 or float64, but your input save_dtype is {save_dtype}.")
+        raise ValueError(
+            f"save_dtype can only be float16 float32 or float64, but your input save_dtype is {save_dtype}."
+        )
     _cast_parameters(layers, dtype, excluded_layers)
     for optimizer in inner_optimizers:
         optimizer._multi_precision = master_weight is not False
@@ -82,7 +97,9 @@ def _models(models: Any) -> list[nn.Layer]:
         if not isinstance(model, nn.Layer):
             raise RuntimeError(f"models should be paddle.nn.Layer, but receive {type(model)}.")
         if isinstance(model, DataParallel):
-            raise RuntimeError("Call paddle.amp.decorate() on the model first, and paddle.DataParallel after.")
+            raise RuntimeError(
+                "Call paddle.amp.decorate() on the model first, and paddle.DataParallel after."
+            )
     return layers
 
 
@@ -109,13 +126,19 @@ def _cast_parameters(models: list[nn.Layer], dtype: str, excluded: Any) -> None:
         elif isinstance(item, type) and issubclass(item, nn.Layer):
             spared = [layer for layer in layers if isinstance(layer, item)]
         else:
-            raise TypeError("excluded_layers must be either a nn.Layer instance/type or a list of nn.Layer instances/types.")
+            raise TypeError(
+                "excluded_layers must be either a nn.Layer instance/type or a list of nn.Layer instances/types."
+            )
         for layer in spared:
             layer._cast_to_low_precision = False
 
     kept = (*_BATCH_NORMS, *(_FLOAT32_UNDER_FLOAT16 if dtype == "float16" else ()))
     for layer in layers:
-        if layer._cast_to_low_precision and not isinstance(layer, kept) and layer._dtype != "float16":
+        if (
+            layer._cast_to_low_precision
+            and not isinstance(layer, kept)
+            and layer._dtype != "float16"
+        ):
             layer._to_impl(dtype=dtype, include_sublayers=False, floating_only=True)
 
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from simamp.engine.machine import current_machine
 from simamp.paddle import _C_ops
-from simamp.paddle._runtime import is_static, unique_name, warn
+from simamp.paddle._runtime import is_static, warn
 from simamp.paddle.amp.auto_cast import amp_global_state
 from simamp.paddle.base import core
 from simamp.paddle.base.framework import _dygraph_tracer
-from simamp.paddle.static.amp.decorator import LossScaling, OptimizerWithMixedPrecision
+from simamp.paddle.static.amp.decorator import OptimizerWithMixedPrecision, Schedule, counter
 from simamp.paddle.tensor import to_tensor
 from simamp.paddle.tensor.tensor import Tensor
 
@@ -72,7 +72,7 @@ class AmpScaler:
         self._cache_found_inf: Any = None
         self._optimizer_states: dict[int, OptimizerState] = {}
         if enable and is_static():
-            self._scale = LossScaling.variable(unique_name("loss_scaling"), init_loss_scaling)
+            self._scale = counter("loss_scaling", init_loss_scaling, "float32")
         elif enable:
             self._found_inf, self._never_found = _flag(), _flag()
             #: One for each dtype of gradient: float16, bfloat16 and float32.
@@ -85,7 +85,9 @@ class AmpScaler:
         if self._enable and self._use_dynamic_loss_scaling and dtype != "float16":
             self._enable = self._use_dynamic_loss_scaling = False
             self._init_loss_scaling = 1.0
-            warn(f"It is not recommended to use dynamic loss scaling for {dtype}, so GradScaler is disable by default.")
+            warn(
+                f"It is not recommended to use dynamic loss scaling for {dtype}, so GradScaler is disable by default."
+            )
         if is_static():
             var = var.astype("float32")
             return var * self._scale if self._use_dynamic_loss_scaling else var
@@ -93,10 +95,13 @@ class AmpScaler:
 
     def minimize(self, optimizer: Any, *args: Any, **kwargs: Any) -> Any:
         if is_static():
-            assert isinstance(optimizer, OptimizerWithMixedPrecision), "Decorate the optimizer first."
+            assert isinstance(optimizer, OptimizerWithMixedPrecision), (
+                "Decorate the optimizer first."
+            )
             if self._use_dynamic_loss_scaling:
-                settings = (getattr(self, f"_{name}") for name in _SETTINGS)
-                optimizer.follow(LossScaling(self._scale, True, *settings))
+                optimizer.follow(
+                    self._scale, Schedule(*(getattr(self, f"_{name}") for name in Schedule._fields))
+                )
             return optimizer.minimize(*args, **kwargs)
         if not self._enable:
             return optimizer.minimize(*args, **kwargs)
@@ -126,14 +131,20 @@ class AmpScaler:
         if not self._enable:
             return
         if self._state_of(optimizer) is OptimizerState.UNSCALED:
-            raise RuntimeError("unscale_() has already been called on this optimizer since the last update().")
+            raise RuntimeError(
+                "unscale_() has already been called on this optimizer since the last update()."
+            )
         if self._state_of(optimizer) is OptimizerState.STEPPED:
             raise RuntimeError("unscale_() is being called after step().")
         groups = getattr(optimizer, "_param_groups", None)
         grouped = groups and isinstance(groups[0], dict)
-        parameters = [p for g in groups or () for p in g["params"]] if grouped else optimizer._parameter_list
+        parameters = (
+            [p for g in groups or () for p in g["params"]] if grouped else optimizer._parameter_list
+        )
         self._found_inf = self._never_found
-        for gradients, found in zip(core.eager.get_grads_lists(parameters), self._found_by_dtype, strict=True):
+        for gradients, found in zip(
+            core.eager.get_grads_lists(parameters), self._found_by_dtype, strict=True
+        ):
             if gradients:
                 _C_ops.check_finite_and_unscale(gradients, self._scale, gradients, found)
                 self._found_inf = _C_ops.bitwise_or(self._found_inf, found)
@@ -147,7 +158,9 @@ class AmpScaler:
             self._incr_count, self._decr_count = 0, self._decr_count + 1
             if self._decr_count == self._decr_every_n_nan_or_inf:
                 scale = float(self._scale)
-                print(f"Found inf or nan, current scale is: {scale}, decrease to: {scale}*{float(self._decr_ratio)}")
+                print(
+                    f"Found inf or nan, current scale is: {scale}, decrease to: {scale}*{float(self._decr_ratio)}"
+                )
                 self._scale, self._decr_count = self._scale * self._decr_ratio, 0
         else:
             self._incr_count, self._decr_count = self._incr_count + 1, 0
@@ -196,7 +209,10 @@ class AmpScaler:
     def state_dict(self) -> dict[str, Any]:
         if not self._enable:
             return {}
-        return {"scale": self._scale.numpy(), **{name: getattr(self, f"_{name}") for name in _SAVED}}
+        return {
+            "scale": self._scale.numpy(),
+            **{name: getattr(self, f"_{name}") for name in _SAVED},
+        }
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         if not self._enable:
@@ -222,7 +238,13 @@ class GradScaler(AmpScaler):
         use_dynamic_loss_scaling: bool = True,
     ) -> None:
         super().__init__(
-            enable, init_loss_scaling, incr_ratio, decr_ratio, incr_every_n_steps, decr_every_n_nan_or_inf, use_dynamic_loss_scaling
+            enable,
+            init_loss_scaling,
+            incr_ratio,
+            decr_ratio,
+            incr_every_n_steps,
+            decr_every_n_nan_or_inf,
+            use_dynamic_loss_scaling,
         )
 
     def unscale_(self, optimizer: Any) -> None:

@@ -54,7 +54,10 @@ def grad(
     wanted = _listed(inputs)
     edges = [tape.edge_to(x) for x in wanted]
     reached = tape.backward(
-        current_machine(), _roots(outputs, grad_outputs), retain_graph=bool(retain_graph), targets=edges
+        current_machine(),
+        _roots(outputs, grad_outputs),
+        retain_graph=bool(retain_graph),
+        targets=edges,
     )
     for position, edge in enumerate(edges):
         if edge not in reached and not allow_unused:

@@ -49,22 +49,34 @@ class PyLayer:
             return result
         # Detached, so that an input handed back as it came keeps its own place on the tape.
         many = isinstance(result, tuple | list)
-        results = [x.detach() if isinstance(x, Tensor) else x for x in (result if many else [result])]
+        results = [
+            x.detach() if isinstance(x, Tensor) else x for x in (result if many else [result])
+        ]
         node = _UserNode(cls, context, edges, _tensors(results))
         originals = _tensors(result if many else [result])
         for slot, (output, original) in enumerate(zip(_tensors(results), originals, strict=True)):
-            if output._array.dtype in FLOATS and not any(x is original for x in context.non_differentiable):
+            if output._array.dtype in FLOATS and not any(
+                x is original for x in context.non_differentiable
+            ):
                 output._edge, output._stop_gradient = Edge(node, slot), False
         return type(result)(results) if many else results[0]
 
 
 class _UserNode(Node):
     def __init__(
-        self, layer: type[PyLayer], context: PyLayerContext, edges: tuple[Edge | None, ...], outputs: list[Tensor]
+        self,
+        layer: type[PyLayer],
+        context: PyLayerContext,
+        edges: tuple[Edge | None, ...],
+        outputs: list[Tensor],
     ) -> None:
         self._backward, self._context, self.edges = layer.backward, context, edges
         self._specs = [(x._array.shape, x._array.dtype) for x in outputs]
-        self.slots, self.place, self.layer = len(outputs), outputs[0]._place, current_machine().key.layer
+        self.slots, self.place, self.layer = (
+            len(outputs),
+            outputs[0]._place,
+            current_machine().key.layer,
+        )
 
     def gradients(self, machine: Machine, dys: Arrays) -> Arrays:
         given = [
@@ -72,7 +84,9 @@ class _UserNode(Node):
             for dy, (shape, dtype) in zip(dys, self._specs, strict=True)
         ]
         with no_grad():
-            result = self._backward(self._context, *(x if x is None else Tensor._of(x, self.place) for x in given))
+            result = self._backward(
+                self._context, *(x if x is None else Tensor._of(x, self.place) for x in given)
+            )
         gradients = list(result) if isinstance(result, tuple | list) else [result]
         if len(gradients) != len(self.edges):
             raise ValueError(

@@ -179,7 +179,9 @@ class eager:
             gradient = parameter._grad
             if gradient is not None and gradient._array.dtype in HALVES:
                 inputs = (gradient._array,)
-                (wide,) = execute(current_machine(), gradient._place, Cast(FLOAT32), inputs, "master_grad")
+                (wide,) = execute(
+                    current_machine(), gradient._place, Cast(FLOAT32), inputs, "master_grad"
+                )
                 assert wide is not None
                 gradient._rebind(wide)
 

@@ -12,7 +12,9 @@ def convert_dtype(dtype: DTypeLike) -> str:
     return "uint16" if found == BFLOAT16 else found.name
 
 
-def check_type(input: Any, input_name: str, expected_type: Any, op_name: str, extra_message: str = "") -> None:
+def check_type(
+    input: Any, input_name: str, expected_type: Any, op_name: str, extra_message: str = ""
+) -> None:
     """Eager mode checks nothing."""
     if is_static() and not isinstance(input, expected_type):
         raise TypeError(

@@ -76,7 +76,9 @@ def get_flags(flags: str | Iterable[str]) -> dict[str, Any]:
     known, names = runtime().flags, [flags] if isinstance(flags, str) else list(flags)
     for name in names:
         if name not in known:
-            raise ValueError(f"Flag {name} cannot get its value through this function: simamp lacks it.")
+            raise ValueError(
+                f"Flag {name} cannot get its value through this function: simamp lacks it."
+            )
     return {name: known[name] for name in names}
 
 

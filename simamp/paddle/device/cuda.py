@@ -8,7 +8,9 @@ from simamp.paddle.base.core import get_cuda_device_count
 
 
 def _gpu(device: Any) -> Place:
-    return device_at(f"gpu:{device or 0}" if isinstance(device, int | None) else device).paddle.place
+    return device_at(
+        f"gpu:{device or 0}" if isinstance(device, int | None) else device
+    ).paddle.place
 
 
 def device_count() -> int:

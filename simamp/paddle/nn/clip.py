@@ -39,8 +39,14 @@ class ClipGradByValue(GradientClipBase):
 class ClipGradByGlobalNorm(GradientClipBase):
     """Squares are summed in each gradient's own dtype, so a float16 norm above 256 overflows."""
 
-    def __init__(self, clip_norm: float, group_name: str = "default_group", auto_skip_clip: bool = False) -> None:
-        self.clip_norm, self.group_name, self.auto_skip_clip = float(clip_norm), group_name, auto_skip_clip
+    def __init__(
+        self, clip_norm: float, group_name: str = "default_group", auto_skip_clip: bool = False
+    ) -> None:
+        self.clip_norm, self.group_name, self.auto_skip_clip = (
+            float(clip_norm),
+            group_name,
+            auto_skip_clip,
+        )
 
     def _clipper(self, gradients: list[Tensor]) -> Callable[[Tensor], Tensor]:
         if not gradients:
@@ -54,7 +60,9 @@ class ClipGradByGlobalNorm(GradientClipBase):
 
 def sum_of_squares(gradients: list[Tensor]) -> Tensor:
     squares = [run(SquaredL2Norm(), gradient) for gradient in gradients]
-    groups = [[q for q in squares if q._array.dtype in kinds] for kinds in (HALVES, {FLOAT32}, {FLOAT64})]
+    groups = [
+        [q for q in squares if q._array.dtype in kinds] for kinds in (HALVES, {FLOAT32}, {FLOAT64})
+    ]
     dtype = "float64" if groups[-1] else "float32"
     return T.sum(T.stack([T.sum(T.stack(group)).astype(dtype) for group in groups if group]))
 

@@ -74,7 +74,12 @@ class Normal(Initializer):
 
 class TruncatedNormal(Initializer):
     def __init__(
-        self, mean: float = 0.0, std: float = 1.0, a: float = -2.0, b: float = 2.0, name: str | None = None
+        self,
+        mean: float = 0.0,
+        std: float = 1.0,
+        a: float = -2.0,
+        b: float = 2.0,
+        name: str | None = None,
     ) -> None:
         self._settings = mean, std, a, b
 
@@ -99,7 +104,11 @@ class _ByVariance(Initializer):
 
 class XavierNormal(_ByVariance):
     def __init__(
-        self, fan_in: float | None = None, fan_out: float | None = None, gain: float = 1.0, name: str | None = None
+        self,
+        fan_in: float | None = None,
+        fan_out: float | None = None,
+        gain: float = 1.0,
+        name: str | None = None,
     ) -> None:
         self._fan_in, self._fan_out, self._gain = fan_in, fan_out, gain
 
@@ -113,7 +122,11 @@ class XavierUniform(XavierNormal):
 
 class KaimingNormal(_ByVariance):
     def __init__(
-        self, fan_in: float | None = None, negative_slope: float = 0.0, nonlinearity: str = "relu", mode: str = "fan_in"
+        self,
+        fan_in: float | None = None,
+        negative_slope: float = 0.0,
+        nonlinearity: str = "relu",
+        mode: str = "fan_in",
     ) -> None:
         if mode not in ("fan_in", "fan_out"):
             raise ValueError(f"The mode must be 'fan_in' or 'fan_out', but received {mode}.")
@@ -121,7 +134,11 @@ class KaimingNormal(_ByVariance):
         self._gain = calculate_gain(nonlinearity, negative_slope)
 
     def variance(self, fan_in: int, fan_out: int) -> float:
-        return self._gain * self._gain / (self._fan_in or (fan_in if self._mode == "fan_in" else fan_out))
+        return (
+            self._gain
+            * self._gain
+            / (self._fan_in or (fan_in if self._mode == "fan_in" else fan_out))
+        )
 
 
 class KaimingUniform(KaimingNormal):

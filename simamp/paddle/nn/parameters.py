@@ -17,7 +17,9 @@ from simamp.paddle.tensor.tensor import Parameter, Tensor
 T = TypeVar("T", bound=Tensor)
 
 
-def persistent(kind: type[T], name: str, shape: Sequence[int], dtype: DTypeLike, fill: Callable[[T], None]) -> T:
+def persistent(
+    kind: type[T], name: str, shape: Sequence[int], dtype: DTypeLike, fill: Callable[[T], None]
+) -> T:
     """A named tensor that `fill` initializes: now or, in static mode, in the startup program."""
     machine = current_machine()
     blank = np.broadcast_to(np.zeros((), numpy_dtype(dtype)), integers(shape))
@@ -33,13 +35,20 @@ def persistent(kind: type[T], name: str, shape: Sequence[int], dtype: DTypeLike,
 
 
 def new_parameter(
-    owner: str, shape: Sequence[int], dtype: DTypeLike, attr: Any, is_bias: bool, default_initializer: Any
+    owner: str,
+    shape: Sequence[int],
+    dtype: DTypeLike,
+    attr: Any,
+    is_bias: bool,
+    default_initializer: Any,
 ) -> Any:
     """A Parameter, or None if `attr` is False."""
     attr = ParamAttr._to_attr(attr)
     if attr is False:
         return None
-    initializer = attr.initializer or default_initializer or (Constant() if is_bias else XavierUniform())
+    initializer = (
+        attr.initializer or default_initializer or (Constant() if is_bias else XavierUniform())
+    )
     name = attr.name or unique_name(f"{owner}.{'b' if is_bias else 'w'}")
     with current_machine().scope(phase="init", layer=name):
         parameter = persistent(Parameter, name, shape, dtype, initializer)
@@ -58,4 +67,6 @@ def create_parameter(
     default_initializer: Any = None,
 ) -> Parameter:
     attr = ParamAttr(name=name) if attr is None else attr
-    return new_parameter(unique_name("create_parameter"), shape, dtype, attr, is_bias, default_initializer)
+    return new_parameter(
+        unique_name("create_parameter"), shape, dtype, attr, is_bias, default_initializer
+    )

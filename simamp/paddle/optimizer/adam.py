@@ -14,7 +14,9 @@ from simamp.paddle.tensor.tensor import Tensor
 class _Adam(Optimizer):
     _warning_words = ("FP16 or BF16", "Adam")
 
-    def _configure(self, beta1: float, beta2: float, epsilon: float, multi_precision: bool, amsgrad: bool) -> None:
+    def _configure(
+        self, beta1: float, beta2: float, epsilon: float, multi_precision: bool, amsgrad: bool
+    ) -> None:
         for name, beta in (("beta1", beta1), ("beta2", beta2)):
             if not 0 <= beta < 1:
                 raise ValueError(f"Invalid value of {name}, expect {name} in [0,1).")
@@ -94,4 +96,6 @@ class AdamW(_Adam):
     def _update_op(self, parameter: Tensor, options: Options) -> Op:
         decays = self._apply_decay_param_fun is None or self._apply_decay_param_fun(parameter.name)
         ratio = 1.0 if self._lr_ratio is None else self._lr_ratio(parameter)
-        return ops.AdamW(*self._constants(options), float(options["weight_decay"]) * bool(decays), ratio)
+        return ops.AdamW(
+            *self._constants(options), float(options["weight_decay"]) * bool(decays), ratio
+        )

@@ -44,7 +44,11 @@ class Momentum(Optimizer):
         name: str | None = None,
     ) -> None:
         super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
-        self._defaults = {"momentum": momentum, "use_nesterov": use_nesterov, "rescale_grad": rescale_grad}
+        self._defaults = {
+            "momentum": momentum,
+            "use_nesterov": use_nesterov,
+            "rescale_grad": rescale_grad,
+        }
         self._multi_precision, self._use_multi_tensor = multi_precision, use_multi_tensor
 
     def _l2_decay(self, parameter: Tensor) -> L2Decay | None:
@@ -85,7 +89,12 @@ class RMSProp(Optimizer):
         name: str | None = None,
     ) -> None:
         super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
-        self._defaults = {"rho": rho, "epsilon": epsilon, "momentum": momentum, "centered": centered}
+        self._defaults = {
+            "rho": rho,
+            "epsilon": epsilon,
+            "momentum": momentum,
+            "centered": centered,
+        }
 
     def _slots(self, dtype: DType, options: Options) -> list[Slot]:
         return [Slot(name, dtype) for name in ("momentum", "mean_square", "mean_grad")]

@@ -11,9 +11,13 @@ from simamp.paddle._runtime import warn
 
 
 class LRScheduler:
-    def __init__(self, learning_rate: float = 0.1, last_epoch: int = -1, verbose: bool = False) -> None:
+    def __init__(
+        self, learning_rate: float = 0.1, last_epoch: int = -1, verbose: bool = False
+    ) -> None:
         if not isinstance(learning_rate, float | int):
-            raise TypeError(f"The type of param learning_rate must be int or float, but received {type(learning_rate)}")
+            raise TypeError(
+                f"The type of param learning_rate must be int or float, but received {type(learning_rate)}"
+            )
         if learning_rate < 0:
             raise ValueError(f"Invalid learning rate: {learning_rate}")
         self.base_lr = self.last_lr = float(learning_rate)
@@ -56,7 +60,12 @@ class LRScheduler:
 
 class NoamDecay(LRScheduler):
     def __init__(
-        self, d_model: int, warmup_steps: int, learning_rate: float = 1.0, last_epoch: int = -1, verbose: bool = False
+        self,
+        d_model: int,
+        warmup_steps: int,
+        learning_rate: float = 1.0,
+        last_epoch: int = -1,
+        verbose: bool = False,
     ) -> None:
         self.d_model, self.warmup_steps = d_model, warmup_steps
         super().__init__(learning_rate, last_epoch, verbose)
@@ -69,10 +78,16 @@ class NoamDecay(LRScheduler):
 
 class PiecewiseDecay(LRScheduler):
     def __init__(
-        self, boundaries: Sequence[int], values: Sequence[float], last_epoch: int = -1, verbose: bool = False
+        self,
+        boundaries: Sequence[int],
+        values: Sequence[float],
+        last_epoch: int = -1,
+        verbose: bool = False,
     ) -> None:
         if not boundaries or len(values) <= len(boundaries):
-            raise ValueError("The boundaries cannot be empty, and need one more value than they have items.")
+            raise ValueError(
+                "The boundaries cannot be empty, and need one more value than they have items."
+            )
         self.boundaries, self.values = boundaries, values
         super().__init__(last_epoch=last_epoch, verbose=verbose)
 
@@ -118,7 +133,9 @@ class LinearWarmup(LRScheduler):
 
     def get_lr(self) -> float:
         if self.last_epoch < self.warmup_steps:
-            return (self.end_lr - self.start_lr) * self.last_epoch / self.warmup_steps + self.start_lr
+            return (
+                self.end_lr - self.start_lr
+            ) * self.last_epoch / self.warmup_steps + self.start_lr
         if not isinstance(self.learning_rate, LRScheduler):
             return self.learning_rate
         self.learning_rate.step(self.last_epoch - self.warmup_steps)
@@ -137,7 +154,9 @@ class LinearWarmup(LRScheduler):
 
 
 class ExponentialDecay(LRScheduler):
-    def __init__(self, learning_rate: float, gamma: float, last_epoch: int = -1, verbose: bool = False) -> None:
+    def __init__(
+        self, learning_rate: float, gamma: float, last_epoch: int = -1, verbose: bool = False
+    ) -> None:
         self.gamma = gamma
         super().__init__(learning_rate, last_epoch, verbose)
 
@@ -150,7 +169,12 @@ class ExponentialDecay(LRScheduler):
 
 class StepDecay(ExponentialDecay):
     def __init__(
-        self, learning_rate: float, step_size: int, gamma: float = 0.1, last_epoch: int = -1, verbose: bool = False
+        self,
+        learning_rate: float,
+        step_size: int,
+        gamma: float = 0.1,
+        last_epoch: int = -1,
+        verbose: bool = False,
     ) -> None:
         self.step_size = step_size
         super().__init__(learning_rate, gamma, last_epoch, verbose)
@@ -161,7 +185,12 @@ class StepDecay(ExponentialDecay):
 
 class MultiStepDecay(ExponentialDecay):
     def __init__(
-        self, learning_rate: float, milestones: Sequence[int], gamma: float = 0.1, last_epoch: int = -1, verbose: bool = False
+        self,
+        learning_rate: float,
+        milestones: Sequence[int],
+        gamma: float = 0.1,
+        last_epoch: int = -1,
+        verbose: bool = False,
     ) -> None:
         if list(milestones) != sorted(set(milestones)):
             raise ValueError("The elements of milestones must be incremented")
@@ -174,7 +203,11 @@ class MultiStepDecay(ExponentialDecay):
 
 class LambdaDecay(LRScheduler):
     def __init__(
-        self, learning_rate: float, lr_lambda: Callable[[int], float], last_epoch: int = -1, verbose: bool = False
+        self,
+        learning_rate: float,
+        lr_lambda: Callable[[int], float],
+        last_epoch: int = -1,
+        verbose: bool = False,
     ) -> None:
         self.lr_lambda = lr_lambda
         super().__init__(learning_rate, last_epoch, verbose)
@@ -189,7 +222,12 @@ def _along_cosine(start: float, end: float, progress: float) -> float:
 
 class CosineAnnealingDecay(LRScheduler):
     def __init__(
-        self, learning_rate: float, T_max: int, eta_min: float = 0, last_epoch: int = -1, verbose: bool = False
+        self,
+        learning_rate: float,
+        T_max: int,
+        eta_min: float = 0,
+        last_epoch: int = -1,
+        verbose: bool = False,
     ) -> None:
         self.T_max, self.eta_min = T_max, float(eta_min)
         super().__init__(learning_rate, last_epoch, verbose)
@@ -212,7 +250,9 @@ class OneCycleLR(LRScheduler):
         verbose: bool = False,
     ) -> None:
         if anneal_strategy not in ("cos", "linear"):
-            raise ValueError(f"'anneal_strategy' must by one of 'cos' or 'linear', but received {anneal_strategy}")
+            raise ValueError(
+                f"'anneal_strategy' must by one of 'cos' or 'linear', but received {anneal_strategy}"
+            )
         start, peak = max_learning_rate / divide_factor, phase_pct * total_steps - 1
         self.total_steps, self._strategy = total_steps, anneal_strategy
         #: The step and the rate at each end of a phase.
@@ -226,11 +266,19 @@ class OneCycleLR(LRScheduler):
 
     def get_lr(self) -> float:
         if self.last_epoch > self.total_steps:
-            raise ValueError(f"Tried to step {self.last_epoch} times. However the number of total steps is {self.total_steps}")
+            raise ValueError(
+                f"Tried to step {self.last_epoch} times. However the number of total steps is {self.total_steps}"
+            )
         phases = list(itertools.pairwise(self._corners))
-        (first, start), (last, end) = next((p for p in phases if self.last_epoch <= p[1][0]), phases[-1])
+        (first, start), (last, end) = next(
+            (p for p in phases if self.last_epoch <= p[1][0]), phases[-1]
+        )
         progress = (self.last_epoch - first) / (last - first)
-        return _along_cosine(start, end, progress) if self._strategy == "cos" else (end - start) * progress + start
+        return (
+            _along_cosine(start, end, progress)
+            if self._strategy == "cos"
+            else (end - start) * progress + start
+        )
 
 
 class CyclicLR(LRScheduler):
@@ -248,7 +296,9 @@ class CyclicLR(LRScheduler):
         verbose: bool = False,
     ) -> None:
         if scale_fn is None and mode not in ("triangular", "triangular2", "exp_range"):
-            raise ValueError("'mode' is invalid and 'scale_fn' is not specified, make sure one of them is valid")
+            raise ValueError(
+                "'mode' is invalid and 'scale_fn' is not specified, make sure one of them is valid"
+            )
         self.max_lr, self.mode, self.gamma = float(max_learning_rate), mode, exp_gamma
         self._up, self._down = step_size_up, step_size_down or step_size_up
         self.scale_fn, self.scale_mode = scale_fn, scale_mode
@@ -256,7 +306,9 @@ class CyclicLR(LRScheduler):
 
     def get_lr(self) -> float:
         finished, step = divmod(self.last_epoch, self._up + self._down)
-        height = step / self._up if step <= self._up else (self._up + self._down - step) / self._down
+        height = (
+            step / self._up if step <= self._up else (self._up + self._down - step) / self._down
+        )
         if self.scale_fn is not None:
             scale = self.scale_fn(finished + 1 if self.scale_mode == "cycle" else self.last_epoch)
         elif self.mode == "exp_range":
@@ -281,8 +333,14 @@ class ReduceOnPlateau(LRScheduler):
         verbose: bool = False,
     ) -> None:
         self.mode, self.threshold_mode = mode.lower(), threshold_mode.lower()
-        if self.mode not in ("min", "max") or self.threshold_mode not in ("rel", "abs") or factor >= 1:
-            raise ValueError("mode must be 'min' or 'max', threshold_mode 'rel' or 'abs', and factor below 1.")
+        if (
+            self.mode not in ("min", "max")
+            or self.threshold_mode not in ("rel", "abs")
+            or factor >= 1
+        ):
+            raise ValueError(
+                "mode must be 'min' or 'max', threshold_mode 'rel' or 'abs', and factor below 1."
+            )
         self.factor, self.patience, self.threshold = factor, patience, threshold
         self.cooldown, self.min_lr, self.epsilon, self.verbose = cooldown, min_lr, epsilon, verbose
         self.base_lr = self.last_lr = float(learning_rate)

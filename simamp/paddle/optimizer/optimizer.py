@@ -50,11 +50,17 @@ class Optimizer:
         name: str | None = None,
     ) -> None:
         if isinstance(parameters, Tensor | dict):
-            raise TypeError(f"`parameters` should be an iterable of Tensors or of dicts, not a {type(parameters).__name__}.")
+            raise TypeError(
+                f"`parameters` should be an iterable of Tensors or of dicts, not a {type(parameters).__name__}."
+            )
         if parameters is None and not is_static():
-            raise AttributeError("parameters argument given to the Optimizer should not be None in dygraph mode.")
+            raise AttributeError(
+                "parameters argument given to the Optimizer should not be None in dygraph mode."
+            )
         if not isinstance(learning_rate, float | LRScheduler):
-            raise TypeError(f"learning rate should be float or LRScheduler, got {type(learning_rate)} here")
+            raise TypeError(
+                f"learning rate should be float or LRScheduler, got {type(learning_rate)} here"
+            )
         if not isinstance(grad_clip, GradientClipBase | None):
             raise TypeError("'grad_clip' should be an instance of GradientClipBase's derived class")
         self._learning_rate, self._grad_clip, self._name = learning_rate, grad_clip, name
@@ -83,7 +89,9 @@ class Optimizer:
     def _add_param_group(self, param_group: dict[str, Any]) -> None:
         members = param_group["params"]
         if isinstance(members, set):
-            raise TypeError("optimizer parameters should be in ordered collections, but received set.")
+            raise TypeError(
+                "optimizer parameters should be in ordered collections, but received set."
+            )
         param_group["params"] = [members] if isinstance(members, Tensor) else list(members)
         if not set(map(id, param_group["params"])).isdisjoint(map(id, self._parameters())):
             raise ValueError("some parameters appear in more than one parameter group")
@@ -116,7 +124,11 @@ class Optimizer:
         current_machine().advance_step()
 
     def minimize(
-        self, loss: Tensor, startup_program: Any = None, parameters: Any = None, no_grad_set: Any = None
+        self,
+        loss: Tensor,
+        startup_program: Any = None,
+        parameters: Any = None,
+        no_grad_set: Any = None,
     ) -> tuple[list[Any], Pairs]:
         """In eager mode this only steps: `backward` must have been called."""
         pairs = self.backward(loss, startup_program, parameters, no_grad_set)
@@ -126,7 +138,12 @@ class Optimizer:
         return [], pairs
 
     def backward(
-        self, loss: Tensor, startup_program: Any = None, parameters: Any = None, no_grad_set: Any = None, callbacks: Any = None
+        self,
+        loss: Tensor,
+        startup_program: Any = None,
+        parameters: Any = None,
+        no_grad_set: Any = None,
+        callbacks: Any = None,
     ) -> Pairs:
         builder: Any = current_machine().recorder
         if builder is None:
@@ -134,7 +151,9 @@ class Optimizer:
         return builder.append_backward(loss, parameters or self._parameters(), no_grad_set)
 
     def apply_gradients(self, params_grads: Pairs) -> list[Any]:
-        self._apply([(p, g) for p, g in params_grads if not p.stop_gradient], {"grad_clip": self._grad_clip})
+        self._apply(
+            [(p, g) for p, g in params_grads if not p.stop_gradient], {"grad_clip": self._grad_clip}
+        )
         return []
 
     def _apply(self, pairs: Pairs, group: dict[str, Any]) -> None:
@@ -214,15 +233,21 @@ class Optimizer:
         # Named even if it was loaded, since its name is part of those of the state.
         name = unique_name(f"{parameter.name}_fp32_master")
         if parameter.name not in self._master_weights:
-            self._master_weights[parameter.name] = persistent(Tensor, name, parameter.shape, "float32", widen)
+            self._master_weights[parameter.name] = persistent(
+                Tensor, name, parameter.shape, "float32", widen
+            )
         return self._master_weights[parameter.name]
 
     def _accumulator(self, weight: Tensor, slot: Slot) -> Tensor:
         kind = slot.name if self._name is None else f"{self._name}_{slot.name}"
         name = unique_name(f"{weight.name}_{kind}")
-        tensor = persistent(Tensor, name, slot.shape or weight.shape, slot.dtype, Constant(slot.fill))
+        tensor = persistent(
+            Tensor, name, slot.shape or weight.shape, slot.dtype, Constant(slot.fill)
+        )
         if self._accumulators_holder:
-            assert name in self._accumulators_holder, f"Optimizer set error, {name} should in state dict"
+            assert name in self._accumulators_holder, (
+                f"Optimizer set error, {name} should in state dict"
+            )
             tensor.set_value(self._accumulators_holder.pop(name))
         self._accumulators.setdefault(kind, {})[weight.name] = tensor
         return tensor
@@ -238,11 +263,17 @@ class Optimizer:
         self.clear_grad(not set_to_none)
 
     def get_lr(self) -> float:
-        return self._learning_rate() if isinstance(self._learning_rate, LRScheduler) else self._learning_rate
+        return (
+            self._learning_rate()
+            if isinstance(self._learning_rate, LRScheduler)
+            else self._learning_rate
+        )
 
     def set_lr(self, value: float) -> None:
         if isinstance(self._learning_rate, LRScheduler):
-            raise RuntimeError("optimizer's learning rate can't be LRScheduler when invoke this API.")
+            raise RuntimeError(
+                "optimizer's learning rate can't be LRScheduler when invoke this API."
+            )
         self._learning_rate, self._rate = float(value), None
 
     def set_lr_scheduler(self, scheduler: LRScheduler) -> None:
@@ -278,4 +309,8 @@ class Optimizer:
 
 def gradients_of(parameters: Iterable[Tensor]) -> Pairs:
     pairs = ((p, getattr(p, "main_grad", None), p._grad) for p in parameters)
-    return [(p, g if main is None else main) for p, main, g in pairs if main is not None or g is not None]  # type: ignore[misc]
+    return [
+        (p, g if main is None else main)
+        for p, main, g in pairs
+        if main is not None or g is not None
+    ]  # type: ignore[misc]

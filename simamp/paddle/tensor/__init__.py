@@ -9,3 +9,6 @@ from simamp.paddle.tensor.random import *
 from simamp.paddle.tensor.search import *
 from simamp.paddle.tensor.stat import *
 from simamp.paddle.tensor.tensor import Tensor as Tensor
+
+# The submodules would otherwise hide the standard library's, and `paddle.tensor`, on `import *`.
+__all__ = [name for name, value in vars().items() if callable(value)]

@@ -57,7 +57,9 @@ def ones(shape: Any, dtype: DTypeLike = None, name: str | None = None) -> Tensor
 
 
 @with_placement
-def full_like(x: Tensor, fill_value: Any, dtype: DTypeLike = None, name: str | None = None) -> Tensor:
+def full_like(
+    x: Tensor, fill_value: Any, dtype: DTypeLike = None, name: str | None = None
+) -> Tensor:
     return run(ops.FullLike(number(fill_value), numpy_dtype(dtype or x.dtype)), x)
 
 
@@ -78,7 +80,12 @@ empty, empty_like = zeros, zeros_like
 @with_placement
 @with_out
 def arange(
-    start: Any = 0, end: Any = None, step: Any = 1, dtype: DTypeLike = None, *, name: str | None = None
+    start: Any = 0,
+    end: Any = None,
+    step: Any = 1,
+    dtype: DTypeLike = None,
+    *,
+    name: str | None = None,
 ) -> Tensor:
     start, end, step = map(number, (0, start, step) if end is None else (start, end, step))
     if step == 0:
@@ -90,7 +97,9 @@ def arange(
 
 @with_placement
 @with_out
-def linspace(start: Any, stop: Any, num: Any, dtype: DTypeLike = None, name: str | None = None) -> Tensor:
+def linspace(
+    start: Any, stop: Any, num: Any, dtype: DTypeLike = None, name: str | None = None
+) -> Tensor:
     return run(ops.Linspace((int(num),), dtype_or_default(dtype), number(start), number(stop)))
 
 
@@ -155,7 +164,9 @@ def to(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     for argument in (*args, kwargs.pop("other", None)):
         if isinstance(argument, Tensor):
             device, dtype = argument.place, argument.dtype
-        elif isinstance(argument, Place) or (isinstance(argument, str) and not _names_dtype(argument)):
+        elif isinstance(argument, Place) or (
+            isinstance(argument, str) and not _names_dtype(argument)
+        ):
             device = argument
         elif not isinstance(argument, bool | None):
             dtype = argument

@@ -15,7 +15,11 @@ __all__ = ["bmm", "einsum", "matmul", "mm", "outer"]
 @method
 @with_out
 def matmul(
-    x: Tensor, y: Tensor, transpose_x: bool = False, transpose_y: bool = False, name: str | None = None
+    x: Tensor,
+    y: Tensor,
+    transpose_x: bool = False,
+    transpose_y: bool = False,
+    name: str | None = None,
 ) -> Tensor:
     return run(ops.Matmul(transpose_x, transpose_y), x, y)
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from simamp.ops import layout as ops
-from simamp.paddle._lacking import refuse
+from simamp.paddle._lacking import lacks, refuse
 from simamp.paddle.tensor.arguments import Axes, integers, spread, with_out
 from simamp.paddle.tensor.tensor import Tensor, method, run
 
@@ -67,6 +67,8 @@ def broadcast_to(x: Tensor, shape: Any, name: str | None = None) -> Tensor:
 
 @method
 def expand_as(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
+    if -1 in y.shape:
+        lacks("expand_as to a shape with a dynamic dimension")
     return run(ops.ExpandAs(integers(y.shape)), x)
 
 

@@ -100,7 +100,9 @@ logical_xor = _of_two("logical_xor", binary.LOGICAL_XOR)
 
 
 def _bitwise(name: str, op: Op) -> TensorFunction:
-    def function(x: Tensor, y: Tensor, out: Tensor | None = None, name: str | None = None) -> Tensor:
+    def function(
+        x: Tensor, y: Tensor, out: Tensor | None = None, name: str | None = None
+    ) -> Tensor:
         return deliver(run(op, x, operand(y, x)), out)
 
     return method(named(name, function))
@@ -139,7 +141,9 @@ def subtract_(x: Tensor, y: Tensor, name: str | None = None, *, alpha: float = 1
 
 @method
 @with_out
-def divide(x: Tensor, y: Tensor, name: str | None = None, *, rounding_mode: str | None = None) -> Tensor:
+def divide(
+    x: Tensor, y: Tensor, name: str | None = None, *, rounding_mode: str | None = None
+) -> Tensor:
     if rounding_mode == "floor":
         return floor_divide(x, y)
     refuse("divide", rounding_mode=rounding_mode)
@@ -207,8 +211,12 @@ def round(x: Tensor, decimals: int = 0, name: str | None = None) -> Tensor:
 
 def _clip_op(x: Tensor, low: Any, high: Any) -> Op:
     dtype = x._array.dtype
-    lowest, highest = (-math.inf, math.inf) if dtype in FLOATS else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-    return unary.Clip(lowest if low is None else number(low), highest if high is None else number(high))
+    lowest, highest = (
+        (-math.inf, math.inf) if dtype in FLOATS else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    )
+    return unary.Clip(
+        lowest if low is None else number(low), highest if high is None else number(high)
+    )
 
 
 @method
@@ -224,14 +232,24 @@ def clip_(x: Tensor, min: Any = None, max: Any = None, name: str | None = None) 
 
 @method
 def isclose(
-    x: Tensor, y: Tensor, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False, name: str | None = None
+    x: Tensor,
+    y: Tensor,
+    rtol: float = 1e-05,
+    atol: float = 1e-08,
+    equal_nan: bool = False,
+    name: str | None = None,
 ) -> Tensor:
     return run(binary.IsClose(rtol, atol, equal_nan), x, y)
 
 
 @method
 def allclose(
-    x: Tensor, y: Tensor, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False, name: str | None = None
+    x: Tensor,
+    y: Tensor,
+    rtol: float = 1e-05,
+    atol: float = 1e-08,
+    equal_nan: bool = False,
+    name: str | None = None,
 ) -> Tensor:
     return run(reductions.All(), isclose(x, y, rtol, atol, equal_nan))
 

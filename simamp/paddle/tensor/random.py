@@ -6,6 +6,7 @@ from simamp.arithmetic.random import Stream
 from simamp.engine.machine import current_machine
 from simamp.ops import random as ops
 from simamp.paddle._dtypes import DTypeLike, numpy_dtype
+from simamp.paddle._runtime import is_static
 from simamp.paddle.tensor.arguments import (
     dtype_or_default,
     integers,
@@ -23,15 +24,27 @@ __all__ = [
 
 def stream(seed: int = 0) -> Stream:
     """The Machine's next stream, unless an op is given a seed of its own."""
-    return Stream(seed, -1) if seed else current_machine().draw()
+    if seed:
+        return Stream(seed, -1)
+    # A recorded op draws each time that it runs, and not now.
+    return Stream(0, 0) if is_static() else current_machine().draw()
 
 
 @with_placement
 @with_out
 def uniform(
-    shape: Any, dtype: DTypeLike = None, min: Any = 0, max: Any = 1.0, seed: int = 0, name: str | None = None
+    shape: Any,
+    dtype: DTypeLike = None,
+    min: Any = 0,
+    max: Any = 1.0,
+    seed: int = 0,
+    name: str | None = None,
 ) -> Tensor:
-    return run(ops.Uniform(integers(shape), dtype_or_default(dtype), stream(seed), number(min), number(max)))
+    return run(
+        ops.Uniform(
+            integers(shape), dtype_or_default(dtype), stream(seed), number(min), number(max)
+        )
+    )
 
 
 @with_placement
@@ -64,7 +77,11 @@ def normal(mean: Any = 0.0, std: Any = 1.0, shape: Any = None, name: str | None 
 
 
 def randint(
-    low: int = 0, high: int | None = None, shape: Any = (1,), dtype: DTypeLike = None, name: str | None = None
+    low: int = 0,
+    high: int | None = None,
+    shape: Any = (1,),
+    dtype: DTypeLike = None,
+    name: str | None = None,
 ) -> Tensor:
     low, high = (0, low) if high is None else (low, high)
     return run(ops.RandInt(integers(shape), numpy_dtype(dtype or "int64"), stream(), low, high))
@@ -82,7 +99,9 @@ def bernoulli(x: Tensor, p: float | None = None, name: str | None = None) -> Ten
 
 
 @method
-def uniform_(x: Tensor, min: float = 0, max: float = 1.0, seed: int = 0, name: str | None = None) -> Tensor:
+def uniform_(
+    x: Tensor, min: float = 0, max: float = 1.0, seed: int = 0, name: str | None = None
+) -> Tensor:
     x._write(uniform(x.shape, x.dtype, min, max, seed)._array)
     return x
 

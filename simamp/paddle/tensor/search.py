@@ -31,7 +31,9 @@ def __getitem__(x: Tensor, key: Any) -> Tensor:
     sliced = tuple(item for item in subscript if item is not None)
     result = x
     if any(item not in (..., builtins.slice(None)) for item in sliced):
-        strided = any(isinstance(item, builtins.slice) and item.step not in (None, 1) for item in sliced)
+        strided = any(
+            isinstance(item, builtins.slice) and item.step not in (None, 1) for item in sliced
+        )
         result = run((ops.StridedSlice if strided else ops.Slice)(sliced), x)
     return unsqueeze(result, _new_axes(subscript, x.ndim)) if None in subscript else result
 
@@ -71,7 +73,9 @@ def _check_mask(x: Tensor, mask: Tensor, before: list[Any]) -> None:
     if not mask.ndim:
         lacks("a 0-D mask as a subscript")
     if ... not in before and mask.shape != x.shape[first : first + mask.ndim]:
-        raise IndexError(f"(OutOfRange) a mask of shape {list(mask.shape)} does not fit {list(x.shape)}.")
+        raise IndexError(
+            f"(OutOfRange) a mask of shape {list(mask.shape)} does not fit {list(x.shape)}."
+        )
 
 
 def _new_axes(subscript: ops.Subscript, rank: int) -> list[int]:
@@ -113,7 +117,12 @@ def _broadcast(*tensors: Tensor) -> list[Tensor]:
 
 @method
 def where(
-    condition: Tensor, x: Any = None, y: Any = None, name: str | None = None, *, out: Tensor | None = None
+    condition: Tensor,
+    x: Any = None,
+    y: Any = None,
+    name: str | None = None,
+    *,
+    out: Tensor | None = None,
 ) -> Any:
     if x is None and y is None:
         return nonzero(condition, as_tuple=True)
@@ -167,14 +176,22 @@ def take_along_axis(arr: Tensor, indices: Tensor, axis: int, broadcast: bool = T
 
 @method
 def sort(
-    x: Tensor, axis: int = -1, descending: bool = False, stable: bool = False, name: str | None = None
+    x: Tensor,
+    axis: int = -1,
+    descending: bool = False,
+    stable: bool = False,
+    name: str | None = None,
 ) -> Tensor:
     return run(ops.Sort(axis, descending), x)
 
 
 @method
 def argsort(
-    x: Tensor, axis: int = -1, descending: bool = False, stable: bool = False, name: str | None = None
+    x: Tensor,
+    axis: int = -1,
+    descending: bool = False,
+    stable: bool = False,
+    name: str | None = None,
 ) -> Tensor:
     return run.outputs(ops.Sort(axis, descending), x)[1]
 

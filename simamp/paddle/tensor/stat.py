@@ -19,7 +19,9 @@ __all__ = [
 
 
 def _reduction(name: str, op: type[ops.Reduction]) -> TensorFunction:
-    def function(x: Tensor, axis: Axes = None, keepdim: bool = False, name: str | None = None) -> Tensor:
+    def function(
+        x: Tensor, axis: Axes = None, keepdim: bool = False, name: str | None = None
+    ) -> Tensor:
         return run(op(integers(axis), keepdim), x)
 
     return method(with_out(named(name, function)))
@@ -27,7 +29,11 @@ def _reduction(name: str, op: type[ops.Reduction]) -> TensorFunction:
 
 def _position(name: str, op: type[ops.ArgMax]) -> TensorFunction:
     def function(
-        x: Tensor, axis: int | None = None, keepdim: bool = False, dtype: DTypeLike = "int64", name: str | None = None
+        x: Tensor,
+        axis: int | None = None,
+        keepdim: bool = False,
+        dtype: DTypeLike = "int64",
+        name: str | None = None,
     ) -> Tensor:
         return run(op(integers(axis), keepdim, numpy_dtype(dtype)), x)
 
@@ -50,7 +56,11 @@ def _as(x: Tensor, dtype: DTypeLike) -> Tensor:
 @method
 @with_out
 def sum(
-    x: Tensor, axis: Axes = None, dtype: DTypeLike = None, keepdim: bool = False, name: str | None = None
+    x: Tensor,
+    axis: Axes = None,
+    dtype: DTypeLike = None,
+    keepdim: bool = False,
+    name: str | None = None,
 ) -> Tensor:
     return run(ops.Sum(integers(axis), keepdim, None if dtype is None else numpy_dtype(dtype)), x)
 
@@ -58,7 +68,12 @@ def sum(
 @method
 @with_out
 def mean(
-    x: Tensor, axis: Axes = None, keepdim: bool = False, name: str | None = None, *, dtype: DTypeLike = None
+    x: Tensor,
+    axis: Axes = None,
+    keepdim: bool = False,
+    name: str | None = None,
+    *,
+    dtype: DTypeLike = None,
 ) -> Tensor:
     return run(ops.Mean(integers(axis), keepdim), _as(x, dtype))
 
@@ -77,7 +92,9 @@ def prod(
 
 @method
 @with_out
-def cumsum(x: Tensor, axis: int | None = None, dtype: DTypeLike = None, name: str | None = None) -> Tensor:
+def cumsum(
+    x: Tensor, axis: int | None = None, dtype: DTypeLike = None, name: str | None = None
+) -> Tensor:
     x = _as(x, "int64" if dtype is None and x._array.dtype not in FLOATS else dtype)
     return run(ops.CumSum(axis or 0), flatten(x) if axis is None and x.ndim != 1 else x)
 
@@ -93,6 +110,8 @@ def var(
     *,
     correction: float = 1,
 ) -> Tensor:
+    if -1 in x.shape:
+        lacks("var and std of a tensor with a dynamic dimension")
     wide = "float32" if x._array.dtype == FLOAT16 else None
     total = sum(math.pow(x - mean(x, axis, keepdim=True), 2), axis, wide, keepdim)
     freedom = x.size // total.size - (correction if unbiased is None else unbiased)
@@ -101,7 +120,11 @@ def var(
 
 @method
 def std(
-    x: Tensor, axis: Axes = None, unbiased: bool = True, keepdim: bool = False, name: str | None = None
+    x: Tensor,
+    axis: Axes = None,
+    unbiased: bool = True,
+    keepdim: bool = False,
+    name: str | None = None,
 ) -> Tensor:
     return math.sqrt(var(x, axis, unbiased, keepdim))
 

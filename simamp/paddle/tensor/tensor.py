@@ -57,7 +57,7 @@ class Tensor(BaseTensor):
 
     @property
     def size(self) -> int:
-        return math.prod(self._array.shape)
+        return math.prod(self.shape)
 
     @property
     def dtype(self) -> DataType:
@@ -69,7 +69,7 @@ class Tensor(BaseTensor):
 
     @property
     def name(self) -> str:
-        self._name = self._name or unique_name("eager_tmp")
+        self._name = self._name or getattr(self._array, "name", "") or unique_name("eager_tmp")
         return self._name
 
     @name.setter
@@ -120,7 +120,9 @@ class Tensor(BaseTensor):
 
     def item(self, *args: int) -> Any:
         if not args and self.size != 1:
-            raise ValueError("(InvalidArgument) Only one element tensors can be converted to Python scalars.")
+            raise ValueError(
+                "(InvalidArgument) Only one element tensors can be converted to Python scalars."
+            )
         return widen(np.asarray(self._array)).item(*args)
 
     def tolist(self) -> Any:
@@ -211,7 +213,9 @@ class Tensor(BaseTensor):
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         copy = memo[id(self)] = self._of(self._array, self._place)
-        kept = {k: v for k, v in vars(self).items() if not k.startswith("_") or k == "_stop_gradient"}
+        kept = {
+            k: v for k, v in vars(self).items() if not k.startswith("_") or k == "_stop_gradient"
+        }
         vars(copy).update(kept)
         if self._name:
             copy._name = unique_name(f"{self._name}_deepcopy")

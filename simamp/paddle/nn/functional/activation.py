@@ -52,7 +52,9 @@ def hardswish(x: Tensor, name: str | None = None) -> Tensor:
     return run(ops.HARDSWISH, x)
 
 
-def hardsigmoid(x: Tensor, slope: float = 0.1666667, offset: float = 0.5, name: str | None = None) -> Tensor:
+def hardsigmoid(
+    x: Tensor, slope: float = 0.1666667, offset: float = 0.5, name: str | None = None
+) -> Tensor:
     return run(ops.HardSigmoid(slope, offset), x)
 
 
@@ -70,5 +72,7 @@ def softmax(x: Tensor, axis: int = -1, dtype: DTypeLike = None, name: str | None
     return run(Softmax(axis), x if dtype is None else cast(x, dtype))
 
 
-def log_softmax(x: Tensor, axis: int = -1, dtype: DTypeLike = None, name: str | None = None) -> Tensor:
+def log_softmax(
+    x: Tensor, axis: int = -1, dtype: DTypeLike = None, name: str | None = None
+) -> Tensor:
     return run(LogSoftmax(axis), x if dtype is None else cast(x, dtype))

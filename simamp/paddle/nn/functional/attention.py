@@ -30,7 +30,9 @@ def scaled_dot_product_attention(
     refuse("nn.functional.scaled_dot_product_attention", backend=backend)
     if query.ndim == 3:
         batched = (T.unsqueeze(x, 0) for x in (query, key, value))
-        result = scaled_dot_product_attention(*batched, attn_mask, dropout_p, is_causal, training, None, scale)  # type: ignore[call-arg,arg-type]
+        result = scaled_dot_product_attention(
+            *batched, attn_mask, dropout_p, is_causal, training, None, scale
+        )  # type: ignore[call-arg,arg-type]
         return T.squeeze(result, 0)
     heads = query.shape[2]
     q, k, v = (T.transpose(_with_heads(x, heads), [0, 2, 1, 3]) for x in (query, key, value))

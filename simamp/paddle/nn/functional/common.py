@@ -12,24 +12,47 @@ from simamp.paddle.tensor.arguments import integers
 from simamp.paddle.tensor.random import stream
 from simamp.paddle.tensor.tensor import Tensor, run
 
-__all__ = ["dropout", "embedding", "interpolate", "label_smooth", "linear", "one_hot", "pad", "upsample"]
+__all__ = [
+    "dropout",
+    "embedding",
+    "interpolate",
+    "label_smooth",
+    "linear",
+    "one_hot",
+    "pad",
+    "upsample",
+]
 
 _PAD_MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
-_RANKS_BY_MODE = {"nearest": (4, 5), "linear": (3,), "bilinear": (4,), "bicubic": (4,), "trilinear": (5,)}
+_RANKS_BY_MODE = {
+    "nearest": (4, 5),
+    "linear": (3,),
+    "bilinear": (4,),
+    "bicubic": (4,),
+    "trilinear": (5,),
+}
 
 
 def is_channels_last(data_format: str | None) -> bool:
     layout = (data_format or "NC").upper()
     if layout not in ("NC", "NCL", "NCW", "NCHW", "NCDHW", "NLC", "NWC", "NHWC", "NDHWC"):
-        raise ValueError(f"data_format must be a layout such as 'NCHW' or 'NHWC', not {data_format!r}.")
+        raise ValueError(
+            f"data_format must be a layout such as 'NCHW' or 'NHWC', not {data_format!r}."
+        )
     return not layout.startswith("NC")
 
 
-def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None, name: str | None = None) -> Tensor:
+def linear(
+    x: Tensor, weight: Tensor, bias: Tensor | None = None, name: str | None = None
+) -> Tensor:
     """Only CUDA builds fuse the bias, so only there does AMP cast it down."""
     if bias is None:
         return matmul(x, weight)
-    if is_compiled_with_cuda() and in_dynamic_or_pir_mode() and not runtime().flags["FLAGS_use_legacy_linear"]:
+    if (
+        is_compiled_with_cuda()
+        and in_dynamic_or_pir_mode()
+        and not runtime().flags["FLAGS_use_legacy_linear"]
+    ):
         return run(products.Linear(), x, weight, bias)
     return add(matmul(x, weight), bias)
 
@@ -74,7 +97,12 @@ def embedding(
     scale_grad_by_freq: bool = False,
     name: str | None = None,
 ) -> Tensor:
-    refuse("nn.functional.embedding", max_norm=max_norm, sparse=sparse, scale_grad_by_freq=scale_grad_by_freq)
+    refuse(
+        "nn.functional.embedding",
+        max_norm=max_norm,
+        sparse=sparse,
+        scale_grad_by_freq=scale_grad_by_freq,
+    )
     rows = weight.shape[0]
     if padding_idx is not None and not -rows <= padding_idx < rows:
         raise ValueError(f"padding_idx must be within [-{rows}, {rows})")
@@ -151,7 +179,12 @@ def interpolate(
         scales = tuple(factors) if isinstance(factors, list | tuple) else (factors,) * axes
     centred = align_mode == 0 or mode == "bicubic"
     op = interpolation.Interpolate(
-        mode, integers(size) or None, scales, align_corners, centred, channels_last=is_channels_last(data_format)
+        mode,
+        integers(size) or None,
+        scales,
+        align_corners,
+        centred,
+        channels_last=is_channels_last(data_format),
     )
     return run(op, x)
 

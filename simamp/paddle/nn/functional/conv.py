@@ -16,7 +16,11 @@ def parse_padding(padding: Any, channels_last: bool) -> ops.Padding:
         if padding.upper() not in ("SAME", "VALID"):
             raise ValueError(f"Unknown padding: '{padding}'. It can only be 'SAME' or 'VALID'.")
         return "SAME" if padding.upper() == "SAME" else ((0, 0), (0, 0))
-    if isinstance(padding, list | tuple) and len(padding) == 4 and isinstance(padding[0], list | tuple):
+    if (
+        isinstance(padding, list | tuple)
+        and len(padding) == 4
+        and isinstance(padding[0], list | tuple)
+    ):
         rows, columns = padding[1:3] if channels_last else padding[2:]
         return pair(rows), pair(columns)
     widths = integers(padding)
@@ -51,7 +55,9 @@ def conv2d(
 ) -> Tensor:
     last = is_channels_last(data_format)
     kind = ops.DepthwiseConv2d if groups == _channels(x, last) != 1 else ops.Conv2d
-    op = kind(pair(stride), parse_padding(padding, last), pair(dilation), groups, channels_last=last)
+    op = kind(
+        pair(stride), parse_padding(padding, last), pair(dilation), groups, channels_last=last
+    )
     return _with_bias(run(op, x, weight), bias, last)
 
 
@@ -76,4 +82,6 @@ def conv2d_transpose(
         plain = kind(*settings, (0, 0), channels_last=last)
         smallest = plain.planar_shape(plain.infer(x._array, weight._array).shape)[2:]
         output_padding = [wanted - n for wanted, n in zip(pair(output_size), smallest, strict=True)]
-    return _with_bias(run(kind(*settings, pair(output_padding), channels_last=last), x, weight), bias, last)
+    return _with_bias(
+        run(kind(*settings, pair(output_padding), channels_last=last), x, weight), bias, last
+    )

@@ -27,23 +27,36 @@ def _weighted(loss: Tensor, weight: Tensor | None) -> Tensor:
     return loss if weight is None else loss * weight
 
 
-def mse_loss(input: Tensor, label: Tensor, reduction: str = "mean", name: str | None = None) -> Tensor:
+def mse_loss(
+    input: Tensor, label: Tensor, reduction: str = "mean", name: str | None = None
+) -> Tensor:
     return _reduced(T.square(input - label), reduction, mean_all=False)
 
 
-def l1_loss(input: Tensor, label: Tensor, reduction: str = "mean", name: str | None = None) -> Tensor:
+def l1_loss(
+    input: Tensor, label: Tensor, reduction: str = "mean", name: str | None = None
+) -> Tensor:
     return _reduced(T.abs(input - label), reduction)
 
 
 def smooth_l1_loss(
-    input: Tensor, label: Tensor, reduction: str = "mean", delta: float = 1.0, is_huber: bool = True, name: str | None = None
+    input: Tensor,
+    label: Tensor,
+    reduction: str = "mean",
+    delta: float = 1.0,
+    is_huber: bool = True,
+    name: str | None = None,
 ) -> Tensor:
     loss = run(ops.HuberLoss(delta), input, label)
     return _reduced(loss if is_huber else loss / delta, reduction, mean_all=False)
 
 
 def binary_cross_entropy(
-    input: Tensor, label: Tensor, weight: Tensor | None = None, reduction: str = "mean", name: str | None = None
+    input: Tensor,
+    label: Tensor,
+    weight: Tensor | None = None,
+    reduction: str = "mean",
+    name: str | None = None,
 ) -> Tensor:
     return _reduced(_weighted(run(ops.BinaryCrossEntropy(), input, label), weight), reduction)
 
@@ -58,7 +71,9 @@ def binary_cross_entropy_with_logits(
 ) -> Tensor:
     one = T.full([1], 1.0, logit.dtype)
     positive = None if pos_weight is None else label * (pos_weight - one) + one
-    return _reduced(_weighted(run(ops.SigmoidCrossEntropy(), logit, label, positive), weight), reduction)
+    return _reduced(
+        _weighted(run(ops.SigmoidCrossEntropy(), logit, label, positive), weight), reduction
+    )
 
 
 def softmax_with_cross_entropy(
@@ -123,7 +138,9 @@ def _class_axis_last(label: Tensor, axis: int) -> Tensor:
     return label if axis == label.ndim - 1 else T.transpose(label, [*others, axis])
 
 
-def _mean_of_counted(loss: Tensor, label: Tensor, weight: Tensor | None, ignore_index: int) -> Tensor:
+def _mean_of_counted(
+    loss: Tensor, label: Tensor, weight: Tensor | None, ignore_index: int
+) -> Tensor:
     """Divide by the weight of the rows that count, or by 1 if none does."""
     widened = ignore_index >= 0 and loss._array.dtype == FLOAT16
     total = T.sum(loss, dtype="float32" if widened else None)

@@ -31,7 +31,9 @@ def batch_norm(
     op = ops.BatchNorm(by_batch, momentum, epsilon, channels_last=is_channels_last(data_format))
     # In PIR, training is an in-place op, which AMP passes over.
     skips_amp = by_batch and is_static()
-    y, mean, variance, *_ = run.outputs(op, x, weight, bias, running_mean, running_var, in_place=skips_amp)
+    y, mean, variance, *_ = run.outputs(
+        op, x, weight, bias, running_mean, running_var, in_place=skips_amp
+    )
     if by_batch:
         running_mean._write(mean._array)
         running_var._write(variance._array)
@@ -62,7 +64,11 @@ def layer_norm(
 
 
 def rms_norm(
-    input: Tensor, normalized_shape: Any, weight: Tensor | None = None, eps: float = 1e-05, name: str | None = None
+    input: Tensor,
+    normalized_shape: Any,
+    weight: Tensor | None = None,
+    eps: float = 1e-05,
+    name: str | None = None,
 ) -> tuple[Tensor, Tensor]:
     """Gives the result and the reciprocal of the root mean square."""
     if _trailing(input, normalized_shape) != input.ndim - 1:
@@ -81,7 +87,12 @@ def group_norm(
     data_format: str = "NCHW",
     name: str | None = None,
 ) -> Tensor:
-    return run(ops.GroupNorm(num_groups, epsilon, channels_last=is_channels_last(data_format)), x, weight, bias)
+    return run(
+        ops.GroupNorm(num_groups, epsilon, channels_last=is_channels_last(data_format)),
+        x,
+        weight,
+        bias,
+    )
 
 
 def instance_norm(
@@ -96,12 +107,21 @@ def instance_norm(
     data_format: str = "NCHW",
     name: str | None = None,
 ) -> Tensor:
-    refuse("nn.functional.instance_norm", use_input_stats=not use_input_stats, data_format=is_channels_last(data_format))
+    refuse(
+        "nn.functional.instance_norm",
+        use_input_stats=not use_input_stats,
+        data_format=is_channels_last(data_format),
+    )
     return run(ops.InstanceNorm(x.shape[1], eps), x, weight, bias)
 
 
 def normalize(
-    x: Tensor, p: float = 2, axis: int = 1, epsilon: float = 1e-12, out: Tensor | None = None, name: str | None = None
+    x: Tensor,
+    p: float = 2,
+    axis: int = 1,
+    epsilon: float = 1e-12,
+    out: Tensor | None = None,
+    name: str | None = None,
 ) -> Tensor:
     floor = full([1], epsilon, x.dtype)
     return deliver(x / maximum(run(PNorm((axis,), True, float(p)), x), floor), out)

@@ -14,10 +14,23 @@ from simamp.paddle.tensor.tensor import Tensor, run
 __all__ = ["adaptive_avg_pool1d", "adaptive_avg_pool2d", "avg_pool2d", "max_pool2d"]
 
 
-def _pool(x: Tensor, is_max: bool, kernel: Any, stride: Any, padding: Any, data_format: str, **options: bool) -> Tensor:
+def _pool(
+    x: Tensor,
+    is_max: bool,
+    kernel: Any,
+    stride: Any,
+    padding: Any,
+    data_format: str,
+    **options: bool,
+) -> Tensor:
     last = is_channels_last(data_format)
     step = pair(kernel if stride is None else stride)
-    return run(Pool2d(is_max, pair(kernel), step, parse_padding(padding, last), channels_last=last, **options), x)
+    return run(
+        Pool2d(
+            is_max, pair(kernel), step, parse_padding(padding, last), channels_last=last, **options
+        ),
+        x,
+    )
 
 
 def max_pool2d(
@@ -45,14 +58,31 @@ def avg_pool2d(
     data_format: str = "NCHW",
     name: str | None = None,
 ) -> Tensor:
-    result = _pool(x, False, kernel_size, stride, padding, data_format, ceil_mode=ceil_mode, exclusive=exclusive)
-    return result if divisor_override is None else result * math.prod(pair(kernel_size)) / divisor_override
+    result = _pool(
+        x,
+        False,
+        kernel_size,
+        stride,
+        padding,
+        data_format,
+        ceil_mode=ceil_mode,
+        exclusive=exclusive,
+    )
+    return (
+        result
+        if divisor_override is None
+        else result * math.prod(pair(kernel_size)) / divisor_override
+    )
 
 
-def adaptive_avg_pool2d(x: Tensor, output_size: Any, data_format: str = "NCHW", name: str | None = None) -> Tensor:
+def adaptive_avg_pool2d(
+    x: Tensor, output_size: Any, data_format: str = "NCHW", name: str | None = None
+) -> Tensor:
     if isinstance(output_size, list | tuple):
         size = x.shape[1:3] if is_channels_last(data_format) else x.shape[2:]
-        output_size = [n if wanted is None else wanted for wanted, n in zip(output_size, size, strict=True)]
+        output_size = [
+            n if wanted is None else wanted for wanted, n in zip(output_size, size, strict=True)
+        ]
     return _pool(x, False, output_size, 1, 0, data_format, adaptive=True)
 
 

@@ -47,7 +47,8 @@ class MultiHeadAttention(Layer):
         self.embed_dim, self.num_heads, self.head_dim = embed_dim, num_heads, embed_dim // num_heads
         self.dropout, self.need_weights = dropout, need_weights
         self.q_proj, self.k_proj, self.v_proj, self.out_proj = (
-            Linear(width or embed_dim, embed_dim, weight_attr, bias_attr) for width in (None, kdim, vdim, None)
+            Linear(width or embed_dim, embed_dim, weight_attr, bias_attr)
+            for width in (None, kdim, vdim, None)
         )
 
     def forward(

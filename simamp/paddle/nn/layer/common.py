@@ -14,7 +14,12 @@ from simamp.paddle.tensor.tensor import Tensor
 
 class Linear(Layer):
     def __init__(
-        self, in_features: int, out_features: int, weight_attr: Any = None, bias_attr: Any = None, name: str | None = None
+        self,
+        in_features: int,
+        out_features: int,
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+        name: str | None = None,
     ) -> None:
         super().__init__(dtype=get_default_dtype())
         self.weight = self.create_parameter([in_features, out_features], weight_attr)
@@ -47,7 +52,9 @@ class Embedding(Layer):
         name: str | None = None,
     ) -> None:
         super().__init__(dtype=dtype or get_default_dtype())
-        refuse("nn.Embedding", max_norm=max_norm, scale_grad_by_freq=scale_grad_by_freq, sparse=sparse)
+        refuse(
+            "nn.Embedding", max_norm=max_norm, scale_grad_by_freq=scale_grad_by_freq, sparse=sparse
+        )
         self._padding_idx = padding_idx
         given = None if _weight is None else Assign(_weight)
         shape = [num_embeddings, embedding_dim]

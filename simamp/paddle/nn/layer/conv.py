@@ -41,7 +41,9 @@ class Conv2D(Layer):
         shape = [out_channels, in_channels // groups, *self._kernel_size]
         spread = Normal(0.0, math.sqrt(2 / (math.prod(self._kernel_size) * in_channels)))
         self.weight = self.create_parameter(shape, weight_attr, self._dtype, False, spread, device)
-        self.bias = self.create_parameter([out_channels], bias and bias_attr, self._dtype, True, None, device)
+        self.bias = self.create_parameter(
+            [out_channels], bias and bias_attr, self._dtype, True, None, device
+        )
 
     def forward(self, x: Tensor) -> Tensor:
         padding = self._padding
@@ -50,7 +52,14 @@ class Conv2D(Layer):
             widths = [columns, columns, rows, rows]
             x, padding = F.pad(x, widths, self._padding_mode, data_format=self._data_format), 0
         return F.conv2d(
-            x, self.weight, self.bias, self._stride, padding, self._dilation, self._groups, self._data_format
+            x,
+            self.weight,
+            self.bias,
+            self._stride,
+            padding,
+            self._dilation,
+            self._groups,
+            self._data_format,
         )
 
 

@@ -41,7 +41,9 @@ class Layer(Tree):
         super().__init__()
         self.training = True
         self._dtype = dtype
-        self._full_name = unique_name(name_scope or _WORD_BREAK.sub("_", type(self).__name__).lower())
+        self._full_name = unique_name(
+            name_scope or _WORD_BREAK.sub("_", type(self).__name__).lower()
+        )
         self._forward_pre_hooks: list[tuple[Hook, bool]] = []
         self._forward_post_hooks: list[tuple[Hook, bool]] = []
         self._state_dict_hooks: list[Hook] = []
@@ -86,7 +88,9 @@ class Layer(Tree):
                 inputs = result if isinstance(result, tuple) else (result,)
         outputs = self.forward(*inputs, **kwargs)
         for hook, with_kwargs in tuple(self._forward_post_hooks):
-            result = hook(self, inputs, kwargs, outputs) if with_kwargs else hook(self, inputs, outputs)
+            result = (
+                hook(self, inputs, kwargs, outputs) if with_kwargs else hook(self, inputs, outputs)
+            )
             outputs = outputs if result is None else result
         return outputs
 
@@ -96,7 +100,12 @@ class Layer(Tree):
         return HookRemoveHelper(self._forward_pre_hooks, (hook, with_kwargs), prepend)
 
     def register_forward_post_hook(
-        self, hook: Hook, *, prepend: bool = False, with_kwargs: bool = False, always_call: bool = False
+        self,
+        hook: Hook,
+        *,
+        prepend: bool = False,
+        with_kwargs: bool = False,
+        always_call: bool = False,
     ) -> HookRemoveHelper:
         refuse("nn.Layer.register_forward_post_hook", always_call=always_call)
         return HookRemoveHelper(self._forward_post_hooks, (hook, with_kwargs), prepend)
@@ -133,7 +142,11 @@ class Layer(Tree):
                 state[structured_name_prefix + name] = tensor
         for name, layer in self._sub_layers.items() if include_sublayers else ():
             if layer is not None:
-                state.update(layer.state_dict(state.copy(), True, f"{structured_name_prefix}{name}.", use_hook))
+                state.update(
+                    layer.state_dict(
+                        state.copy(), True, f"{structured_name_prefix}{name}.", use_hook
+                    )
+                )
         for hook in self._state_dict_hooks if use_hook else ():
             state = hook(state) or state
         return state
@@ -160,7 +173,11 @@ class Layer(Tree):
     set_dict = load_dict = set_state_dict
 
     def to(
-        self, device: Any = None, dtype: DTypeLike = None, blocking: bool | None = None, non_blocking: bool | None = None
+        self,
+        device: Any = None,
+        dtype: DTypeLike = None,
+        blocking: bool | None = None,
+        non_blocking: bool | None = None,
     ) -> Self:
         return self._to_impl(device, dtype)
 
@@ -194,7 +211,9 @@ class Layer(Tree):
 
     def _cast_to_half(self, dtype: str, excluded: Any) -> Self:
         if dtype not in device_at(None).paddle.amp.reported_dtypes:
-            warn(f"Paddle compiled by the user does not support {dtype}, so keep original data type.")
+            warn(
+                f"Paddle compiled by the user does not support {dtype}, so keep original data type."
+            )
             return self
         return self._cast_floats(dtype, excluded)
 
@@ -211,7 +230,8 @@ class Layer(Tree):
 
     def __repr__(self) -> str:
         children = "".join(
-            f"\n  ({name}): " + repr(layer).replace("\n", "\n  ") for name, layer in self._sub_layers.items()
+            f"\n  ({name}): " + repr(layer).replace("\n", "\n  ")
+            for name, layer in self._sub_layers.items()
         )
         return f"{type(self).__name__}({self.extra_repr()}{children}{chr(10) * bool(children)})"
 

@@ -22,7 +22,9 @@ __all__ = [
 
 
 class _Affine(Layer):
-    def _scale_and_bias(self, width: int, weight_attr: Any, bias_attr: Any, device: Any = None) -> tuple[Any, Any]:
+    def _scale_and_bias(
+        self, width: int, weight_attr: Any, bias_attr: Any, device: Any = None
+    ) -> tuple[Any, Any]:
         return (
             self.create_parameter([width], weight_attr, self._dtype, False, Constant(1.0), device),
             self.create_parameter([width], bias_attr, self._dtype, True, None, device),
@@ -36,7 +38,9 @@ class _Running(_Affine):
         self._dtype = "float64" if self._dtype == "float64" else "float32"
         self.weight, self.bias = self._scale_and_bias(width, weight_attr, bias_attr)
         self._mean, self._variance = (
-            self.create_parameter([width], ParamAttr(name, Constant(start), trainable=False), self._dtype)
+            self.create_parameter(
+                [width], ParamAttr(name, Constant(start), trainable=False), self._dtype
+            )
             for name, start in zip(names, (0.0, 1.0), strict=True)
         )
 
@@ -77,7 +81,12 @@ class BatchNorm(_Running):
         trainable_statistics: bool = False,
     ) -> None:
         super().__init__(dtype=dtype)
-        self._act, self._momentum, self._epsilon, self._data_layout = act, momentum, epsilon, data_layout
+        self._act, self._momentum, self._epsilon, self._data_layout = (
+            act,
+            momentum,
+            epsilon,
+            data_layout,
+        )
         self._use_global_stats, self._trainable_statistics = use_global_stats, trainable_statistics
         self._create(num_channels, param_attr, bias_attr, moving_mean_name, moving_variance_name)
 
@@ -104,7 +113,13 @@ class _BatchNormBase(_Running):
         super().__init__(dtype=get_default_dtype())
         self._num_features, self._momentum, self._epsilon = num_features, momentum, epsilon
         self._data_format, self._use_global_stats = data_format, use_global_stats
-        self._create(num_features, weight_attr, bias_attr, name and f"{name}_mean", name and f"{name}_variance")
+        self._create(
+            num_features,
+            weight_attr,
+            bias_attr,
+            name and f"{name}_mean",
+            name and f"{name}_variance",
+        )
 
     def forward(self, input: Tensor) -> Tensor:
         if input.ndim not in self._ranks:
@@ -129,7 +144,16 @@ class BatchNorm1D(_BatchNormBase):
         use_global_stats: bool | None = None,
         name: str | None = None,
     ) -> None:
-        super().__init__(num_features, momentum, epsilon, weight_attr, bias_attr, data_format, use_global_stats, name)
+        super().__init__(
+            num_features,
+            momentum,
+            epsilon,
+            weight_attr,
+            bias_attr,
+            data_format,
+            use_global_stats,
+            name,
+        )
 
 
 class BatchNorm2D(_BatchNormBase):
@@ -150,7 +174,16 @@ class BatchNorm3D(_BatchNormBase):
         use_global_stats: bool | None = None,
         name: str | None = None,
     ) -> None:
-        super().__init__(num_features, momentum, epsilon, weight_attr, bias_attr, data_format, use_global_stats, name)
+        super().__init__(
+            num_features,
+            momentum,
+            epsilon,
+            weight_attr,
+            bias_attr,
+            data_format,
+            use_global_stats,
+            name,
+        )
 
 
 class SyncBatchNorm(_BatchNormBase):
@@ -166,7 +199,9 @@ class SyncBatchNorm(_BatchNormBase):
         data_format: str = "NCHW",
         name: str | None = None,
     ) -> None:
-        super().__init__(num_features, momentum, epsilon, weight_attr, bias_attr, data_format, None, name)
+        super().__init__(
+            num_features, momentum, epsilon, weight_attr, bias_attr, data_format, None, name
+        )
 
     def forward(self, input: Tensor) -> Tensor:
         if self.training and current_machine().ranks > 1:
@@ -176,7 +211,9 @@ class SyncBatchNorm(_BatchNormBase):
     @classmethod
     def convert_sync_batchnorm(cls, layer: Layer) -> Layer:
         if isinstance(layer, _BatchNormBase):
-            synced = cls(layer._num_features, layer._momentum, layer._epsilon, data_format=layer._data_format)
+            synced = cls(
+                layer._num_features, layer._momentum, layer._epsilon, data_format=layer._data_format
+            )
             for name in ("weight", "bias", "_mean", "_variance"):
                 setattr(synced, name, getattr(layer, name))
             return synced
@@ -229,10 +266,14 @@ class GroupNorm(_Affine):
     ) -> None:
         super().__init__(dtype=dtype or get_default_dtype())
         self._num_groups, self._epsilon, self._data_format = num_groups, epsilon, data_format
-        self.weight, self.bias = self._scale_and_bias(num_channels, affine and weight_attr, affine and bias_attr, device)
+        self.weight, self.bias = self._scale_and_bias(
+            num_channels, affine and weight_attr, affine and bias_attr, device
+        )
 
     def forward(self, input: Tensor) -> Tensor:
-        return F.group_norm(input, self._num_groups, self._epsilon, self.weight, self.bias, self._data_format)
+        return F.group_norm(
+            input, self._num_groups, self._epsilon, self.weight, self.bias, self._data_format
+        )
 
 
 def _instance_norm(name: str, layout: str) -> Any:
@@ -251,9 +292,17 @@ def _instance_norm(name: str, layout: str) -> Any:
         self.scale, self.bias = self._scale_and_bias(num_features, weight_attr, bias_attr)
 
     def forward(self: Any, input: Tensor) -> Tensor:
-        return F.instance_norm(input, weight=self.scale, bias=self.bias, eps=self._epsilon, data_format=self._data_format)
+        return F.instance_norm(
+            input,
+            weight=self.scale,
+            bias=self.bias,
+            eps=self._epsilon,
+            data_format=self._data_format,
+        )
 
-    return type(name, (_Affine,), {"__init__": __init__, "forward": forward, "__module__": __name__})
+    return type(
+        name, (_Affine,), {"__init__": __init__, "forward": forward, "__module__": __name__}
+    )
 
 
 InstanceNorm1D = _instance_norm("InstanceNorm1D", "NCL")

@@ -17,7 +17,9 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _layer(name: str, function: Callable[..., Tensor], inputs: int = 1, without: tuple[str, ...] = ()) -> Any:
+def _layer(
+    name: str, function: Callable[..., Tensor], inputs: int = 1, without: tuple[str, ...] = ()
+) -> Any:
     """A layer whose constructor takes the arguments of `function` that follow its inputs."""
     parameters = list(inspect.signature(function).parameters.values())[inputs:]
     settings = inspect.Signature([p for p in parameters if p.name not in (*without, "out")])
@@ -86,10 +88,20 @@ class Flatten(Layer):
 
 class Pad2D(Layer):
     def __init__(
-        self, padding: Any, mode: str = "constant", value: float = 0.0, data_format: str = "NCHW", name: str | None = None
+        self,
+        padding: Any,
+        mode: str = "constant",
+        value: float = 0.0,
+        data_format: str = "NCHW",
+        name: str | None = None,
     ) -> None:
         super().__init__()
-        self._settings = [padding] * 4 if isinstance(padding, int) else padding, mode, value, data_format
+        self._settings = (
+            [padding] * 4 if isinstance(padding, int) else padding,
+            mode,
+            value,
+            data_format,
+        )
 
     def forward(self, x: Tensor) -> Tensor:
         return F.pad(x, *self._settings)
@@ -97,7 +109,12 @@ class Pad2D(Layer):
 
 class Dropout(Layer):
     def __init__(
-        self, p: float = 0.5, inplace: bool = False, axis: Any = None, mode: str = "upscale_in_train", name: str | None = None
+        self,
+        p: float = 0.5,
+        inplace: bool = False,
+        axis: Any = None,
+        mode: str = "upscale_in_train",
+        name: str | None = None,
     ) -> None:
         super().__init__()
         self.p, self.inplace, self.axis, self.mode = p, inplace, axis, mode

@@ -56,7 +56,11 @@ class _Block(Layer):
         *attrs, last = zip(_each(weight_attr, count), _each(bias_attr, count), strict=True)
         rate = dropout if attn_dropout is None else attn_dropout
         for name, (weight, bias) in zip(self._attentions, attrs, strict=True):
-            setattr(self, name, MultiHeadAttention(d_model, nhead, rate, weight_attr=weight, bias_attr=bias))
+            setattr(
+                self,
+                name,
+                MultiHeadAttention(d_model, nhead, rate, weight_attr=weight, bias_attr=bias),
+            )
         self.linear1 = Linear(d_model, dim_feedforward, *last)
         self.dropout = Dropout(dropout if act_dropout is None else act_dropout)
         self.linear2 = Linear(dim_feedforward, d_model, *last)
@@ -66,7 +70,9 @@ class _Block(Layer):
             setattr(self, f"dropout{index}", Dropout(dropout))
         self.activation = getattr(F, activation)
 
-    def _residual(self, index: int, x: Tensor, sublayer: Callable[[Tensor], Any]) -> tuple[Tensor, Any]:
+    def _residual(
+        self, index: int, x: Tensor, sublayer: Callable[[Tensor], Any]
+    ) -> tuple[Tensor, Any]:
         """Gives the result, and the cache if the sublayer gave one."""
         norm, dropout = getattr(self, f"norm{index}"), getattr(self, f"dropout{index}")
         result = sublayer(norm(x) if self.normalize_before else x)
@@ -95,12 +101,22 @@ class TransformerDecoderLayer(_Block):
     _attentions = ("self_attn", "cross_attn")
 
     def forward(
-        self, tgt: Tensor, memory: Tensor, tgt_mask: _Mask = None, memory_mask: _Mask = None, cache: Any = None
+        self,
+        tgt: Tensor,
+        memory: Tensor,
+        tgt_mask: _Mask = None,
+        memory_mask: _Mask = None,
+        cache: Any = None,
     ) -> Any:
-        own_mask, cross_mask = additive_mask(tgt_mask, tgt.dtype), additive_mask(memory_mask, memory.dtype)
+        own_mask, cross_mask = (
+            additive_mask(tgt_mask, tgt.dtype),
+            additive_mask(memory_mask, memory.dtype),
+        )
         own, cross = cache or (None, None)
         x, own = self._residual(1, tgt, lambda x: self.self_attn(x, x, x, own_mask, own))
-        x, cross = self._residual(2, x, lambda x: self.cross_attn(x, memory, memory, cross_mask, cross))
+        x, cross = self._residual(
+            2, x, lambda x: self.cross_attn(x, memory, memory, cross_mask, cross)
+        )
         x, _ = self._residual(3, x, self._feed_forward)
         return x if cache is None else (x, (own, cross))
 
@@ -111,7 +127,9 @@ class TransformerDecoderLayer(_Block):
 
 class _Stack(Layer):
     def _fill(self, first: Any, num_layers: int, norm: Layer | None) -> None:
-        self.layers = LayerList([first, *(type(first)(**first._config) for _ in range(num_layers - 1))])
+        self.layers = LayerList(
+            [first, *(type(first)(**first._config) for _ in range(num_layers - 1))]
+        )
         self.num_layers, self.norm = num_layers, norm
 
     def _through(self, x: Tensor, caches: Any, *context: Any) -> Any:
@@ -144,7 +162,12 @@ class TransformerDecoder(_Stack):
         self._fill(decoder_layer, num_layers, norm)
 
     def forward(
-        self, tgt: Tensor, memory: Tensor, tgt_mask: _Mask = None, memory_mask: _Mask = None, cache: Any = None
+        self,
+        tgt: Tensor,
+        memory: Tensor,
+        tgt_mask: _Mask = None,
+        memory_mask: _Mask = None,
+        cache: Any = None,
     ) -> Any:
         masks = additive_mask(tgt_mask, tgt.dtype), additive_mask(memory_mask, memory.dtype)
         return self._through(tgt, cache, memory, *masks)
@@ -159,7 +182,9 @@ def _encoder_and_decoder(attr: Any) -> tuple[Any, Any]:
     if not isinstance(attr, list | tuple):
         return attr, attr
     if not 1 <= len(attr) <= 3:
-        raise ValueError("length of weight_attr and bias_attr should be 1 or 2 or 3 when it is a list/tuple")
+        raise ValueError(
+            "length of weight_attr and bias_attr should be 1 or 2 or 3 when it is a list/tuple"
+        )
     return [attr[0], attr[-1]], [attr[0], attr[len(attr) // 3], attr[-1]]
 
 
@@ -182,19 +207,37 @@ class Transformer(Layer):
         custom_decoder: Layer | None = None,
     ) -> None:
         super().__init__()
-        shared = d_model, nhead, dim_feedforward, dropout, activation, attn_dropout, act_dropout, normalize_before
+        shared = (
+            d_model,
+            nhead,
+            dim_feedforward,
+            dropout,
+            activation,
+            attn_dropout,
+            act_dropout,
+            normalize_before,
+        )
         weights, biases = _encoder_and_decoder(weight_attr), _encoder_and_decoder(bias_attr)
         if custom_encoder is None:
             encoder_layer = TransformerEncoderLayer(*shared, weights[0], biases[0])
-            custom_encoder = TransformerEncoder(encoder_layer, num_encoder_layers, LayerNorm(d_model))
+            custom_encoder = TransformerEncoder(
+                encoder_layer, num_encoder_layers, LayerNorm(d_model)
+            )
         if custom_decoder is None:
             decoder_layer = TransformerDecoderLayer(*shared, weights[1], biases[1])
-            custom_decoder = TransformerDecoder(decoder_layer, num_decoder_layers, LayerNorm(d_model))
+            custom_decoder = TransformerDecoder(
+                decoder_layer, num_decoder_layers, LayerNorm(d_model)
+            )
         self.encoder, self.decoder = custom_encoder, custom_decoder
         self.d_model, self.nhead = d_model, nhead
 
     def forward(
-        self, src: Tensor, tgt: Tensor, src_mask: _Mask = None, tgt_mask: _Mask = None, memory_mask: _Mask = None
+        self,
+        src: Tensor,
+        tgt: Tensor,
+        src_mask: _Mask = None,
+        tgt_mask: _Mask = None,
+        memory_mask: _Mask = None,
     ) -> Tensor:
         memory = self.encoder(src, src_mask=additive_mask(src_mask, src.dtype))
         own, cross = additive_mask(tgt_mask, tgt.dtype), additive_mask(memory_mask, memory.dtype)

@@ -34,7 +34,9 @@ class Tree:
             object.__setattr__(self, name, value)
         elif name in self._parameters or name in self._sub_layers:
             if value is not None:
-                raise TypeError(f"{name!r} holds a parameter or layer, so it cannot take a {type(value).__name__}.")
+                raise TypeError(
+                    f"{name!r} holds a parameter or layer, so it cannot take a {type(value).__name__}."
+                )
             (self._parameters if name in self._parameters else self._sub_layers)[name] = None
         elif isinstance(value, Tensor) or name in self._buffers:
             if name not in self._buffers:
@@ -52,7 +54,9 @@ class Tree:
 
     def _registries(self) -> tuple[dict[str, Any], ...]:
         own = vars(self)
-        return (own["_parameters"], own["_sub_layers"], own["_buffers"]) if "_buffers" in own else ()
+        return (
+            (own["_parameters"], own["_sub_layers"], own["_buffers"]) if "_buffers" in own else ()
+        )
 
     def _claim(self, name: str, home: dict[str, Any]) -> dict[str, Any]:
         for members in (vars(self), *self._registries()):
@@ -119,9 +123,13 @@ class Tree:
     def buffers(self, include_sublayers: bool = True) -> list[Tensor]:
         return [buffer for _, buffer in self.named_buffers(include_sublayers=include_sublayers)]
 
-    def _named(self, registry: str, prefix: str, deep: bool, once: bool) -> Iterator[tuple[str, Any]]:
+    def _named(
+        self, registry: str, prefix: str, deep: bool, once: bool
+    ) -> Iterator[tuple[str, Any]]:
         seen: set[int] = set()
-        for path, layer in self.named_sublayers(prefix, True, None, once) if deep else [(prefix, self)]:
+        for path, layer in (
+            self.named_sublayers(prefix, True, None, once) if deep else [(prefix, self)]
+        ):
             for name, tensor in getattr(layer, registry).items():
                 if tensor is not None and not (once and id(tensor) in seen):
                     seen.add(id(tensor))
@@ -137,7 +145,11 @@ class Tree:
         """The attribute names that lead to it, by the shortest way."""
         level: list[tuple[str, Tree]] = [("", self)]
         while level:
-            level = [(dotted(path, name), child) for path, node in level for name, child in node.named_children()]
+            level = [
+                (dotted(path, name), child)
+                for path, node in level
+                for name, child in node.named_children()
+            ]
             for path, node in level:
                 if node is descendant:
                     return path

@@ -1,0 +1,55 @@
+"""What ranks compute together. Each op takes every rank's tensor, in rank order."""
+
+from functools import reduce
+
+import numpy as np
+
+from simamp.arithmetic import extrema
+from simamp.arithmetic.formats import Array
+from simamp.device import Arithmetic
+from simamp.ops.shapes import Elementwise
+
+_COMBINE = {
+    "sum": np.add,
+    "avg": np.add,
+    "prod": np.multiply,
+    "max": extrema.maximum,
+    "min": extrema.minimum,
+}
+
+
+class Collective(Elementwise):
+    @property
+    def kernel_name(self) -> None:
+        return None
+
+
+class AllReduce(Collective):
+    """From rank 0 up, rounding to the tensors' dtype each time. An average scales them first."""
+
+    name = "all_reduce"
+    how: str
+
+    def forward(self, on: Arithmetic, *parts: Array) -> Array:
+        if self.how == "avg":
+            parts = tuple(on.round(part * (1 / len(parts))) for part in parts)
+        return reduce(lambda total, part: on.round(_COMBINE[self.how](total, part)), parts)  # type: ignore[operator]
+
+
+class Reduce(AllReduce):
+    name = "reduce"
+
+
+class Broadcast(Collective):
+    name = "broadcast"
+    moves_data = True
+    source: int
+
+    def forward(self, on: Arithmetic, *parts: Array) -> Array:
+        return parts[self.source]
+
+
+class AllGather(Broadcast):
+    """One rank's part of the result."""
+
+    name = "all_gather"

@@ -1,0 +1,103 @@
+"""Data parallelism."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from simamp.engine.machine import current_machine
+from simamp.paddle.distributed.communication import (
+    Group,
+    all_reduce,
+    broadcast,
+    get_rank,
+    get_world_size,
+)
+from simamp.paddle.nn import Layer
+from simamp.paddle.tensor import zeros_like
+
+
+class _Joined:
+    is_initialized = False
+
+
+def init_parallel_env(nccl_config: Any = None) -> Group:
+    current_machine().state(_Joined).is_initialized = get_world_size() > 1
+    return Group()
+
+
+def is_initialized() -> bool:
+    return current_machine().state(_Joined).is_initialized
+
+
+class ParallelEnv:
+    def __init__(self) -> None:
+        self.rank = self.local_rank = self.device_id = self.dev_id = get_rank()
+        self.world_size = self.nranks = get_world_size()
+
+
+def share_parameters(model: Layer) -> None:
+    """Start every rank from the first one's weights."""
+    machine = current_machine()
+    for tensor in model.state_dict(use_hook=False).values() if machine.ranks > 1 else ():
+        with machine.scope(phase="init", layer=tensor._name):
+            broadcast(tensor, 0)
+
+
+class Wrapper(Layer):
+    """A layer around a model, which leaves the model's state dict as it is."""
+
+    def __init__(self, layers: Layer) -> None:
+        super().__init__(f"{layers.full_name()}_data_parallel")
+        self._layers = layers
+        share_parameters(layers)
+
+    def __call__(self, *inputs: Any, **kwargs: Any) -> Any:
+        """Adds nothing to layer paths, so that wrapped and plain runs line up."""
+        return self._forward_with_hooks(inputs, kwargs)
+
+    def forward(self, *inputs: Any, **kwargs: Any) -> Any:
+        return self._layers(*inputs, **kwargs)
+
+    def state_dict(self, *args: Any, **kwargs: Any) -> Any:
+        return self._layers.state_dict(*args, **kwargs)
+
+
+class DataParallel(Wrapper):
+    """When backward ends, averages the still scaled gradients in their own dtype."""
+
+    def __init__(
+        self,
+        layers: Layer,
+        strategy: Any = None,
+        comm_buffer_size: int = 25,
+        last_comm_buffer_size: float = 1,
+        find_unused_parameters: bool = False,
+        group: Group | None = None,
+    ) -> None:
+        super().__init__(layers)
+        self.find_unused_parameters, self.grad_need_sync = find_unused_parameters, True
+
+    def forward(self, *inputs: Any, **kwargs: Any) -> Any:
+        machine = current_machine()
+        syncs = machine.ranks > 1 and machine.grad_enabled and self.grad_need_sync
+        if syncs and self._average_gradients not in machine.after_backward:
+            # First, since Paddle does this during backward and so before `master_grad` widens.
+            machine.after_backward.insert(0, self._average_gradients)
+        return self._layers(*inputs, **kwargs)
+
+    @contextmanager
+    def no_sync(self) -> Iterator[None]:
+        outer, self.grad_need_sync = self.grad_need_sync, False
+        try:
+            yield
+        finally:
+            self.grad_need_sync = outer
+
+    def _average_gradients(self) -> None:
+        for parameter in self.parameters():
+            if parameter.trainable and parameter.grad is None and self.find_unused_parameters:
+                parameter.grad = zeros_like(parameter)
+            if parameter.trainable and parameter.grad is not None:
+                with current_machine().scope(layer=parameter.name):
+                    all_reduce(parameter.grad.scale_(1 / get_world_size()))
+                parameter._grad_is_cleared = False

@@ -1,0 +1,116 @@
+"""Sharding: each rank keeps the optimizer state of some parameters, and updates only those."""
+
+from collections.abc import Callable
+from typing import Any
+
+from simamp.engine.machine import current_machine
+from simamp.paddle import tensor as T
+from simamp.paddle._lacking import absent_class
+from simamp.paddle.autograd import no_grad
+from simamp.paddle.base.core import is_compiled_with_cuda
+from simamp.paddle.distributed.communication import (
+    ReduceOp,
+    all_reduce,
+    broadcast,
+    get_rank,
+    get_world_size,
+    reduce,
+)
+from simamp.paddle.nn.clip import ClipGradByGlobalNorm, GradientClipBase, scaled_by, sum_of_squares
+from simamp.paddle.optimizer.optimizer import gradients_of
+from simamp.paddle.tensor.tensor import Tensor
+
+DygraphShardingOptimizerV2 = absent_class("distributed.fleet.DygraphShardingOptimizerV2")
+
+
+class _Around:
+    """An optimizer that hands what it does not define to the one inside."""
+
+    _inner_opt: Any
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(vars(self).get("_inner_opt"), name)
+
+    def step(self) -> None:
+        raise NotImplementedError
+
+    def minimize(self, loss: Tensor, *args: Any, **kwargs: Any) -> tuple[list[Any], Any]:
+        self.step()
+        return [], gradients_of(self._parameter_list)
+
+
+class DygraphShardingOptimizer(_Around):
+    def __init__(self, optimizer: Any, hcg: Any) -> None:
+        if isinstance(optimizer._parameter_list[0], dict):
+            raise TypeError(
+                "Do not support param_groups now, please set optimizer._parameter_list as a list of Parameter"
+            )
+        self._inner_opt, self._hcg, self._parameter_list = optimizer, hcg, optimizer._parameter_list
+        self._rank2params: dict[int, list[Any]] = {rank: [] for rank in range(get_world_size())}
+        for parameter in sorted(self._parameter_list, key=lambda p: -p.size):
+            min(self._rank2params.values(), key=lambda held: sum(p.size for p in held)).append(
+                parameter
+            )
+        self._param2rank = {p.name: rank for rank, held in self._rank2params.items() for p in held}
+        own = [p for p in self._parameter_list if self._param2rank[p.name] == get_rank()]
+        optimizer._parameter_list = optimizer._param_groups = own
+
+    def reduce_gradients(self, parameter_list: list[Any], hcg: Any) -> None:
+        """Average each gradient onto its owner, in its own dtype."""
+        for parameter in parameter_list:
+            if parameter.stop_gradient:
+                continue
+            with no_grad(), current_machine().scope(phase="optimizer", layer=parameter.name):
+                if not gradients_of([parameter]):
+                    parameter.grad = T.zeros_like(parameter)
+                ((_, gradient),) = gradients_of([parameter])
+                if is_compiled_with_cuda():
+                    reduce(gradient, self._param2rank[parameter.name], ReduceOp.AVG)
+                else:
+                    reduce(gradient.scale_(1 / get_world_size()), self._param2rank[parameter.name])
+
+    def step(self) -> None:
+        machine = current_machine()
+        inner = self._inner_opt
+        inner.apply_gradients(gradients_of(inner._parameter_list))
+        for parameter in self._parameter_list:
+            with machine.scope(phase="optimizer", layer=parameter.name):
+                broadcast(parameter, self._param2rank[parameter.name])
+        machine.advance_step()
+
+    def clear_grad(self, set_to_zero: bool = True) -> None:
+        for parameter in self._parameter_list:
+            parameter.clear_gradient(set_to_zero)
+
+
+class HybridParallelClipGrad(GradientClipBase):
+    """Clips by the norm over all the ranks' shards."""
+
+    def __init__(self, clip: ClipGradByGlobalNorm) -> None:
+        self.clip_norm = clip.clip_norm
+
+    def _clipper(self, gradients: list[Tensor]) -> Callable[[Tensor], Tensor]:
+        squares = (
+            sum_of_squares(gradients).astype("float32") if gradients else T.zeros([], "float32")
+        )
+        all_reduce(squares)
+        limit = T.full([], self.clip_norm, "float32")
+        return scaled_by(limit / (T.maximum(T.sqrt(squares), limit) + T.full([], 1e-6, "float32")))
+
+
+class HybridParallelOptimizer(_Around):
+    """Under sharding, gradients are reduced here: after the scaler has unscaled and checked them."""
+
+    def __init__(self, optimizer: Any, hcg: Any, strategy: Any) -> None:
+        self._hcg, self._inner_opt = hcg, optimizer
+        if hcg.get_sharding_parallel_world_size() > 1:
+            if not isinstance(optimizer, DygraphShardingOptimizer):
+                self._inner_opt = DygraphShardingOptimizer(optimizer, hcg)
+            innermost = self._inner_opt._inner_opt
+            if isinstance(innermost._grad_clip, ClipGradByGlobalNorm):
+                innermost._grad_clip = HybridParallelClipGrad(innermost._grad_clip)
+
+    def step(self) -> None:
+        if isinstance(self._inner_opt, DygraphShardingOptimizer):
+            self._inner_opt.reduce_gradients(self._parameter_list, self._hcg)
+        self._inner_opt.step()

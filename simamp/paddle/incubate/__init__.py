@@ -1,0 +1,10 @@
+"""Fused functions of language models."""
+
+from simamp.paddle.incubate import nn as nn
+from simamp.paddle.nn.functional import softmax
+from simamp.paddle.tensor import full, triu
+from simamp.paddle.tensor.tensor import Tensor
+
+
+def softmax_mask_fuse_upper_triangle(x: Tensor) -> Tensor:
+    return softmax(x + triu(full(x.shape[-2:], float("-inf"), x.dtype), 1))

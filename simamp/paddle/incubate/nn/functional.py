@@ -1,0 +1,27 @@
+"""Fused functions."""
+
+from simamp.ops.rotary import Rotary
+from simamp.paddle.nn.functional import rms_norm
+from simamp.paddle.nn.functional import swiglu as swiglu
+from simamp.paddle.tensor.tensor import Tensor, run
+
+
+def fused_rms_norm_ext(
+    x: Tensor, scale: Tensor, epsilon: float = 1e-05, name: str | None = None
+) -> tuple[Tensor, Tensor]:
+    return rms_norm(x, x.shape[-1], scale, epsilon)
+
+
+def fused_rotary_position_embedding(
+    q: Tensor,
+    k: Tensor | None = None,
+    v: Tensor | None = None,
+    sin: Tensor | None = None,
+    cos: Tensor | None = None,
+    position_ids: Tensor | None = None,
+    use_neox_rotary_style: bool = True,
+    time_major: bool = False,
+    rotary_emb_base: float = 10000.0,
+) -> tuple[Tensor | None, ...]:
+    op = Rotary(use_neox_rotary_style, time_major, rotary_emb_base)
+    return tuple(run.outputs(op, q, k, v, sin, cos, position_ids))

@@ -1,0 +1,29 @@
+"""Counting a program's ops by dtype."""
+
+from typing import NamedTuple
+
+from simamp.paddle._statistics import OperatorStatistics, print_operator_stats
+from simamp.paddle.base.framework import use_pir_api
+from simamp.paddle.static.builder import default_main_program
+from simamp.paddle.static.program import Program
+
+
+class OperatorStatsUnit(NamedTuple):
+    fp16_calls: int
+    bf16_calls: int
+    fp32_calls: int
+    other_calls: int
+
+
+def _get_op_stats_list(program: Program) -> list[dict[str, OperatorStatsUnit]]:
+    """One table for each block."""
+    statistics = OperatorStatistics()
+    for call in program.ops:
+        statistics.count(call.name() if use_pir_api() else call.type, call.dtype)
+    return [{name: OperatorStatsUnit(*calls) for name, calls in statistics.calls.items()}]
+
+
+def collect_operator_stats(program: Program | None = None, print_subblocks: bool = False) -> None:
+    (table,) = _get_op_stats_list(program or default_main_program())
+    print(f"<{' op list of all blocks ':-^120}>")
+    print_operator_stats({name: ",".join(map(str, calls)) for name, calls in table.items()})

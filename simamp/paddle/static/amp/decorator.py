@@ -1,0 +1,246 @@
+"""The optimizer wrapper that adds casts and loss scaling to a program."""
+
+from typing import Any, NamedTuple
+
+from simamp.arithmetic.formats import BOOL, BY_NAME, FLOAT32, HALVES
+from simamp.arithmetic.rounding import convert
+from simamp.engine.machine import current_machine
+from simamp.ops.creation import filled
+from simamp.ops.loss_scaling import CheckFiniteAndUnscale, UpdateLossScaling
+from simamp.paddle import tensor as T
+from simamp.paddle._runtime import Tracer, unique_name, warn
+from simamp.paddle.autograd import no_grad
+from simamp.paddle.base.framework import _dygraph_guard, use_pir_api
+from simamp.paddle.nn.clip import Pairs
+from simamp.paddle.nn.initializer import Constant
+from simamp.paddle.nn.parameters import persistent
+from simamp.paddle.static.amp.fp16_lists import AutoMixedPrecisionLists, check_amp_dtype
+from simamp.paddle.static.amp.fp16_utils import Rewrite
+from simamp.paddle.static.builder import default_main_program, program_guard
+from simamp.paddle.static.executor import Scope, global_scope
+from simamp.paddle.static.program import Program
+from simamp.paddle.tensor.tensor import Tensor, run
+
+_OLD_KEYWORDS = frozenset({"use_pure_fp16", "use_fp16_guard", "use_bf16"})
+
+
+def counter(name: str, start: float, dtype: str) -> Tensor:
+    with current_machine().scope(phase="init"):
+        return persistent(Tensor, unique_name(name), [1], dtype, Constant(start))
+
+
+class Schedule(NamedTuple):
+    """How a dynamic loss scale moves."""
+
+    incr_every_n_steps: int
+    decr_every_n_nan_or_inf: int
+    incr_ratio: float
+    decr_ratio: float
+
+
+class OptimizerWithMixedPrecision:
+    def __init__(
+        self,
+        optimizer: Any,
+        amp_lists: AutoMixedPrecisionLists | None,
+        level: str,
+        dtype: str,
+        init_loss_scaling: float = 1.0,
+        schedule: Schedule | None = None,
+        use_amp_guard: bool = False,
+        use_master_grad: bool = False,
+        use_promote: bool = False,
+    ) -> None:
+        if dtype == "bfloat16" and schedule is not None:
+            schedule, init_loss_scaling = None, 1.0
+            warn(
+                "Dynamic loss scaling for bfloat16 amp training is disabled, and the "
+                "init_loss_scaling is changed to 1.0 automatically by PaddlePaddle."
+            )
+        self._optimizer, self._amp_lists, self._amp_level = optimizer, amp_lists, level
+        self._init_loss_scaling, self._schedule = init_loss_scaling, schedule
+        self._use_master_grad = use_master_grad and level == "O2"
+        self._rewrite = amp_lists and Rewrite(
+            amp_lists, level, BY_NAME[dtype], use_amp_guard, use_promote
+        )
+        self._loss_scaling: Any = None
+        self._scaled_loss: Any = None
+        self._train_program: Program | None = None
+
+    @property
+    def _use_dynamic_loss_scaling(self) -> bool:
+        return self._schedule is not None
+
+    def follow(self, scale: Tensor, schedule: Schedule) -> None:
+        """Unscale by a GradScaler's variable. The loss that comes in is already scaled."""
+        self._loss_scaling, self._schedule = scale, schedule
+
+    def get_loss_scaling(self) -> Tensor:
+        assert self._loss_scaling is not None, (
+            "Please call minimize() before calling get_loss_scaling()."
+        )
+        return self._loss_scaling
+
+    def get_scaled_loss(self) -> Tensor:
+        return self._scaled_loss
+
+    def minimize(
+        self,
+        loss: Tensor,
+        startup_program: Program | None = None,
+        parameter_list: Any = None,
+        no_grad_set: Any = None,
+    ) -> tuple[list[Any], Pairs]:
+        with program_guard(default_main_program(), startup_program):
+            pairs = self.backward(loss, None, parameter_list, no_grad_set)
+            return self.apply_gradients(pairs), pairs
+
+    def backward(
+        self,
+        loss: Tensor,
+        startup_program: Any = None,
+        parameter_list: Any = None,
+        no_grad_set: Any = None,
+        callbacks: Any = None,
+    ) -> Pairs:
+        self._train_program = default_main_program()
+        if not use_pir_api() and self._rewrite:
+            if self._amp_level == "O2":
+                self._rewrite.cast_parameters(self._train_program)
+            loss = self._rewrite.apply(self._train_program, loss).astype("float32")
+        if self._loss_scaling is None and (self._schedule or self._init_loss_scaling != 1):
+            self._loss_scaling = counter("loss_scaling", self._init_loss_scaling, "float32")
+            with current_machine().scope(phase="scaler"):
+                loss = loss.astype("float32") * self._loss_scaling
+        self._scaled_loss = loss
+        return self._optimizer.backward(
+            loss, startup_program, parameter_list, no_grad_set, callbacks
+        )
+
+    def apply_gradients(self, params_grads: Pairs) -> list[Any]:
+        with no_grad(), _dygraph_guard(Tracer()):
+            with current_machine().scope(phase="scaler"):
+                if self._use_master_grad:
+                    params_grads = [(p, g.astype("float32")) for p, g in params_grads]
+                if self._loss_scaling is not None:
+                    self._optimizer._set_auxiliary_var(
+                        "found_inf", self._unscale([g for _, g in params_grads])
+                    )
+            return self._optimizer.apply_gradients(params_grads)
+
+    def _unscale(self, gradients: list[Tensor]) -> Tensor:
+        """Give whether any overflowed. A dynamic scale also zeroes them then."""
+        by_dtype = (
+            [g for g in gradients if (g._array.dtype in HALVES) == half] for half in (False, True)
+        )
+        groups, flags = list(filter(None, by_dtype)), []
+        for group in groups:
+            flags.append(Tensor._of(filled((1,), False, BOOL), group[0]._place))
+            run.update(CheckFiniteAndUnscale(), (self._loss_scaling, *group), (flags[-1], *group))
+        found = flags[0] if len(flags) == 1 else T.any(T.concat(flags))
+        if self._schedule is not None:
+            state = (
+                self._loss_scaling,
+                counter("num_good_steps", 0, "int32"),
+                counter("num_bad_steps", 0, "int32"),
+            )
+            for index, group in enumerate(groups):
+                op = UpdateLossScaling(*self._schedule, stop_update=index > 0)
+                run.update(op, (found, *state, *group), (*state, *group))
+        return found
+
+    def amp_init(
+        self,
+        place: Any,
+        scope: Scope | None = None,
+        test_program: Program | None = None,
+        use_fp16_test: bool = False,
+        rewrite_master_weight: bool = False,
+    ) -> None:
+        """Cast the initialized parameters to what the rewritten program needs."""
+        assert self._train_program is not None, "Please call the minimize method first."
+        variables = (scope or global_scope()).variables
+        for name, parameter in self._train_program.parameters.items():
+            if name in variables and variables[name].dtype != parameter.dtype:
+                variables[name]._rebind(convert(variables[name]._array, parameter._array.dtype))
+                if rewrite_master_weight and name in self._optimizer._master_weights:
+                    master = variables[self._optimizer._master_weights[name].name]
+                    master._rebind(convert(variables[name]._array, FLOAT32))
+        if (
+            test_program is not None
+            and self._rewrite
+            and (self._amp_level == "O2" or use_fp16_test)
+        ):
+            self._rewrite.apply(test_program)
+
+
+def decorate(optimizer: Any, *args: Any, **kwargs: Any) -> OptimizerWithMixedPrecision:
+    """Has Paddle's two signatures: by `level` and `dtype`, or the older by `use_pure_fp16`."""
+    is_old = _OLD_KEYWORDS & kwargs.keys() or (len(args) > 1 and not isinstance(args[1], str))
+    return (_decorate_by_switches if is_old else _decorate_by_level)(optimizer, *args, **kwargs)
+
+
+def _decorate_by_level(
+    optimizer: Any,
+    amp_lists: AutoMixedPrecisionLists | None = None,
+    level: str = "O1",
+    dtype: str = "float16",
+    master_weight: bool | None = None,
+    master_grad: bool = False,
+    init_loss_scaling: float = 2**16,
+    incr_every_n_steps: int = 2000,
+    decr_every_n_nan_or_inf: int = 1,
+    incr_ratio: float = 2.0,
+    decr_ratio: float = 0.5,
+    use_dynamic_loss_scaling: bool | None = None,
+    use_amp_guard: bool = False,
+    use_promote: bool = False,
+) -> OptimizerWithMixedPrecision:
+    level, dtype = level.upper(), check_amp_dtype(dtype)
+    if level not in ("O0", "OD", "O1", "O2"):
+        raise ValueError("level should be O0, OD, O1 or O2.")
+    if amp_lists is None or level == "OD":
+        amp_lists = AutoMixedPrecisionLists(dtype=dtype)
+    if master_weight is not False:
+        optimizer._multi_precision = True
+    dynamic = dtype == "float16" if use_dynamic_loss_scaling is None else use_dynamic_loss_scaling
+    schedule = Schedule(incr_every_n_steps, decr_every_n_nan_or_inf, incr_ratio, decr_ratio)
+    return OptimizerWithMixedPrecision(
+        optimizer,
+        amp_lists,
+        level,
+        dtype,
+        init_loss_scaling,
+        schedule if dynamic else None,
+        use_amp_guard,
+        master_grad,
+        use_promote,
+    )
+
+
+def _decorate_by_switches(
+    optimizer: Any,
+    amp_lists: AutoMixedPrecisionLists | None = None,
+    init_loss_scaling: float = 2**15,
+    incr_every_n_steps: int = 1000,
+    decr_every_n_nan_or_inf: int = 2,
+    incr_ratio: float = 2.0,
+    decr_ratio: float = 0.8,
+    use_dynamic_loss_scaling: bool = True,
+    use_pure_fp16: bool = False,
+    use_fp16_guard: bool | None = None,
+    use_bf16: bool = False,
+    use_promote: bool = False,
+) -> OptimizerWithMixedPrecision:
+    dtype = "bfloat16" if use_bf16 else "float16"
+    schedule = Schedule(incr_every_n_steps, decr_every_n_nan_or_inf, incr_ratio, decr_ratio)
+    return OptimizerWithMixedPrecision(
+        optimizer,
+        amp_lists or AutoMixedPrecisionLists(dtype=dtype),
+        "O2" if use_pure_fp16 else "O1",
+        dtype,
+        init_loss_scaling,
+        schedule if use_dynamic_loss_scaling else None,
+        use_pure_fp16 if use_fp16_guard is None else use_fp16_guard,
+        use_promote=use_promote,
+    )

@@ -1,0 +1,244 @@
+"""Static mode: the recorder that turns op calls into the current program."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from simamp.arithmetic.formats import DType
+from simamp.device import Device
+from simamp.engine import tape
+from simamp.engine.events import Key
+from simamp.engine.machine import current_machine
+from simamp.engine.op import Op, Shape, Spec
+from simamp.engine.tensor import Storage
+from simamp.ops.binary import AddN
+from simamp.paddle._dtypes import DTypeLike, numpy_dtype
+from simamp.paddle._lacking import lacks, refuse
+from simamp.paddle._places import device_at
+from simamp.paddle._runtime import Tracer, is_static, runtime
+from simamp.paddle.autograd import no_grad
+from simamp.paddle.base.framework import _dygraph_guard
+from simamp.paddle.static.program import STAND_INS, Call, Program, Store, Symbol
+from simamp.paddle.tensor import cast, ones_like
+from simamp.paddle.tensor.tensor import Parameter, Tensor, method
+
+_FAN_IN = "gradient fan-in"
+# If the stand-ins do not fit an op, the op fixes the dynamic dimension. It is sought up to here.
+_LARGEST_FIXED = 4096
+
+
+class ScopeStorage(Storage):
+    """A variable of the scope. Reading it gives its symbol, and writing records a store."""
+
+    __slots__ = ("symbol",)
+
+    def __init__(self, symbol: Symbol) -> None:
+        self.symbol = symbol
+
+    @property  # type: ignore[override]
+    def array(self) -> Any:
+        return self.symbol
+
+    @array.setter
+    def array(self, value: Any) -> None:
+        builder().main.steps.append(Store(self.symbol.name, value, current_machine().key.phase))
+
+
+class Builder:
+    def __init__(self) -> None:
+        self.main, self.startup = Program(), Program()
+        self.guarded = False
+        self._symbols = 0
+
+    def __call__(
+        self, key: Key, place: Device, op: Op, inputs: tuple[Any, ...], reason: str
+    ) -> Any:
+        if isinstance(op, tape.Accumulate):
+            op, inputs, reason = AddN(), (*self._terms(inputs[0]), inputs[1]), _FAN_IN
+        call = Call(key, place, op, inputs, (), reason, self.guarded)
+        call.outputs = tuple(
+            specs[0]
+            and Symbol(
+                self._fresh_name(), tuple(spec.shape for spec in specs), specs[0].dtype, call
+            )
+            for specs in zip(*_inferred(op, inputs), strict=True)
+        )
+        self.main.steps.append(call)
+        return call.outputs
+
+    def _terms(self, total: Symbol) -> tuple[Any, ...]:
+        """A program adds all of a tensor's gradients in one op, where eager mode adds in pairs."""
+        if (
+            total.producer is None
+            or total.producer.reason != _FAN_IN
+            or total.producer not in self.main.steps
+        ):
+            return (total,)
+        if any(x is total for call in self.main.ops for x in call.inputs):
+            return (total,)
+        self.main.steps.remove(total.producer)
+        return total.producer.inputs
+
+    def _fresh_name(self) -> str:
+        self._symbols += 1
+        return f"%{self._symbols}"
+
+    def declare(self, tensor: Tensor, fill: Callable[[Any], None]) -> None:
+        """Make `tensor` a variable of the scope, which the startup program fills."""
+        shape, dtype = tensor._array.shape, tensor._array.dtype
+        tensor._storage = ScopeStorage(Symbol(tensor.name, (shape, shape), dtype, persistent=True))
+        if isinstance(tensor, Parameter):
+            self.main.parameters[tensor.name] = tensor
+        with self._at_startup():
+            fill(tensor)
+
+    def recast(self, variable: Tensor, dtype: DType) -> None:
+        with self._at_startup():
+            variable._storage.array = cast(variable, dtype)._array
+        retype(variable, dtype)
+
+    def supplied(self, name: str, dtype: DType, supplier: Callable[[], float]) -> Tensor:
+        symbol = Symbol(f"{name}{self._fresh_name()}", ((), ()), dtype)
+        self.main.supplied[symbol] = supplier
+        return Tensor._of(symbol, current_machine().place)  # type: ignore[arg-type]
+
+    def append_backward(
+        self, loss: Tensor, parameters: Sequence[Any], no_grad_set: Iterable[Any] | None
+    ) -> list[tuple[Tensor, Tensor]]:
+        frozen = {x if isinstance(x, str) else x.name for x in no_grad_set or ()}
+        named = [self.main.parameters[x] if isinstance(x, str) else x for x in parameters]
+        wanted = [
+            p
+            for p in named or self.main.all_parameters()
+            if not p.stop_gradient and p.name not in frozen
+        ]
+        if not all(isinstance(p._storage, ScopeStorage) for p in wanted):
+            lacks("training a parameter in a static program that was created in eager mode")
+        pairs = zip(wanted, gradients(loss, wanted), strict=True)
+        return [(parameter, gradient) for parameter, gradient in pairs if gradient is not None]
+
+    @contextmanager
+    def _at_startup(self) -> Iterator[None]:
+        main, self.main = self.main, self.startup
+        self.startup.is_startup = True
+        try:
+            with no_grad(), _dygraph_guard(Tracer()):
+                yield
+        finally:
+            self.main = main
+
+
+def builder() -> Builder:
+    return current_machine().state(Builder)
+
+
+def retype(variable: Tensor, dtype: DType) -> None:
+    symbol: Any = variable._array
+    variable._storage = ScopeStorage(Symbol(symbol.name, symbol.shapes, dtype, persistent=True))
+
+
+def _inferred(op: Op, inputs: tuple[Any, ...]) -> list[Any]:
+    """The outputs' specs, for each stand-in."""
+
+    def specs(shape_of: Callable[[Symbol], Shape]) -> Any:
+        return op.specs(
+            [Spec(shape_of(x), x.dtype) if isinstance(x, Symbol) else x for x in inputs]
+        )
+
+    try:
+        return [specs(lambda x: x.shapes[0]), specs(lambda x: x.shapes[1])]
+    except ValueError:
+        dynamic = any(isinstance(x, Symbol) and -1 in x.declared_shape for x in inputs)
+        for size in range(1, _LARGEST_FIXED + 1) if dynamic else ():
+            try:
+                return [
+                    specs(lambda x: tuple(size if n == -1 else n for n in x.declared_shape))
+                ] * 2
+            except ValueError:
+                continue
+        raise
+
+
+def enable_static() -> None:
+    current_machine().recorder = builder()
+
+
+def disable_static(place: Any = None) -> None:
+    machine = current_machine()
+    machine.recorder, machine.place = None, device_at(place)
+
+
+def default_main_program() -> Program:
+    return builder().main
+
+
+def default_startup_program() -> Program:
+    return builder().startup
+
+
+@contextmanager
+def program_guard(main_program: Program, startup_program: Program | None = None) -> Iterator[None]:
+    current = builder()
+    outer = current.main, current.startup
+    current.main, current.startup = main_program, startup_program or current.startup
+    try:
+        yield
+    finally:
+        current.main, current.startup = outer
+
+
+def data(
+    name: str, shape: Sequence[int | None], dtype: DTypeLike = None, lod_level: int = 0
+) -> Tensor:
+    assert is_static(), (
+        "In PaddlePaddle 2.x, we turn on dynamic graph mode by default, and 'data()' is only "
+        "supported in static graph mode. Call 'paddle.enable_static()' first."
+    )
+    refuse("static.data", lod_level=lod_level or None)
+    shapes = tuple(tuple(size if n is None or n < 0 else n for n in shape) for size in STAND_INS)
+    symbol = builder().main.feeds[name] = Symbol(
+        name, shapes, numpy_dtype(dtype or runtime().default_dtype)
+    )
+    tensor = Tensor._of(symbol, current_machine().place)  # type: ignore[arg-type]
+    tensor.name = name
+    return tensor
+
+
+def gradients(
+    targets: Any, inputs: Any, target_gradients: Any = None, no_grad_set: Any = None
+) -> list[Any]:
+    refuse("static.gradients", no_grad_set=no_grad_set)
+    machine = current_machine()
+    targets, inputs = ([x] if isinstance(x, Tensor) else list(x) for x in (targets, inputs))
+    seeds = [target_gradients] if isinstance(target_gradients, Tensor) else target_gradients
+    with machine.scope(phase="backward"), no_grad(), _dygraph_guard(Tracer()):
+        seeds = seeds or [ones_like(target) for target in targets]
+    roots = [
+        (tape.edge_to(target), seed._array) for target, seed in zip(targets, seeds, strict=True)
+    ]
+    edges = [tape.edge_to(x) for x in inputs]
+    reached = tape.backward(machine, roots, retain_graph=True, targets=edges)
+    return [
+        x._new_gradient(reached[edge]) if edge in reached else None
+        for x, edge in zip(inputs, edges, strict=True)
+    ]
+
+
+def append_backward(
+    loss: Tensor, parameter_list: Any = None, no_grad_set: Any = None
+) -> list[tuple[Tensor, Tensor]]:
+    return builder().append_backward(loss, parameter_list or (), no_grad_set)
+
+
+@method
+def get_defining_op(self: Tensor) -> Call | None:
+    return getattr(self._array, "producer", None)
+
+
+class _Symbolic(type):
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, Tensor) and isinstance(instance._array, Symbol)
+
+
+class Variable(metaclass=_Symbolic):
+    """A tensor of a program is an instance of this."""

@@ -1,0 +1,165 @@
+"""Running programs, and the scopes that hold their variables."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from msgspec import structs
+
+from simamp.arithmetic.formats import Array
+from simamp.arithmetic.random import Stream
+from simamp.device import Device
+from simamp.engine.execute import execute
+from simamp.engine.machine import Machine, current_machine
+from simamp.engine.op import Arrays, Op
+from simamp.ops.creation import filled
+from simamp.paddle._lacking import refuse
+from simamp.paddle._places import device_at
+from simamp.paddle._runtime import announce_loss_scale
+from simamp.paddle.static.builder import default_main_program
+from simamp.paddle.static.program import Program, Store, Symbol
+from simamp.paddle.tensor.tensor import Tensor, imported
+
+
+class Scope:
+    def __init__(self) -> None:
+        self.variables: dict[str, Tensor] = {}
+
+    def find_var(self, name: str) -> Tensor | None:
+        return self.variables.get(name)
+
+    def var(self, name: str) -> Tensor:
+        return self.variables.setdefault(name, Tensor._of(np.zeros(0, np.float32), device_at(None)))
+
+
+class _Scopes:
+    def __init__(self) -> None:
+        self.current = Scope()
+
+
+def global_scope() -> Scope:
+    return current_machine().state(_Scopes).current
+
+
+@contextmanager
+def scope_guard(scope: Scope) -> Iterator[None]:
+    scopes = current_machine().state(_Scopes)
+    outer, scopes.current = scopes.current, scope
+    try:
+        yield
+    finally:
+        scopes.current = outer
+
+
+def replay(machine: Machine, place: Device, op: Op, inputs: Arrays, reason: str) -> Arrays:
+    """Really run a recorded op. A random one draws afresh, unless it has a seed of its own."""
+    if isinstance(stream := getattr(op, "stream", None), Stream) and stream.draw >= 0:
+        op = structs.replace(op, stream=machine.draw())
+    recorder, machine.recorder = machine.recorder, None
+    try:
+        return execute(machine, place, op, inputs, reason)
+    finally:
+        machine.recorder = recorder
+
+
+class Executor:
+    def __init__(self, place: Any = None) -> None:
+        self.place, self._device = place, device_at(place)
+
+    def run(
+        self,
+        program: Program | None = None,
+        feed: Mapping[str, Any] | None = None,
+        fetch_list: Any = None,
+        feed_var_name: str = "feed",
+        fetch_var_name: str = "fetch",
+        scope: Scope | None = None,
+        return_numpy: bool = True,
+        use_program_cache: bool = False,
+        use_prune: bool = False,
+    ) -> list[Any]:
+        refuse("static.Executor.run", use_prune=use_prune)
+        run = _Run(program or default_main_program(), scope or global_scope(), self._device)
+        run.feed(feed or {})
+        run.all_steps()
+        wanted = [fetch_list] if isinstance(fetch_list, Tensor | str) else fetch_list or []
+        fetched = [Tensor._of(run.fetch(item), self._device) for item in wanted]
+        return [x.numpy() for x in fetched] if return_numpy else fetched
+
+    def close(self) -> None:
+        """Nothing is held between runs."""
+
+
+class _Run:
+    def __init__(self, program: Program, scope: Scope, device: Device) -> None:
+        self._program, self._scope, self._device = program, scope, device
+        self._values: dict[str, Any] = {
+            symbol.name: filled((), supplier(), symbol.dtype)
+            for symbol, supplier in program.supplied.items()
+        }
+
+    def feed(self, feed: Mapping[str, Any]) -> None:
+        for name, symbol in self._program.feeds.items():
+            if name not in feed:
+                continue
+            array, shape = imported(feed[name]), symbol.declared_shape
+            fits = len(shape) == array.ndim and all(
+                n in (-1, m) for n, m in zip(shape, array.shape, strict=True)
+            )
+            if not fits or array.dtype != symbol.dtype:
+                raise ValueError(
+                    f"The fed Variable {name!r} should be {symbol.dtype} of shape {list(shape)}, "
+                    f"but received {array.dtype} of shape {list(array.shape)}."
+                )
+            self._values[name] = array
+
+    def all_steps(self) -> None:
+        machine = current_machine()
+        for step in self._program.steps:
+            if isinstance(step, Store):
+                self._scope.variables[step.name] = Tensor._of(self._read(step.value), self._device)
+                continue
+            inputs = tuple(map(self._read, step.inputs))
+            with machine.scope(phase=step.key.phase, layer=step.key.layer):
+                if step.op.label == "check_finite_and_unscale":
+                    announce_loss_scale(float(inputs[0].item()))
+                outputs = replay(machine, self._device, step.op, inputs, step.reason)
+            self._values |= {
+                x.name: y for x, y in zip(step.outputs, outputs, strict=True) if x is not None
+            }
+        if not self._program.is_startup and any(
+            call.key.phase == "optimizer" for call in self._program.ops
+        ):
+            machine.advance_step()
+
+    def fetch(self, item: Tensor | str) -> Array:
+        if isinstance(item, Tensor) and not isinstance(item._array, Symbol):
+            return item._array
+        name = item if isinstance(item, str) else item._array.name  # type: ignore[attr-defined]
+        if name in self._values:
+            return self._values[name]
+        if name in self._scope.variables:
+            return self._scope.variables[name]._array
+        raise ValueError(
+            f"(NotFound) {name!r} cannot be fetched: this program does not compute it."
+        )
+
+    def _read(self, x: Any) -> Any:
+        if not isinstance(x, Symbol):
+            return x
+        if not x.persistent:
+            if x.name not in self._values:
+                raise ValueError(f"(NotFound) {x.name!r} has no value. Add it to `feed`.")
+            return self._values[x.name]
+        if x.name not in self._scope.variables:
+            raise RuntimeError(
+                f"(NotFound) The variable {x.name} is not initialized. Run the startup program first."
+            )
+        array = self._scope.variables[x.name]._array
+        if array.dtype != x.dtype and not self._program.is_startup:
+            raise ValueError(
+                f"(InvalidArgument) The variable {x.name} holds {array.dtype}, but the program "
+                f"needs {x.dtype}. Call the optimizer's amp_init after the startup program."
+            )
+        return array

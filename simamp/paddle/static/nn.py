@@ -1,0 +1,91 @@
+"""Layers as functions, which make their own parameters."""
+
+import math
+from typing import Any
+
+from simamp.paddle import nn
+from simamp.paddle._lacking import absent_function
+from simamp.paddle._runtime import unique_name
+from simamp.paddle.nn import functional as F
+from simamp.paddle.nn.parameters import new_parameter
+from simamp.paddle.tensor import add, flatten, matmul
+from simamp.paddle.tensor.tensor import Tensor
+
+cond = absent_function("static.nn.cond")
+while_loop = absent_function("static.nn.while_loop")
+
+
+def _activated(x: Tensor, activation: str | None) -> Tensor:
+    return x if activation is None else getattr(F, activation)(x)
+
+
+def fc(
+    x: Tensor,
+    size: int,
+    num_flatten_dims: int = 1,
+    weight_attr: Any = None,
+    bias_attr: Any = None,
+    activation: str | None = None,
+    name: str | None = None,
+) -> Tensor:
+    owner, first = name or unique_name("fc"), num_flatten_dims % x.ndim
+    weight = new_parameter(
+        owner, [math.prod(x.shape[first:]), size], x.dtype, weight_attr, False, None
+    )
+    bias = new_parameter(owner, [size], x.dtype, bias_attr, True, None)
+    product = matmul(x if first == x.ndim - 1 else flatten(x, first), weight)
+    return _activated(product if bias is None else add(product, bias), activation)
+
+
+def conv2d(
+    input: Tensor,
+    num_filters: int,
+    filter_size: Any,
+    stride: Any = 1,
+    padding: Any = 0,
+    dilation: Any = 1,
+    groups: int | None = None,
+    param_attr: Any = None,
+    bias_attr: Any = None,
+    use_cudnn: bool = True,
+    act: str | None = None,
+    name: str | None = None,
+    data_format: str = "NCHW",
+) -> Tensor:
+    channels = input.shape[-1 if data_format == "NHWC" else 1]
+    settings = {"weight_attr": param_attr, "bias_attr": bias_attr, "data_format": data_format}
+    layer = nn.Conv2D(
+        channels, num_filters, filter_size, stride, padding, dilation, groups or 1, **settings
+    )
+    return _activated(layer(input), act)
+
+
+def batch_norm(
+    input: Tensor,
+    act: str | None = None,
+    is_test: bool = False,
+    momentum: float = 0.9,
+    epsilon: float = 1e-05,
+    param_attr: Any = None,
+    bias_attr: Any = None,
+    data_layout: str = "NCHW",
+    in_place: bool = False,
+    name: str | None = None,
+    moving_mean_name: str | None = None,
+    moving_variance_name: str | None = None,
+    do_model_average_for_mean_and_var: bool = True,
+    use_global_stats: bool = False,
+) -> Tensor:
+    layer = nn.BatchNorm(
+        input.shape[-1 if data_layout == "NHWC" else 1],
+        act,
+        momentum=momentum,
+        epsilon=epsilon,
+        param_attr=param_attr,
+        bias_attr=bias_attr,
+        data_layout=data_layout,
+        moving_mean_name=moving_mean_name,
+        moving_variance_name=moving_variance_name,
+        use_global_stats=use_global_stats or is_test,
+    )
+    return layer(input)

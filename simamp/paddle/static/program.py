@@ -1,0 +1,173 @@
+"""A program: op calls recorded on symbols, to be replayed through the dispatcher."""
+
+import copy
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, NoReturn
+
+from msgspec import structs
+
+from simamp.arithmetic.formats import DType
+from simamp.device import Device
+from simamp.engine.events import Key
+from simamp.engine.op import Gradient, Op, Shape
+from simamp.ops.normalization import BatchNorm
+from simamp.ops.random import Dropout
+from simamp.paddle._op_names import phi_name
+from simamp.paddle.tensor.tensor import Tensor
+
+#: Shape rules see a dynamic dimension as each of these in turn. Both have many divisors.
+STAND_INS = (5040, 10080)
+
+
+@dataclass(eq=False)
+class Symbol:
+    """Stands for an array that exists only while a program runs."""
+
+    name: str
+    #: One for each stand-in.
+    shapes: tuple[Shape, ...]
+    dtype: DType
+    producer: "Call | None" = None
+    #: Its value is kept in the scope, between runs.
+    persistent: bool = False
+
+    @property
+    def shape(self) -> Shape:
+        return self.shapes[0]
+
+    @property
+    def declared_shape(self) -> Shape:
+        return tuple(a if a == b else -1 for a, b in zip(*self.shapes, strict=True))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NoReturn:
+        raise TypeError(
+            f"{self.name} has no value while its program is being built. Fetch it with "
+            "Executor.run. simamp lacks control flow in static programs."
+        )
+
+
+@dataclass(eq=False)
+class Call:
+    """One op of a program. Its inputs are symbols, constant arrays or None."""
+
+    key: Key
+    place: Device
+    op: Op
+    inputs: tuple[Any, ...]
+    outputs: tuple[Any, ...] = ()
+    reason: str = ""
+    #: It was recorded inside `fp16_guard`.
+    guarded: bool = False
+
+    def name(self) -> str:
+        """The name in PIR."""
+        updates_inputs = self.op.label == "check_finite_and_unscale" or (
+            isinstance(self.op, BatchNorm) and self.op.training
+        )
+        return f"pd_op.{phi_name(self.op.label)}{'_' * updates_inputs}"
+
+    @property
+    def type(self) -> str:
+        """The name in the old IR."""
+        return self.op.kernel_name or self.op.label
+
+    @property
+    def dtype(self) -> DType:
+        return self.op.kernel_dtype(*self.inputs)
+
+    def attrs(self) -> dict[str, Any]:
+        return structs.asdict(self.op.of if isinstance(self.op, Gradient) else self.op)
+
+    def has_attr(self, name: str) -> bool:
+        return name in self.attrs()
+
+    def attr(self, name: str) -> Any:
+        return self.attrs()[name]
+
+    @property
+    def input_names(self) -> list[str]:
+        """The old IR's names for the inputs that an update op has."""
+        if self.key.phase != "optimizer" or not self.op.label.endswith("_"):
+            return ["X", "Y"][: len(self.inputs)]
+        names = ("Param", "MasterParam", "Grad", "LearningRate")
+        return [name for name, x in zip(names, self.inputs, strict=False) if x is not None]
+
+    def operands_source(self) -> list[Tensor]:
+        return [Tensor._of(x, self.place) for x in self.inputs if x is not None]
+
+    def operand_source(self, index: int) -> Tensor:
+        return self.operands_source()[index]
+
+    def results(self) -> list[Tensor]:
+        return [Tensor._of(x, self.place) for x in self.outputs if x is not None]
+
+    def result(self, index: int) -> Tensor:
+        return self.results()[index]
+
+    def __repr__(self) -> str:
+        def listed(values: tuple[Any, ...]) -> str:
+            return ", ".join(
+                f"{getattr(x, 'name', 'constant')}: {x.dtype}" for x in values if x is not None
+            )
+
+        return f"({listed(self.outputs)}) = {self.name()}({listed(self.inputs)})"
+
+
+class Store(NamedTuple):
+    """Puts a value into the scope."""
+
+    name: str
+    value: Any
+    phase: str
+
+
+@dataclass(eq=False, repr=False)
+class Program:
+    """Also serves as its own one block."""
+
+    steps: list[Call | Store] = field(default_factory=list)
+    feeds: dict[str, Symbol] = field(default_factory=dict)
+    parameters: dict[str, Any] = field(default_factory=dict)
+    #: Numbers that Python supplies anew for each run, such as the learning rate.
+    supplied: dict[Symbol, Any] = field(default_factory=dict)
+    #: It initializes variables, and so sees them before `amp_init` has cast them.
+    is_startup: bool = False
+    random_seed: int = 0
+
+    num_blocks = 1
+
+    @property
+    def ops(self) -> list[Call]:
+        return [step for step in self.steps if isinstance(step, Call)]
+
+    @property
+    def blocks(self) -> list["Program"]:
+        return [self]
+
+    def global_block(self) -> "Program":
+        return self
+
+    current_block = global_block
+
+    def block(self, index: int) -> "Program":
+        return self.blocks[index]
+
+    def all_parameters(self) -> list[Any]:
+        return list(self.parameters.values())
+
+    def clone(self, for_test: bool = False) -> "Program":
+        """With `for_test`, keep only the forward pass, in inference mode."""
+        clone = Program(*(copy.copy(value) for value in vars(self).values()))
+        if for_test:
+            forward = [step for step in self.ops if step.key.phase == "forward"]
+            clone.steps = [replace(call, op=_for_inference(call.op)) for call in forward]
+        return clone
+
+    def __repr__(self) -> str:
+        return "\n".join(map(repr, self.ops))
+
+
+def _for_inference(op: Op) -> Op:
+    if isinstance(op, Dropout):
+        return structs.replace(op, stream=None)
+    return structs.replace(op, training=False) if isinstance(op, BatchNorm) else op

@@ -1,0 +1,4 @@
+"""Image models."""
+
+from simamp.paddle.vision import models as models
+from simamp.paddle.vision import ops as ops
