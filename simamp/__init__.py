@@ -3,14 +3,23 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from simamp.errors import InputError, UnsupportedError
+
 if TYPE_CHECKING:
     from simamp.device.products import mma
     from simamp.engine.machine import simulate
+    from simamp.faults import inject
+    from simamp.runner.api import run_ranks
 
-__all__ = ["mma", "simulate"]
+__all__ = ["InputError", "UnsupportedError", "inject", "mma", "run_ranks", "simulate"]
 
 # Imported on first use, so that the command line and test runs that never simulate stay light.
-_HOMES = {"mma": "simamp.device.products", "simulate": "simamp.engine.machine"}
+_HOMES = {
+    "inject": "simamp.faults",
+    "mma": "simamp.device.products",
+    "run_ranks": "simamp.runner.api",
+    "simulate": "simamp.engine.machine",
+}
 
 
 def __getattr__(name: str) -> Any:

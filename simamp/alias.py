@@ -13,17 +13,25 @@ class _Alias(MetaPathFinder, Loader):
     def find_spec(
         self, fullname: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
+        parent = sys.modules.get(fullname.rpartition(".")[0])
+        if parent is not None and not parent.__name__.startswith("simamp."):
+            return None  # A package that was put in place of one of ours brings its own modules.
         return ModuleSpec(fullname, self) if _is_paddle(fullname) else None
 
     def exec_module(self, module: ModuleType) -> None:
         # Importers read sys.modules again, so both names lead to one module object.
         name = module.__name__
         try:
-            sys.modules[name] = import_module(f"simamp.{name}")
+            sys.modules[name] = ours = import_module(f"simamp.{name}")
         except ModuleNotFoundError as error:
             if error.name != f"simamp.{name}":
                 raise
             raise ModuleNotFoundError(f"simamp lacks the module {name}.", name=name) from None
+        # Importing a submodule binds it in its package, where a function of its name may be.
+        # With all of them present from the start, nothing is imported again.
+        for known, loaded in list(sys.modules.items()):
+            if known.startswith(f"{ours.__name__}."):
+                sys.modules.setdefault(known.removeprefix("simamp."), loaded)
 
 
 @contextmanager

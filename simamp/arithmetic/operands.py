@@ -1,7 +1,8 @@
 """What every model of a matrix product needs: plain stacks of matrices, and their infinities."""
 
+import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -43,6 +44,16 @@ def stacked_product(
     restored = [order.index(axis) for axis in range(len(shape))]
     result = result.reshape([shape[axis] for axis in order]).transpose(restored)
     return canonical(np.ascontiguousarray(result))
+
+
+def tiles(shape: tuple[int, ...], size: int) -> Iterator[tuple[slice, ...]]:
+    """Cover `shape` with boxes of at most `size` entries, as long as can be in the last axes."""
+    cuts = []
+    for length in reversed(shape):
+        extent = min(length, size)
+        cuts.append([slice(start, start + extent) for start in range(0, length, extent)])
+        size //= extent
+    return itertools.product(*reversed(cuts))
 
 
 def all_finite(*arrays: Array) -> bool:

@@ -141,6 +141,18 @@ def _saturate(x: Array, dtype: DType) -> Array:
     return result
 
 
+@quietly
+def truncate(x: Array, dtype: DType) -> Array:
+    """Cut float32 toward zero to float16 or bfloat16. Only an infinity gives an infinity."""
+    nearest = narrow(x, dtype)
+    return np.asarray(bits(nearest) - (np.abs(widen(nearest)) > np.abs(x))).view(dtype)
+
+
+def flush_subnormals(x: Array, dtype: DType = FLOAT32) -> Array:
+    """Make zeros, of the same sign, of the wide values that are subnormal in `dtype`."""
+    return np.where(np.abs(x) < 2.0 ** MIN_EXPONENT[dtype], np.copysign(x.dtype.type(0), x), x)
+
+
 def round_to_tf32(x: Array) -> Array:
     """Round float32 to 10 mantissa bits, ties away from zero."""
     # The canonical NaN has room for the carry, and is unchanged by it.

@@ -9,8 +9,6 @@ Each entry is a chain of steps along K. A step takes `step` products and the run
 4. The sum is cut toward zero to float32, or rounded to nearest even to float16.
 """
 
-import itertools
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -28,7 +26,7 @@ from simamp.arithmetic.formats import (
     DType,
     bits,
 )
-from simamp.arithmetic.operands import all_finite, nonfinite_terms, stacked_product
+from simamp.arithmetic.operands import all_finite, nonfinite_terms, stacked_product, tiles
 from simamp.arithmetic.rounding import round_once, round_to, truncate_to_tf32
 
 # How many products to hold at a time, so that a step runs in the CPU's cache.
@@ -98,7 +96,7 @@ class _Unit:
 
         result = np.empty(c.shape, FLOAT32)
         source, target = c.transpose(order), result.transpose(order)
-        for tile in _tiles(target.shape, _TILE // self.step):
+        for tile in tiles(target.shape, _TILE // self.step):
             target[tile] = self._chain(
                 _part(left, tile), _part(right, tile), source[tile], moderate
             )
@@ -172,16 +170,6 @@ def _span(exponents: Array) -> tuple[int, int]:
         initial=127
     )
     return int(lowest), int(exponents.max(initial=_NO_EXPONENT))
-
-
-def _tiles(shape: tuple[int, ...], size: int) -> Iterator[tuple[slice, ...]]:
-    """Cover `shape` with boxes of at most `size` entries, as long as can be in the last axes."""
-    cuts = []
-    for length in reversed(shape):
-        extent = min(length, size)
-        cuts.append([slice(start, start + extent) for start in range(0, length, extent)])
-        size //= extent
-    return itertools.product(*reversed(cuts))
 
 
 def _part(factors: _Factors, tile: tuple[slice, ...]) -> _Factors:

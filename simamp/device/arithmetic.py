@@ -4,8 +4,17 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from simamp.arithmetic.formats import BY_NAME, FLOAT32, FLOAT64, FLOATS, HALVES, Array, DType
-from simamp.arithmetic.rounding import convert, round_to, widen
+from simamp.arithmetic.formats import (
+    BY_NAME,
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    FLOATS,
+    HALVES,
+    Array,
+    DType,
+)
+from simamp.arithmetic.rounding import convert, round_to, truncate, widen
 from simamp.arithmetic.sums import tree_sum
 from simamp.device.device import Device
 from simamp.device.products import compute_product
@@ -38,4 +47,13 @@ class Arithmetic(NamedTuple):
         """``a @ b`` in the compute type that Paddle picks, before the final rounding."""
         if self.dtype == FLOAT64 or self.dtype not in FLOATS:
             return np.matmul(a, b)
-        return compute_product(self.device, kind, self.dtype, a, b)
+        batched = kind == "matmul" and self.dtype == FLOAT16 and min(a.ndim, b.ndim) > 2
+        accumulator = BY_NAME[self.variants.batched_float16_accumulator] if batched else FLOAT32
+        return compute_product(self.device, kind, self.dtype, a, b, None, accumulator)
+
+    def cast(self, x: Array, dtype: DType) -> Array:
+        functions = self.device.hardware.functions
+        rounding = functions.float16_casts if dtype == FLOAT16 else functions.bfloat16_casts
+        if rounding == "truncate" and dtype in HALVES:
+            return truncate(convert(x, FLOAT32), dtype)
+        return convert(x, dtype)

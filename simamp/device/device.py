@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -29,6 +29,8 @@ class Device:
     revisions: Mapping[str, int]
     #: The processor beside the card: it runs CPU tensors, and ops that the card lacks.
     host: "Device | None"
+    #: The fields, by their whole keys, that were changed after the descriptor was read.
+    overrides: Mapping[str, Any] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         return f"<simamp device {self.name}>"
@@ -57,6 +59,11 @@ class Device:
         }
         stated = {key: part for key, part in facts.items() if part}
         return hashlib.sha256(msgspec.json.encode(stated, order="sorted")).hexdigest()[:16]
+
+    @cached_property
+    def distorts_values(self) -> bool:
+        """Whether any kernel flushes or narrows what it reads and writes."""
+        return self.hardware.functions.flush_subnormals or bool(self.paddle.kernels.computes_in)
 
     def kernel_dtypes(self, op: str) -> frozenset[str]:
         """The float dtypes in which the device itself can run `op`."""

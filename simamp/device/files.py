@@ -27,7 +27,7 @@ def read_fields(path: Path) -> Fields:
         raise InputError(f"{path}: format {version} is newer than this simamp. Upgrade simamp.")
     if version != FORMAT:
         raise InputError(f"{path}: format is {version!r}. Write `format = {FORMAT}`.")
-    _check_keys(path, fields, inspect.type_info(Descriptor))
+    check_fields(path, fields)
     if "name" not in fields:
         raise InputError(f'{path}: name is missing. Add a line such as `name = "my-device"`.')
     fields["name"] = _checked_name(path, "name", fields["name"])
@@ -37,7 +37,11 @@ def read_fields(path: Path) -> Fields:
     return fields
 
 
-def build_descriptor(path: Path, fields: Fields, base: Descriptor | None) -> Descriptor:
+def check_fields(source: Path | str, fields: Fields) -> None:
+    _check_keys(source, fields, inspect.type_info(Descriptor))
+
+
+def build_descriptor(path: Path | str, fields: Fields, base: Descriptor | None) -> Descriptor:
     if base is not None:
         fields = _inherit(fields, base)
     try:
@@ -47,12 +51,17 @@ def build_descriptor(path: Path, fields: Fields, base: Descriptor | None) -> Des
         raise InputError(
             f'{path}: {error}. Add it, or inherit it with a line such as `extends = "a100"`.'
         ) from None
-    for op in descriptor.paddle.kernels.ops:
-        if op not in kernels.known_ops():
+    for table in ("ops", "computes_in"):
+        for op in sorted(getattr(descriptor.paddle.kernels, table).keys() - kernels.known_ops()):
             raise InputError(
-                f"{path}: paddle.kernels.ops.{op} is no Paddle op. Use the name that AMP lists "
+                f"{path}: paddle.kernels.{table}.{op} is no Paddle op. Use the name that AMP lists "
                 f"use, such as matmul_v2.{suggest(op, kernels.known_ops())}"
             )
+    unit, place = descriptor.hardware.matrix_unit, descriptor.paddle.place
+    if unit.model == "cdna2" and any(step.bit_count() > 1 for step in unit.step.values()):
+        raise InputError(f"{path}: hardware.matrix_unit.step must hold powers of two for cdna2.")
+    if place.type == "custom" and not place.custom_type.isidentifier():
+        raise InputError(f'{path}: paddle.place.custom_type must name the device, as "npu" does.')
     return descriptor
 
 
@@ -84,7 +93,7 @@ def _checked_name(path: Path, key: str, name: str) -> str:
     return name
 
 
-def _check_keys(path: Path, value: Any, kind: inspect.Type, key: str = "") -> None:
+def _check_keys(path: Path | str, value: Any, kind: inspect.Type, key: str = "") -> None:
     """Check what the file does say. It may leave out any key, which msgspec would not allow."""
     if not isinstance(kind, inspect.StructType):
         return

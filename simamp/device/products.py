@@ -1,6 +1,7 @@
 """Matrix products on a device: through Paddle's choice of compute type, or on the bare unit."""
 
 import os
+from functools import reduce
 from typing import Literal, cast
 
 import numpy as np
@@ -11,12 +12,14 @@ from simamp.arithmetic.formats import (
     FLOAT16,
     FLOAT32,
     HALVES,
+    MIN_EXPONENT,
     Array,
     DType,
     require_subnormals,
 )
 from simamp.arithmetic.int16_product import int16_product
-from simamp.arithmetic.rounding import convert, round_to, round_to_tf32, widen
+from simamp.arithmetic.matrix_core import aligned_product, exact_steps_product, pairwise_product
+from simamp.arithmetic.rounding import convert, round_to, round_to_tf32, truncate_to_tf32, widen
 from simamp.arithmetic.tensor_core import tensor_core_product
 from simamp.device.device import Device
 from simamp.device.lookup import default_device, find_device
@@ -75,24 +78,51 @@ def compute_product(
         a, b = round_to(a, BY_NAME[compute]), round_to(b, BY_NAME[compute])
 
     unit = device.hardware.matrix_unit
-    if unit.model == "nvidia" and compute in unit.step:
+    if unit.split_k == 1:
         return _on_unit(unit, compute, a, b, c, accumulator)
-    return exact_product(a, b, c, accumulator=accumulator)
+    stored = dtype if unit.partial_sums == "tensor-dtype" else FLOAT32
+    parts = zip(
+        np.array_split(a, unit.split_k, -1), np.array_split(b, unit.split_k, -2), strict=True
+    )
+    sums = (round_to(_on_unit(unit, compute, *part, None, accumulator), stored) for part in parts)
+    with np.errstate(all="ignore"):
+        return reduce(np.add, sums) if c is None else reduce(np.add, sums, c)
 
 
 def _on_unit(
     unit: MatrixUnit, name: str, a: Array, b: Array, c: Array | None, accumulator: DType
 ) -> Array:
+    """On the matrix unit if it takes inputs of this type, and exactly if it does not."""
     inputs = cast(UnitInput, name)
-    return tensor_core_product(
-        a,
-        b,
-        c,
-        inputs=inputs,
-        step=unit.step[inputs],
-        fraction_bits=unit.fraction_bits,
-        accumulator=accumulator,
+    stored = FLOAT16 if inputs == "float16" else FLOAT32
+    if unit.flush_subnormals and (unit.model == "exact" or inputs in unit.step):
+        a, b = _flushed(a, stored), _flushed(b, stored)
+        c = None if c is None else _flushed(c, FLOAT32)
+    if unit.model == "exact" or inputs not in unit.step:
+        return exact_product(a, b, c, accumulator=accumulator)
+    step, bits = unit.step[inputs], unit.fraction_bits
+    if unit.model == "nvidia":
+        return tensor_core_product(
+            a, b, c, inputs=inputs, step=step, fraction_bits=bits, accumulator=accumulator
+        )
+    if accumulator != FLOAT32:
+        raise UnsupportedError(
+            f"a {unit.model} matrix unit accumulates only in float32, not in {accumulator}."
+        )
+    if inputs == "tf32":
+        a, b = truncate_to_tf32(a), truncate_to_tf32(b)
+    if unit.model == "cdna1":
+        return exact_steps_product(a, b, c, step=step)
+    if unit.model == "cdna2":
+        return pairwise_product(a, b, c, step=step, flushes=unit.flush_subnormals)
+    return aligned_product(
+        a, b, c, step=step, fraction_bits=bits, min_exponent=MIN_EXPONENT[stored]
     )
+
+
+def _flushed(x: Array, dtype: DType) -> Array:
+    """A unit reads every subnormal, and -0, as +0."""
+    return np.where(np.abs(x) < 2.0 ** MIN_EXPONENT[dtype], 0, x)
 
 
 def _checked_batch(a: Array, b: Array, c: Array) -> tuple[int, ...]:

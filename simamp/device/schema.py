@@ -14,6 +14,7 @@ FloatName = Literal["float32", "float16", "bfloat16", "float64"]
 UnitInput = Literal["float16", "bfloat16", "tf32"]
 ComputeType = Literal["float32", "tf32", "float16", "bfloat16", "int16", "none"]
 KernelTableName = Literal["cpu", "gpu", "xpu1", "xpu2", "xpu3"]
+Width = Literal["float32", "tensor-dtype"]
 OptimizerName = Literal["sgd", "momentum", "adam", "adamw", "rmsprop", "adadelta"]
 
 
@@ -29,17 +30,25 @@ class Part(Table, frozen=True, kw_only=True):
 
 
 class MatrixUnit(Part, frozen=True):
-    model: Literal["exact", "nvidia"]
+    model: Literal["exact", "nvidia", "cdna1", "cdna2", "cdna3"]
     fraction_bits: Annotated[int, Meta(ge=10, le=30)] = 24
     step: dict[UnitInput, Annotated[int, Meta(ge=1, le=32)]] = field(default_factory=dict)
+    flush_subnormals: bool = False
+    #: Into how many parts the library cuts K, and the dtype that it stores their sums in.
+    split_k: Annotated[int, Meta(ge=1, le=64)] = 1
+    partial_sums: Width = "float32"
 
 
 class Sums(Part, frozen=True):
     accumulator: Literal["float32", "float16", "bfloat16"]
+    add_n: Width = "float32"
 
 
 class Functions(Part, frozen=True):
-    """Elementary functions and casts have one model, so only their evidence is stated."""
+    float16_casts: Literal["nearest", "truncate"] = "nearest"
+    bfloat16_casts: Literal["nearest", "truncate"] = "nearest"
+    #: In the inputs and results of every op that computes.
+    flush_subnormals: bool = False
 
 
 class Place(Part, frozen=True):
@@ -62,6 +71,8 @@ class Kernels(Part, frozen=True):
     table: KernelTableName
     build: tuple[KernelTableName, ...] = ()
     ops: dict[str, tuple[FloatName, ...]] = field(default_factory=dict)
+    #: Kernels that work in a half type, whatever the dtype of their tensors.
+    computes_in: dict[str, HalfName] = field(default_factory=dict)
 
 
 class ComputeTypes(Part, frozen=True):
@@ -73,12 +84,13 @@ class ComputeTypes(Part, frozen=True):
 
 
 class Variants(Part, frozen=True):
-    scalars: Literal["float32", "tensor-dtype"]
+    scalars: Width
     overflow_test: Literal["before-unscale", "after-unscale"]
     after_overflow: Literal["continue", "stop", "zero"]
     master_weights: tuple[OptimizerName, ...]
     running_variance: Literal["biased", "unbiased"]
     softmax_limit: Annotated[float, Meta(gt=0)] = math.inf
+    batched_float16_accumulator: Literal["float32", "float16"] = "float32"
 
 
 class Hardware(Table, frozen=True):

@@ -2,8 +2,17 @@
 
 import numpy as np
 
-from simamp.arithmetic.formats import FLOATS, Array, DType, canonical, quietly
-from simamp.arithmetic.rounding import convert
+from simamp.arithmetic.formats import (
+    BY_NAME,
+    FLOAT32,
+    FLOATS,
+    HALVES,
+    Array,
+    DType,
+    canonical,
+    quietly,
+)
+from simamp.arithmetic.rounding import convert, flush_subnormals, round_to
 from simamp.device import Arithmetic, Device
 from simamp.engine.events import OpEvent
 from simamp.engine.machine import Machine
@@ -15,6 +24,8 @@ def execute(machine: Machine, place: Device, op: Op, inputs: Arrays, reason: str
         return machine.recorder(machine.key, place, op, inputs, reason)
     specs = op.specs(inputs)
     dtype = op.kernel_dtype(*inputs)
+    if machine.switched is not None and place.host is not None:
+        place = machine.switched
     device = find_kernel(place, op, dtype)
     outputs = run_kernel(Arithmetic(device, dtype), op, inputs, specs)
     if not machine.listeners:
@@ -26,7 +37,8 @@ def execute(machine: Machine, place: Device, op: Op, inputs: Arrays, reason: str
 
 @quietly
 def run_kernel(on: Arithmetic, op: Op, inputs: Arrays, specs: tuple[Spec | None, ...]) -> Arrays:
-    results = op.run(on, inputs)
+    distorts = on.device.distorts_values and not op.moves_data
+    results = op.run(on, _distorted(on.device, op, inputs) if distorts else inputs)
     if not isinstance(results, tuple):
         results = (results,)
     outputs: list[Array | None] = []
@@ -41,7 +53,24 @@ def run_kernel(on: Arithmetic, op: Op, inputs: Arrays, specs: tuple[Spec | None,
         elif not op.moves_data:
             result = canonical(result)
         outputs.append(result)
-    return tuple(outputs)
+    return _distorted(on.device, op, tuple(outputs)) if distorts else tuple(outputs)
+
+
+def _distorted(device: Device, op: Op, arrays: Arrays) -> Arrays:
+    """The values as a kernel sees them if it works in the wrong dtype, or flushes subnormals."""
+    narrowed = device.paddle.kernels.computes_in.get(op.kernel_name or "")
+
+    def distort(x: Array) -> Array:
+        wide = convert(x, FLOAT32)
+        if narrowed is not None:
+            wide = round_to(wide, BY_NAME[narrowed])
+        if device.hardware.functions.flush_subnormals:
+            wide = flush_subnormals(wide, x.dtype)
+        return convert(wide, x.dtype)
+
+    return tuple(
+        distort(x) if x is not None and x.dtype in HALVES | {FLOAT32} else x for x in arrays
+    )
 
 
 def find_kernel(place: Device, op: Op, dtype: DType) -> Device:

@@ -30,6 +30,8 @@ class Machine:
         self.device = device
         #: Where new tensors go: the device, or its host.
         self.place = device
+        #: The card as the framework's own switches have changed it, if they have.
+        self.switched: Device | None = None
         self.key = Key()
         #: How many processes run the program, each with a card of its own.
         self.ranks = 1
@@ -39,6 +41,8 @@ class Machine:
         self.listeners: list[Listener] = []
         #: Called once each, when the next backward pass ends.
         self.after_backward: list[Callable[[], None]] = []
+        #: Called once each when the program has ended well. They may still fail it.
+        self.final_checks: list[Callable[[], None]] = []
         self.stream = Stream(seed, 0)
         #: While a static program is being built, ops go here instead of running.
         self.recorder: Recorder | None = None
@@ -83,6 +87,10 @@ class Machine:
         finally:
             self.key = self.key.within(outer.phase, outer.layer)
 
+    def finish(self) -> None:
+        while self.final_checks:
+            self.final_checks.pop(0)()
+
     def advance_step(self) -> None:
         self.key = self.key._replace(step=self.key.step + 1)
 
@@ -90,6 +98,7 @@ class Machine:
 _current: ContextVar[Machine | None] = ContextVar("simamp.machine", default=None)
 # Threads start with an empty context, so the process's own Machine cannot live in one.
 _process_machine: Machine | None = None
+_watchers: list[Callable[[Machine], None]] = []
 
 
 def current_machine() -> Machine:
@@ -101,16 +110,34 @@ def install(machine: Machine) -> Machine:
     """Make `machine` the process's own: the one in force outside `simulate`, in every thread."""
     global _process_machine
     _process_machine = machine
+    _switched()
     return machine
+
+
+@contextmanager
+def watching_switches(watcher: Callable[[Machine], None]) -> Iterator[None]:
+    """Tell `watcher` of each Machine that comes into force, for state that no Machine can hold."""
+    _watchers.append(watcher)
+    try:
+        yield
+    finally:
+        _watchers.remove(watcher)
+
+
+def _switched() -> None:
+    for watcher in _watchers:
+        watcher(current_machine())
 
 
 @contextmanager
 def running(machine: Machine) -> Iterator[Machine]:
     token = _current.set(machine)
     try:
+        _switched()
         yield machine
     finally:
         _current.reset(token)
+        _switched()
 
 
 @contextmanager
@@ -119,3 +146,4 @@ def simulate(device: str | os.PathLike[str] | None = None, seed: int = 0) -> Ite
     found = default_device() if device is None else find_device(device)
     with running(Machine(found, seed)) as machine:
         yield machine
+        machine.finish()

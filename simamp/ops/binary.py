@@ -184,6 +184,8 @@ class AddN(Op):
         return Spec(first.shape, first.dtype)
 
     def forward(self, on: Arithmetic, *terms: Array) -> Array:
+        if on.device.hardware.sums.add_n == "tensor-dtype":
+            return reduce(lambda total, term: on.round(total + term), terms)
         return reduce(np.add, terms)
 
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> tuple[Array, ...]:

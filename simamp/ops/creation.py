@@ -162,7 +162,7 @@ class Cast(Op):
         return Spec(x.shape, self.dtype)
 
     def forward(self, on: Arithmetic, x: Array) -> Array:
-        return convert(x, self.dtype)
+        return on.cast(x, self.dtype)
 
     def reverse(self, x: Shaped) -> Op:
         return Cast(x.dtype)

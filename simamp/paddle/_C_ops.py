@@ -41,13 +41,13 @@ class _Switch(PyLayer):
     """Sets the checker's flag on the way forward, and the opposite on the way back."""
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor, flag: int) -> Tensor:  # type: ignore[override]
+    def forward(ctx: Any, x: Tensor, flag: int) -> Tensor:
         ctx.flag = flag
         runtime().set_flag("FLAGS_check_nan_inf", flag)
         return x
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> Tensor:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
         runtime().set_flag("FLAGS_check_nan_inf", not ctx.flag)
         return gradient
 

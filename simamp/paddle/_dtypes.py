@@ -107,7 +107,7 @@ class IntInfo(NamedTuple):
 
 def finfo(dtype: DTypeLike) -> FloatInfo:
     found = numpy_dtype(dtype)
-    info = ml_dtypes.finfo(found)
+    info = ml_dtypes.finfo(found)  # type: ignore[no-untyped-call]
     low, high, eps, tiny = map(float, (info.min, info.max, info.eps, info.tiny))
     return FloatInfo(low, high, eps, 1 / 10**info.precision, tiny, tiny, info.bits, found.name)
 

@@ -13,6 +13,7 @@ from simamp.paddle._flags import checked_flag, initial_flags
 from simamp.paddle._numerics import NumericsChecker
 from simamp.paddle._places import Place, current_place
 from simamp.paddle._statistics import OperatorStatistics
+from simamp.paddle._switches import switched
 
 
 class AmpLevel(NumberedEnum):
@@ -63,6 +64,9 @@ class Runtime:
         self._follow_flags()
 
     def _follow_flags(self) -> None:
+        machine = current_machine()
+        device = switched(machine.device, self.flags, os.environ)
+        machine.switched = None if device is machine.device else device
         self.checker.level = self.flags["FLAGS_check_nan_inf_level"]
         _listen(self.statistics, self.flags["FLAGS_low_precision_op_list"])
         _listen(self.checker, self.flags["FLAGS_check_nan_inf"])

@@ -162,8 +162,6 @@ default_cuda_generator = default_xpu_generator = default_cpu_generator
 
 
 class eager:
-    Tensor = Tensor
-
     @staticmethod
     def get_grads_lists(parameters: Iterable[Tensor]) -> list[list[Tensor]]:
         """The float16, the bfloat16 and the float32 gradients."""
@@ -188,3 +186,6 @@ class eager:
     @staticmethod
     def _add_backward_final_hook(hook: Callable[[], None]) -> None:
         current_machine().after_backward.append(hook)
+
+
+setattr(eager, "Tensor", Tensor)  # noqa: B010

@@ -308,9 +308,6 @@ class Optimizer:
 
 
 def gradients_of(parameters: Iterable[Tensor]) -> Pairs:
-    pairs = ((p, getattr(p, "main_grad", None), p._grad) for p in parameters)
-    return [
-        (p, g if main is None else main)
-        for p, main, g in pairs
-        if main is not None or g is not None
-    ]  # type: ignore[misc]
+    pairs = ((p, getattr(p, "main_grad", None)) for p in parameters)
+    chosen = ((p, p._grad if main is None else main) for p, main in pairs)
+    return [(parameter, gradient) for parameter, gradient in chosen if gradient is not None]

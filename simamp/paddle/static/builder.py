@@ -35,7 +35,7 @@ class ScopeStorage(Storage):
     def __init__(self, symbol: Symbol) -> None:
         self.symbol = symbol
 
-    @property  # type: ignore[override]
+    @property
     def array(self) -> Any:
         return self.symbol
 
@@ -157,6 +157,10 @@ def _inferred(op: Op, inputs: tuple[Any, ...]) -> list[Any]:
             except ValueError:
                 continue
         raise
+
+
+def _fixed_at(size: int, x: Symbol) -> Shape:
+    return tuple(size if n == -1 else n for n in x.declared_shape)
 
 
 def enable_static() -> None:

@@ -136,7 +136,7 @@ class _Run:
     def fetch(self, item: Tensor | str) -> Array:
         if isinstance(item, Tensor) and not isinstance(item._array, Symbol):
             return item._array
-        name = item if isinstance(item, str) else item._array.name  # type: ignore[attr-defined]
+        name = item if isinstance(item, str) else item._array.name
         if name in self._values:
             return self._values[name]
         if name in self._scope.variables:

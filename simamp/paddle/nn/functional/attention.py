@@ -29,10 +29,10 @@ def scaled_dot_product_attention(
     """On (batch, position, head, width). This is Paddle's unfused path, on every device."""
     refuse("nn.functional.scaled_dot_product_attention", backend=backend)
     if query.ndim == 3:
-        batched = (T.unsqueeze(x, 0) for x in (query, key, value))
+        q, k, v = (T.unsqueeze(x, 0) for x in (query, key, value))
         result = scaled_dot_product_attention(
-            *batched, attn_mask, dropout_p, is_causal, training, None, scale
-        )  # type: ignore[call-arg,arg-type]
+            q, k, v, attn_mask, dropout_p, is_causal, training, scale=scale
+        )
         return T.squeeze(result, 0)
     heads = query.shape[2]
     q, k, v = (T.transpose(_with_heads(x, heads), [0, 2, 1, 3]) for x in (query, key, value))

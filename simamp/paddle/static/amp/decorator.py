@@ -199,6 +199,8 @@ def _decorate_by_level(
     level, dtype = level.upper(), check_amp_dtype(dtype)
     if level not in ("O0", "OD", "O1", "O2"):
         raise ValueError("level should be O0, OD, O1 or O2.")
+    if level == "OD":
+        warn("If the Amp level is set to OD, the amp list will not be used.")
     if amp_lists is None or level == "OD":
         amp_lists = AutoMixedPrecisionLists(dtype=dtype)
     if master_weight is not False:

@@ -1,0 +1,101 @@
+"""The matrix products of AMD's matrix cores, after the models of Xie et al. (MMA-Sim).
+
+Each entry is a chain of steps along K, with a float32 running value. A short last step is filled
+with zeros.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from simamp.arithmetic.exact_product import exact_product
+from simamp.arithmetic.formats import FLOAT32, FLOAT64, INT64, Array
+from simamp.arithmetic.operands import stacked_product, tiles
+from simamp.arithmetic.rounding import flush_subnormals
+
+# How many products to hold at a time, so that a step runs in the CPU's cache.
+_TILE = 1 << 16
+_NO_EXPONENT = -500
+#: From one step's factors, with K first, and the running value, to the next running value.
+_Step = Callable[[Array, Array, Array], Array]
+
+
+def exact_steps_product(a: Array, b: Array, c: Array | None, *, step: int) -> Array:
+    """CDNA 1: each step's products and the running value are added exactly, and rounded once."""
+
+    def chain(a: Array, b: Array, total: Array) -> Array:
+        for start in range(0, a.shape[-1], step):
+            total = exact_product(a[:, :, start : start + step], b[:, start : start + step], total)
+        return total
+
+    return stacked_product(chain, a, b, c)
+
+
+def pairwise_product(a: Array, b: Array, c: Array | None, *, step: int, flushes: bool) -> Array:
+    """CDNA 2: float32 products are added as a tree, and then to the running value."""
+
+    def one_step(flushes: bool, left: Array, right: Array, total: Array) -> Array:
+        settle = flush_subnormals if flushes else np.asarray
+        terms = settle(left * right)
+        while len(terms) > 1:
+            terms = settle(terms[::2] + terms[1::2])
+        return settle(total + terms[0])
+
+    def chain(a: Array, b: Array, c: Array) -> Array:
+        # Sums of multiples of 2^-126 are never subnormal.
+        can_underflow = _smallest(a) * _smallest(b) < 2.0**-100 or _smallest(c) < 2.0**-100
+        return _chained(partial(one_step, flushes and can_underflow), step, a, b, c)
+
+    return stacked_product(chain, a, b, c)
+
+
+def aligned_product(
+    a: Array, b: Array, c: Array | None, *, step: int, fraction_bits: int, min_exponent: int
+) -> Array:
+    """CDNA 3: products are aligned and cut toward zero, and the running value joins afterwards.
+
+    Joining rounds down: the products' sum to 8 more bits than the running value, and the total to
+    7 more, before it is rounded to nearest.
+    """
+
+    def one_step(left: Array, right: Array, total: Array) -> Array:
+        top = (_exponents(left, min_exponent) + _exponents(right, min_exponent)).max(0)
+        products = left.astype(FLOAT64) * right.astype(FLOAT64)
+        if top.max() >= 127:
+            products = np.where(np.abs(products) >= 2.0**128, products * np.inf, products)
+        scale = _two_to(fraction_bits - np.maximum(top, _NO_EXPONENT))
+        products *= scale
+        dot = np.trunc(products, out=products).sum(0) / scale
+        scale = _two_to(fraction_bits - np.maximum(top, np.maximum(_exponents(total, -126), -126)))
+        joined = (np.floor(dot * scale * 256) / 256 + np.floor(total * scale)) / scale
+        scale = _two_to(fraction_bits + 7 - np.maximum(np.frexp(joined)[1] - 1, -126))
+        return (np.floor(joined * scale) / scale).astype(FLOAT32)
+
+    return stacked_product(partial(_chained, one_step, step), a, b, c)
+
+
+def _chained(one_step: _Step, step: int, a: Array, b: Array, c: Array) -> Array:
+    missing = ((0, -a.shape[-1] % step), (0, 0), (0, 0))
+    left, right = np.pad(a.transpose(2, 0, 1), missing), np.pad(b.transpose(1, 0, 2), missing)
+    result = np.empty(c.shape, FLOAT32)
+    for groups, rows, columns in tiles(c.shape, _TILE // step):
+        total = c[groups, rows, columns]
+        for start in range(0, len(left), step):
+            ks = slice(start, start + step)
+            total = one_step(left[ks, groups, rows, None], right[ks, groups, None, columns], total)
+        result[groups, rows, columns] = total
+    return result
+
+
+def _smallest(x: Array) -> float:
+    return float(np.abs(x).min(initial=np.inf, where=np.abs(x) > 0))
+
+
+def _exponents(x: Array, lowest: int) -> Array:
+    exponents = np.maximum(np.frexp(x)[1] - 1, lowest)
+    return np.where(x == 0, _NO_EXPONENT, exponents).astype(np.int16)
+
+
+def _two_to(exponents: Array) -> Array:
+    return ((exponents.astype(INT64) + 1023) << 52).view(FLOAT64)

@@ -1,0 +1,115 @@
+"""The commands and their options."""
+
+import argparse
+from collections.abc import Callable, Sequence
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+
+def _between(low: int, high: int) -> Callable[[str], int]:
+    def whole_number(text: str) -> int:
+        if not text.isdecimal() or not low <= int(text) <= high:
+            raise argparse.ArgumentTypeError(
+                f"give a whole number from {low} to {high}, not {text!r}"
+            )
+        return int(text)
+
+    return whole_number
+
+
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "--device": {
+        "action": "append",
+        "default": [],
+        "metavar": "D",
+        "help": "a name, a descriptor's path, a comma list or 'all'; may repeat",
+    },
+    "--set": {
+        "action": "append",
+        "default": [],
+        "metavar": "KEY=VALUE",
+        "help": "override a descriptor field",
+    },
+    "--seed": {
+        "type": _between(0, 2**32 - 1),
+        "default": 0,
+        "help": "seeds Paddle, numpy and random (default 0)",
+    },
+    "--ranks": {"type": _between(1, 64), "metavar": "N", "help": "run as N ranks, a process each"},
+    "--amp-source": {
+        "type": Path,
+        "metavar": "DIR",
+        "help": "use this copy of Paddle's python/paddle/amp",
+    },
+    "--golden": {
+        "type": Path,
+        "default": Path("golden"),
+        "metavar": "DIR",
+        "help": "the golden folder (default ./golden)",
+    },
+    "-j --jobs": {
+        "type": _between(1, 1024),
+        "default": 1,
+        "metavar": "N",
+        "help": "run N scripts at a time",
+    },
+    "--tensors": {
+        "action": "store_true",
+        "help": "also store whole tensors, to measure changes in ULPs",
+    },
+    "--json": {"action": "store_true", "help": "print JSON, for tools"},
+    "--amp-off": {"action": "store_true", "help": "turn AMP off on the second side"},
+    "--html": {"type": Path, "metavar": "FILE", "help": "also write the report as one page"},
+    "--save-repro": {
+        "type": Path,
+        "metavar": "DIR",
+        "help": "write the first differing op as a plain Paddle script",
+    },
+    "name": {"nargs": "?", "help": "show this device, with the evidence for each part"},
+    "script": {
+        "type": Path,
+        "help": "a script that says `import paddle`; its own arguments follow --",
+    },
+    "scripts": {"type": Path, "nargs": "*", "metavar": "SCRIPT"},
+    "expected": {"type": Path},
+    "actual": {"type": Path},
+}
+_RUNNING = ("--device", "--set", "--seed", "--ranks", "--amp-source")
+_COMMANDS = {
+    "devices": ("list the devices, or show one", ("name", "--json", "--set")),
+    "run": ("run a script on a simulated device", ("script", *_RUNNING)),
+    "record": (
+        "record scripts into golden files",
+        ("scripts", *_RUNNING, "--golden", "--tensors", "-j --jobs"),
+    ),
+    "check": (
+        "replay recordings and compare",
+        ("scripts", "--device", "--set", "--ranks", "--amp-source", "--golden", "-j --jobs"),
+    ),
+    "diff": ("compare two recordings", ("expected", "actual")),
+    "compare": (
+        "run on two devices, and explain where and why they part",
+        ("script", *_RUNNING, "--amp-off", "--json", "--html", "--save-repro"),
+    ),
+}
+
+
+def parse(argv: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="simamp", description="Test Paddle's mixed precision on simulated devices."
+    )
+    parser.add_argument(
+        "--version", action="version", version=f"simamp {metadata.version('simamp')}"
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, (summary, options) in _COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        for option in options:
+            command.add_argument(*option.split(), **_OPTIONS[option])
+    split = argv.index("--") if "--" in argv else len(argv)
+    parsed = parser.parse_args(argv[:split])
+    parsed.args = tuple(argv[split + 1 :])
+    if parsed.args and parsed.command not in ("run", "record", "compare"):
+        parser.error(f"{parsed.command} takes no arguments after --")
+    return parsed

@@ -1,0 +1,136 @@
+"""What the commands that run scripts share: making jobs, and working through many of them."""
+
+import os
+import sys
+import threading
+from argparse import Namespace
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from simamp.device import Device, select_devices
+from simamp.device.overrides import parse_overrides, with_overrides
+from simamp.errors import InputError
+from simamp.golden.store import new_header, relative, switches_in
+from simamp.runner.job import Job
+from simamp.runner.launch import Launch, Options, launched
+
+
+def chosen_devices(options: Namespace) -> list[Device]:
+    overrides = parse_overrides(options.set)
+    return [with_overrides(device, overrides) for device in select_devices(options.device)]
+
+
+def amp_source_of(options: Namespace) -> str:
+    return str(options.amp_source.resolve()) if options.amp_source else ""
+
+
+def new_job(script: Path, device: Device, options: Namespace, root: Path | None = None) -> Job:
+    """A script inside `root` runs there, as it will when it is checked. Any other runs here."""
+    if not script.is_file():
+        raise InputError(f"{script}: there is no such script. Check the path.")
+    inside = root is not None and script.resolve().is_relative_to(root)
+    root = root or Path.cwd()
+    header = new_header(
+        device,
+        root,
+        script=relative(script, root),
+        args=options.args,
+        seed=options.seed,
+        ranks=options.ranks or 1,
+        switches=switches_in(os.environ),
+        tensors=getattr(options, "tensors", False),
+    )
+    path, folder = (header.script, root) if inside else (str(script), Path.cwd())
+    return Job(
+        header=header,
+        root=str(root),
+        script=path,
+        folder=str(folder),
+        amp_source=amp_source_of(options),
+    )
+
+
+class Result(NamedTuple):
+    status: int
+    text: str
+
+
+class Batch:
+    """Runs tasks on some threads, shows progress on a terminal, and prints results in order."""
+
+    def __init__(self, workers: int) -> None:
+        self._workers = workers
+        self._running: set[Launch] = set()
+        self._stopped = threading.Event()
+
+    @contextmanager
+    def recorded(self, job: Job) -> Iterator[Launch]:
+        """Run a job to its end, with its recording to hand inside the block."""
+        with launched(job, Options(record=True, neighbours=self._workers)) as launch:
+            self._running.add(launch)
+            try:
+                if self._stopped.is_set():
+                    launch.stop()
+                launch.finish()
+            finally:
+                self._running.discard(launch)
+            yield launch
+
+    def run(self, verb: str, tasks: Sequence[Callable[[], Result]]) -> list[int]:
+        self._workers = min(self._workers, len(tasks))
+        statuses = []
+        with ThreadPoolExecutor(self._workers) as pool, self._progress(verb, len(tasks)) as advance:
+            try:
+                for result in pool.map(_or_error, tasks):
+                    print(
+                        result.text,
+                        file=sys.stderr if result.status == 2 else sys.stdout,
+                        flush=True,
+                    )
+                    statuses.append(result.status)
+                    advance()
+            finally:
+                self._stopped.set()
+                pool.shutdown(wait=False, cancel_futures=True)
+                for launch in list(self._running):
+                    launch.stop()
+        return statuses
+
+    @contextmanager
+    def _progress(self, verb: str, total: int) -> Iterator[Callable[[], None]]:
+        if not sys.stderr.isatty():
+            yield lambda: None
+            return
+        from rich import progress
+        from rich.console import Console
+        from rich.text import Text
+
+        running = self._running
+
+        class Running(progress.ProgressColumn):
+            def render(self, task: Any) -> Text:
+                return Text("; ".join(launch.status() for launch in list(running)), no_wrap=True)
+
+        columns = (
+            verb,
+            progress.BarColumn(20),
+            progress.MofNCompleteColumn(),
+            progress.TimeElapsedColumn(),
+            Running(),
+        )
+        console = Console(stderr=True, soft_wrap=True)
+        with progress.Progress(
+            *columns, console=console, transient=True, redirect_stdout=sys.stdout.isatty()
+        ) as bar:
+            task = bar.add_task(verb, total=total)
+            yield lambda: bar.advance(task)
+
+
+def _or_error(task: Callable[[], Result]) -> Result:
+    try:
+        return task()
+    except InputError as error:
+        return Result(2, f"simamp: {error}")

@@ -1,0 +1,1 @@
+"""Golden files: recording events, storing them, and comparing two recordings."""

@@ -1,0 +1,168 @@
+"""The golden format: a header, one event a line, and an end line, each a JSON object."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, BinaryIO
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from simamp.errors import InputError
+
+VERSION = 1
+MAX_LINE_BYTES = 4 << 20
+MAX_RANKS = 64
+_REPAIR = "Restore it from version control, or record it again."
+
+#: A finite number, or one of "inf", "-inf" and "nan", which JSON lacks.
+Number = bool | int | float | str
+
+
+class Header(Struct, kw_only=True, omit_defaults=True):
+    """All that a replay needs. Paths are relative to the folder that holds the golden folder."""
+
+    simamp_golden: int
+    #: One of these two says what was recorded.
+    script: str = ""
+    test: str = ""
+    args: tuple[str, ...] = ()
+    seed: Annotated[int, Meta(ge=0, lt=2**32)]
+    ranks: Annotated[int, Meta(ge=1, le=MAX_RANKS)] = 1
+    device: str
+    descriptor: str = ""
+    revisions: dict[str, int]
+    #: Tells whether the descriptor's facts have changed. It does not decide equality.
+    descriptor_digest: str
+    overrides: dict[str, Any] = field(default_factory=dict)
+    switches: dict[str, str] = field(default_factory=dict)
+    #: Whole tensors are stored beside this file.
+    tensors: bool = False
+
+
+class Value(Struct, omit_defaults=True):
+    #: Such as "float16[8,32]".
+    type: str
+    digest: str
+    #: All of them, if there are few. Otherwise the statistics below, for an op's first result.
+    values: list[Number] | None = None
+    range: tuple[Number, Number] | None = None
+    zeros: int = 0
+    nonfinite: int = 0
+
+    @property
+    def dtype(self) -> str:
+        return self.type.partition("[")[0]
+
+    @property
+    def shape(self) -> str:
+        return self.type[len(self.dtype) :]
+
+
+class Line(Struct, kw_only=True, omit_defaults=True):
+    """One event. It sets one of `op`, `input`, `pin`, `warning` and `loss_scale`."""
+
+    rank: int = 0
+    step: int
+    phase: str
+    layer: str = ""
+    op: str = ""
+    #: The dtype that selected the kernel.
+    dtype: str = ""
+    input: bool = False
+    pin: str = ""
+    warning: str = ""
+    loss_scale: Number | None = None
+    out: tuple[Value | None, ...] = ()
+    why: str = ""
+
+    @property
+    def subject(self) -> str:
+        if self.op or self.pin:
+            return self.op or f"pinned tensor {self.pin!r}"
+        return "input" if self.input else "warning" if self.warning else "loss scale"
+
+
+class _End(Struct, forbid_unknown_fields=True):
+    #: How many events there are, so that a file that was cut short is noticed.
+    end: int
+
+
+encode = msgspec.json.Encoder().encode
+_decode_line = msgspec.json.Decoder(Line).decode
+
+
+def end_line(events: int) -> bytes:
+    return encode(_End(events)) + b"\n"
+
+
+def read_header(path: Path) -> Header:
+    with _opened(path) as file:
+        return _header(path, file)
+
+
+def read_events(path: Path) -> Iterator[tuple[int, Line]]:
+    """Each event with its line number, one at a time."""
+    with _opened(path) as file:
+        _header(path, file)
+        events, ended, number = 0, False, 1
+        while text := _read_line(path, file, number := number + 1):
+            if text.isspace():
+                continue
+            try:
+                if ended:
+                    raise msgspec.DecodeError("text follows the end line")
+                if ended := text.lstrip().startswith(b'{"end"'):
+                    if (count := msgspec.json.decode(text, type=_End).end) != events:
+                        raise msgspec.DecodeError(
+                            f"it counts {count} events, but there are {events}"
+                        )
+                    continue
+                line = _decode_line(text)
+            except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+                state = "damaged" if text.endswith(b"\n") else "cut short"
+                raise InputError(
+                    f"{path}:{number}: this golden file is {state}: {error}. {_REPAIR}"
+                ) from None
+            events += 1
+            yield number, line
+    if not ended:
+        raise InputError(f"{path}: this golden file is cut short: it has no end line. {_REPAIR}")
+
+
+def validate(path: Path) -> None:
+    for _ in read_events(path):
+        pass
+
+
+def _opened(path: Path) -> BinaryIO:
+    try:
+        return path.open("rb")
+    except OSError as error:
+        raise InputError(f"{path}: cannot read this golden file: {error.strerror}.") from None
+
+
+def _read_line(path: Path, file: BinaryIO, number: int) -> bytes:
+    text = file.readline(MAX_LINE_BYTES + 1)
+    if len(text) > MAX_LINE_BYTES:
+        raise InputError(
+            f"{path}:{number}: this line is over 4 MiB, too long for a golden file. {_REPAIR}"
+        )
+    return text
+
+
+def _header(path: Path, file: BinaryIO) -> Header:
+    text = _read_line(path, file, 1).removeprefix(b"\xef\xbb\xbf")
+    try:
+        fields = msgspec.json.decode(text, type=dict[str, Any])
+        version = fields.get("simamp_golden")
+        if isinstance(version, int) and version > VERSION:
+            raise InputError(
+                f"{path}: golden format {version} is newer than this simamp. Upgrade simamp."
+            )
+        if version != VERSION:
+            raise msgspec.DecodeError(f"its first line must give simamp_golden as {VERSION}")
+        return msgspec.convert(fields, Header)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(
+            f"{path}:1: this is a damaged golden file, or none at all: {error}. {_REPAIR}"
+        ) from None

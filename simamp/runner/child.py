@@ -1,0 +1,107 @@
+"""One rank's process: sets up the Machine and the listeners, and runs the script."""
+
+import os
+import random
+import runpy
+import sys
+import threading
+import time
+import traceback
+from contextlib import ExitStack
+from functools import partial
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from simamp.alias import paddle_alias
+from simamp.arithmetic.formats import Array
+from simamp.engine.events import Key
+from simamp.engine.machine import Machine, install
+from simamp.errors import InputError, UnsupportedError
+from simamp.golden.recorder import FLOAT64_WARNING, Recorder
+from simamp.golden.store import recorded_device
+from simamp.golden.tensors import tensors_path
+from simamp.runner.job import Assignment
+from simamp.runner.stream import EventSender
+
+_SIMAMP = str(Path(__file__).parent.parent)
+_FOR_GOOD = ExitStack()
+
+
+def main() -> int:
+    assignment = msgspec.json.decode(Path(sys.argv[1]).read_bytes(), type=Assignment)
+    threading.Thread(target=_exit_with_parent, args=(os.getppid(),), daemon=True).start()
+    try:
+        with ExitStack() as stack:
+            _run(assignment, stack)
+    except (InputError, UnsupportedError) as error:
+        frames = [f for f in traceback.extract_tb(error.__traceback__) if _is_users(f.filename)]
+        place = f"{frames[-1].filename}:{frames[-1].lineno}: " if frames else ""
+        print(f"simamp: {place}{error}", file=sys.stderr)
+        return 2
+    except Exception as error:
+        first = error.__traceback__
+        while first is not None and not _is_users(first.tb_frame.f_code.co_filename):
+            first = first.tb_next
+        traceback.print_exception(type(error), error, first)
+        return 1
+    return 0
+
+
+def _run(assignment: Assignment, stack: ExitStack) -> None:
+    job, header = assignment.job, assignment.job.header
+    machine = install(Machine(recorded_device(header, Path(job.root)), header.seed))
+    machine.key, machine.ranks = Key(rank=assignment.rank), header.ranks
+    if assignment.hub is not None:
+        machine.exchange = partial(_exchange, Connection(assignment.hub))
+    if assignment.stream is not None:
+        machine.listeners.append(EventSender(Connection(assignment.stream)))
+    if assignment.recording:
+        recorder = Recorder(stack.enter_context(open(assignment.recording, "wb")), header)  # noqa: SIM115
+        machine.listeners.append(recorder)
+    # Never left, so that the script's threads and exit handlers see the same `paddle`.
+    _FOR_GOOD.enter_context(paddle_alias())
+    if job.amp_source:
+        from simamp.amp_source import amp_source
+
+        _FOR_GOOD.enter_context(amp_source(Path(job.amp_source)))
+
+    random.seed(header.seed)
+    np.random.seed(header.seed)
+    sys.argv = [job.script, *header.args]
+    sys.path.insert(0, str(Path(job.script).resolve().parent))
+    try:
+        runpy.run_path(job.script, run_name="__main__")
+    except SystemExit as stop:
+        if stop.code not in (None, 0):
+            raise
+    machine.finish()
+    if assignment.recording:
+        recorder.finish()
+        if recorder.tensors is not None:
+            with tensors_path(Path(assignment.recording)).open("wb") as file:
+                recorder.tensors.finish(file)
+        if recorder.computed_in_float64:
+            Path(assignment.recording).with_suffix(".note").write_text(FLOAT64_WARNING)
+
+
+def _exchange(hub: Connection, call: str, array: Array) -> list[Array]:
+    hub.send((call, array))
+    return hub.recv()
+
+
+def _is_users(filename: str) -> bool:
+    return not filename.startswith((_SIMAMP + os.sep, "<frozen"))
+
+
+def _exit_with_parent(parent: int) -> None:
+    """Even a parent that is killed outright must leave no process behind."""
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,28 @@
+"""What a script's processes are told."""
+
+from msgspec import Struct
+
+from simamp.golden.format import Header
+
+
+class Job(Struct, kw_only=True):
+    #: Gives the device, the seed, the arguments, the ranks and the switches.
+    header: Header
+    #: What the header's paths are relative to.
+    root: str
+    script: str
+    #: Where the script runs.
+    folder: str
+    amp_source: str = ""
+
+
+class Assignment(Struct):
+    """One rank's part in a job."""
+
+    job: Job
+    rank: int
+    #: Where to record, if at all.
+    recording: str = ""
+    #: Inherited file descriptors: for collective calls, and for sending whole events.
+    hub: int | None = None
+    stream: int | None = None

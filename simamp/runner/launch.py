@@ -1,0 +1,211 @@
+"""Starting a job's processes, carrying their collective calls, and stopping them all."""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection, wait
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from simamp.errors import InputError
+from simamp.golden.format import read_events
+from simamp.golden.recorder import Recorder
+from simamp.golden.store import is_switch
+from simamp.golden.tensors import TensorReader, tensors_path
+from simamp.runner.job import Assignment, Job
+from simamp.threads import thread_limits
+
+_SHOWN_OUTPUT_LINES = 30
+
+
+class Outcome(NamedTuple):
+    status: int
+    #: What went wrong between the ranks, if anything did.
+    problem: str = ""
+    #: The end of what the failed process printed, if that was captured.
+    output: str = ""
+
+
+class Launch:
+    """A running job. Without `capture`, its processes share this one's standard streams."""
+
+    def __init__(self, job: Job, scratch: Path, stack: ExitStack, options: "Options") -> None:
+        self.job, self._scratch, self._options = job, scratch, options
+        self.streams: list[Connection] = []
+        self._hubs: list[Connection] = []
+        self._processes: list[subprocess.Popen[bytes]] = []
+        stack.callback(self.stop)
+        for rank in range(job.header.ranks):
+            self._start(rank, stack)
+
+    def _start(self, rank: int, stack: ExitStack) -> None:
+        options, assignment = self._options, Assignment(self.job, rank)
+        assignment.recording = str(self.recording_of(rank)) if options.record else ""
+        theirs = []
+        for wanted, ours, name in (
+            (self.job.header.ranks > 1, self._hubs, "hub"),
+            (options.stream, self.streams, "stream"),
+        ):
+            if wanted:
+                near, far = Pipe()
+                ours.append(stack.enter_context(near))
+                theirs.append(far)
+                setattr(assignment, name, far.fileno())
+        orders = self._scratch / f"{rank}.json"
+        orders.write_bytes(msgspec.json.encode(assignment))
+        log = stack.enter_context(self._log(rank).open("wb")) if options.capture else None
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "simamp.runner.child", str(orders)],
+            cwd=self.job.folder,
+            env=self._environment(rank),
+            stdin=subprocess.DEVNULL if options.capture or rank else None,
+            stdout=log,
+            stderr=log,
+            pass_fds=[far.fileno() for far in theirs],
+        )
+        self._processes.append(process)
+        for far in theirs:
+            far.close()
+
+    def _environment(self, rank: int) -> dict[str, str]:
+        header = self.job.header
+        inherited = {name: value for name, value in os.environ.items() if not is_switch(name)}
+        switches = {name: value for name, value in header.switches.items() if is_switch(name)}
+        ranks = {"PADDLE_TRAINER_ID": str(rank), "PADDLE_TRAINERS_NUM": str(header.ranks)}
+        limits = thread_limits(self._options.neighbours * header.ranks)
+        return inherited | switches | ranks | limits | {"PYTHONHASHSEED": str(header.seed)}
+
+    def recording_of(self, rank: int) -> Path:
+        return self._scratch / f"{rank}.jsonl"
+
+    def _log(self, rank: int) -> Path:
+        return self._scratch / f"{rank}.log"
+
+    def output_of(self, rank: int) -> str:
+        return self._log(rank).read_text(errors="replace")
+
+    def status(self) -> str:
+        """The script, the device and how far the recording has come."""
+        steps = []
+        with suppress(OSError), self.recording_of(0).open("rb") as file:
+            file.seek(max(file.seek(0, os.SEEK_END) - 4096, 0))
+            steps = re.findall(rb'"step":(\d+),', file.read())
+        step = f", step {int(steps[-1])}" if steps else ""
+        return f"{self.job.header.script} on {self.job.header.device}{step}"
+
+    def stop(self) -> None:
+        for process in self._processes:
+            process.kill()
+        for process in self._processes:
+            process.wait()
+
+    def wait(self) -> Outcome:
+        """Serve collective calls until every rank has ended, or until one fails."""
+        if not self._hubs:
+            return self._outcome_of(0)
+        calls: dict[int, tuple[str, Any]] = {}
+        ended: list[int] = []
+        while len(ended) < len(self._hubs):
+            busy = [hub for rank, hub in enumerate(self._hubs) if rank not in ended]
+            ready = wait(busy, timeout=0.2)
+            for rank, hub in enumerate(self._hubs):
+                if hub not in busy or (hub not in ready and self._processes[rank].poll() is None):
+                    continue
+                if (call := _received(hub)) is not None:
+                    calls[rank] = call
+                elif (outcome := self._outcome_of(rank)).status:
+                    waiting = "".join(
+                        f"; rank {other} was waiting in {calls[other][0]}"
+                        for other in sorted(calls)
+                    )
+                    return outcome._replace(
+                        problem=f"rank {rank} failed with exit status {outcome.status}{waiting}."
+                    )
+                else:
+                    ended.append(rank)
+            if len({call for call, _ in calls.values()}) + bool(ended and calls) > 1:
+                return Outcome(2, _mismatch(calls, ended))
+            if len(calls) == len(self._hubs):
+                arrays = [calls.pop(rank)[1] for rank in range(len(self._hubs))]
+                for hub in self._hubs:
+                    with suppress(OSError):  # Its rank has died, which the next round reports.
+                        hub.send(arrays)
+        return Outcome(0)
+
+    def _outcome_of(self, rank: int) -> Outcome:
+        status = self._processes[rank].wait()
+        if not status or not self._options.capture:
+            return Outcome(status if status >= 0 else 128 - status)
+        lines = self.output_of(rank).splitlines()
+        return Outcome(
+            status if status > 0 else 128 - status, "", "\n".join(lines[-_SHOWN_OUTPUT_LINES:])
+        )
+
+    def finish(self) -> None:
+        """Wait, and raise if the job failed."""
+        outcome = self.wait()
+        if outcome.status:
+            self.stop()
+            problem = outcome.problem or f"it exited with status {outcome.status}."
+            script, device = self.job.header.script, self.job.header.device
+            raise InputError(f"{script} failed on {device}: {problem}\n{outcome.output}".rstrip())
+
+    def recording(self) -> Path:
+        """The finished job's events: the first rank's, then the next one's, and so on."""
+        parts = [self.recording_of(rank) for rank in range(self.job.header.ranks)]
+        if len(parts) == 1:
+            return parts[0]
+        whole = self._scratch / "all.jsonl"
+        with whole.open("wb") as file:
+            recorder = Recorder(file, self.job.header)
+            for part in parts:
+                for _, line in read_events(part):
+                    recorder.write(line)
+            recorder.finish()
+        if recorder.tensors is not None:
+            for reader in (TensorReader(tensors_path(part)) for part in parts):
+                for digest in reader.digests():
+                    recorder.tensors.add(digest, reader.get(digest))  # type: ignore[arg-type]
+            with tensors_path(whole).open("wb") as file:
+                recorder.tensors.finish(file)
+        return whole
+
+    def notes(self) -> set[str]:
+        return {note.read_text() for note in self._scratch.glob("*.note")}
+
+
+class Options(NamedTuple):
+    capture: bool = True
+    record: bool = False
+    stream: bool = False
+    #: How many jobs, this one included, share the machine's cores.
+    neighbours: int = 1
+
+
+@contextmanager
+def launched(job: Job, options: Options) -> Iterator[Launch]:
+    """On leaving the block, no process of the job is left and its files are gone."""
+    with tempfile.TemporaryDirectory(prefix="simamp-") as scratch, ExitStack() as stack:
+        yield Launch(job, Path(scratch), stack, options)
+
+
+def _received(hub: Connection) -> Any:
+    try:
+        return hub.recv() if hub.poll() else None
+    except (EOFError, OSError):
+        return None
+
+
+def _mismatch(calls: dict[int, tuple[str, Any]], ended: list[int]) -> str:
+    doings = {rank: f"called {call}" for rank, (call, _) in calls.items()} | dict.fromkeys(
+        ended, "ended"
+    )
+    told = ", but ".join(f"rank {rank} {doings[rank]}" for rank in sorted(doings))
+    return f"the ranks disagree: {told}. Every rank must make the same collective calls."

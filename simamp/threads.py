@@ -1,0 +1,27 @@
+"""How many threads to use. It never changes a result."""
+
+import os
+
+from simamp.errors import InputError
+
+_LIBRARY_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+
+
+def thread_count() -> int:
+    """`SIMAMP_THREADS`, or else this process's share of the cores that it may use."""
+    given = os.environ.get("SIMAMP_THREADS", "").strip()
+    if given and not (given.isdecimal() and int(given) > 0):
+        raise InputError(f"SIMAMP_THREADS is {given!r}. Set it to a whole number from 1 up.")
+    if given:
+        return int(given)
+    cores = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+    return max(cores // int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1")), 1)
+
+
+def thread_limits(processes: int) -> dict[str, str]:
+    """The environment under which so many processes together use no more threads than this one."""
+    return dict.fromkeys(
+        ("SIMAMP_THREADS", *_LIBRARY_LIMITS), str(max(thread_count() // processes, 1))
+    )
