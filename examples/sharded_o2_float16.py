@@ -26,4 +26,5 @@ for step in range(2):
     scaler.step(optimizer)
     scaler.update()
     optimizer.clear_grad()
-    print(f"rank {rank}, step {step}: loss {float(loss):.6f}")
+    if rank == 0:
+        print(f"step {step}: loss {float(loss):.6f}")

@@ -1,6 +1,7 @@
 """How many threads to use. It never changes a result."""
 
 import os
+from functools import cache
 
 from simamp.errors import InputError
 
@@ -18,6 +19,16 @@ def thread_count() -> int:
         len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     )
     return max(cores // int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1")), 1)
+
+
+@cache
+def limit_library_threads() -> None:
+    """Hold numpy's BLAS to the same count, where a cap is set or test workers share the cores."""
+    capped = "SIMAMP_THREADS" in os.environ or "PYTEST_XDIST_WORKER_COUNT" in os.environ
+    if capped and os.environ.get("OPENBLAS_NUM_THREADS") != str(thread_count()):
+        from threadpoolctl import threadpool_limits
+
+        threadpool_limits(thread_count(), "blas")
 
 
 def thread_limits(processes: int) -> dict[str, str]:

@@ -41,9 +41,11 @@ def check_fields(source: Path | str, fields: Fields) -> None:
     _check_keys(source, fields, inspect.type_info(Descriptor))
 
 
-def build_descriptor(path: Path | str, fields: Fields, base: Descriptor | None) -> Descriptor:
+def build_descriptor(
+    path: Path | str, fields: Fields, base: Descriptor | None, replace_tables: bool = False
+) -> Descriptor:
     if base is not None:
-        fields = _inherit(fields, base)
+        fields = _inherit(fields, base, replace_tables)
     try:
         descriptor = msgspec.convert(fields, Descriptor)
     except msgspec.ValidationError as error:
@@ -143,21 +145,22 @@ def _describe(kind: inspect.Type) -> str:
             return "a string in quotes"
 
 
-def _inherit(fields: Fields, base: Descriptor) -> Fields:
+def _inherit(fields: Fields, base: Descriptor, replace_tables: bool) -> Fields:
     merged = {key: value for key, value in fields.items() if key in _NOT_INHERITED}
     for dotted, part in base.parts():
         half, name = dotted.split(".")
         changes = fields.get(half, {}).get(name, {})
-        merged.setdefault(half, {})[name] = _inherit_part(part, changes)
+        merged.setdefault(half, {})[name] = _inherit_part(part, changes, replace_tables)
     return merged
 
 
-def _inherit_part(part: Part, changes: Fields) -> Fields:
+def _inherit_part(part: Part, changes: Fields, replace_tables: bool) -> Fields:
     inherited: Fields = msgspec.to_builtins(part)
     if changes.keys() - {"source"}:
         # The base's evidence says nothing about facts that were changed.
         inherited.pop("evidence", None)
         inherited.pop("source", None)
     for key, value in changes.items():
-        inherited[key] = inherited.get(key, {}) | value if isinstance(value, dict) else value
+        merges = isinstance(value, dict) and not replace_tables
+        inherited[key] = inherited.get(key, {}) | value if merges else value
     return inherited

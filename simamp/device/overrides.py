@@ -37,7 +37,8 @@ def _parse_value(text: str) -> Any:
         return text
 
 
-def with_overrides(device: Device, overrides: Overrides) -> Device:
+def with_overrides(device: Device, overrides: Overrides, *, replace_tables: bool = False) -> Device:
+    """A field that is a table gains the given entries, unless `replace_tables` drops its own."""
     if not overrides:
         return device
     fields: Fields = {}
@@ -58,7 +59,7 @@ def with_overrides(device: Device, overrides: Overrides) -> Device:
         name: getattr(device.descriptor, name)
         for name in ("name", "revision", "extends", "summary")
     }
-    descriptor = build_descriptor("--set", fields | identity, device.descriptor)
+    descriptor = build_descriptor("--set", fields | identity, device.descriptor, replace_tables)
     host = (
         None
         if descriptor.paddle.place.type == "cpu"

@@ -24,8 +24,7 @@ def execute(machine: Machine, place: Device, op: Op, inputs: Arrays, reason: str
         return machine.recorder(machine.key, place, op, inputs, reason)
     specs = op.specs(inputs)
     dtype = op.kernel_dtype(*inputs)
-    if machine.switched is not None and place.host is not None:
-        place = machine.switched
+    place = machine.own(place)
     device = find_kernel(place, op, dtype)
     outputs = run_kernel(Arithmetic(device, dtype), op, inputs, specs)
     if not machine.listeners:

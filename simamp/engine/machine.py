@@ -1,5 +1,6 @@
 """The Machine holds all mutable state, so that tests and ranks cannot leak into each other."""
 
+import copy
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,8 +12,11 @@ from simamp.arithmetic.random import Stream
 from simamp.device import Device, default_device, find_device
 from simamp.engine.events import Event, Key, Listener
 from simamp.engine.op import Arrays, Op
+from simamp.threads import limit_library_threads
 
 State = TypeVar("State")
+#: A key in the memo of `copy.deepcopy`, which no object has as its id.
+SHARE_TENSORS = 0
 #: Takes the key, place, op, inputs and cast reason, and gives stand-ins for the outputs.
 Recorder = Callable[[Key, Device, Op, Arrays, str], Arrays]
 Exchange = Callable[[str, Array], list[Array]]
@@ -27,6 +31,7 @@ class Machine:
 
     def __init__(self, device: Device, seed: int = 0) -> None:
         require_subnormals()
+        limit_library_threads()
         self.device = device
         #: Where new tensors go: the device, or its host.
         self.place = device
@@ -51,6 +56,14 @@ class Machine:
     @property
     def cpu(self) -> Device:
         return self.device.host or self.device
+
+    def own(self, place: Device) -> Device:
+        """This Machine's card or processor, for a tensor that another Machine may have made."""
+        return self.cpu if place.host is None else self.switched or self.device
+
+    def fork(self) -> "Machine":
+        """A copy whose state is its own, but which refers to the same tensors."""
+        return copy.deepcopy(self, {SHARE_TENSORS: True})
 
     def state(self, kind: type[State]) -> State:
         """This Machine's one instance of `kind`, in which a higher layer keeps its own state."""
@@ -137,6 +150,18 @@ def running(machine: Machine) -> Iterator[Machine]:
         yield machine
     finally:
         _current.reset(token)
+        _switched()
+
+
+@contextmanager
+def running_in_all_threads(machine: Machine) -> Iterator[Machine]:
+    global _process_machine
+    outer, _process_machine = _process_machine, machine
+    try:
+        with running(machine):
+            yield machine
+    finally:
+        _process_machine = outer
         _switched()
 
 

@@ -8,6 +8,7 @@ from msgspec import Struct
 from simamp.arithmetic.formats import Array, DType
 from simamp.arithmetic.rounding import widen
 from simamp.device import Arithmetic
+from simamp.device.kernels import known_ops
 
 Shape = tuple[int, ...]
 Arrays = tuple[Array | None, ...]
@@ -131,7 +132,9 @@ class Gradient(Op):
 
     @property
     def kernel_name(self) -> str | None:
-        return self.of.kernel_name and f"{self.of.kernel_name}_grad"
+        """Some gradients have no kernel of their own, and exist wherever the op does."""
+        own = f"{self.of.kernel_name}_grad"
+        return own if own in known_ops() else self.of.kernel_name
 
     def infer(self, *arrays: Any) -> tuple[Spec | None, ...]:
         return tuple(

@@ -90,7 +90,8 @@ def _change(
         elif a.shape != b.shape:
             return f"{prefix}a shape: {b.shape}, not {a.shape}"
         elif a.digest != b.digest and not tolerance.dtypes_only:
-            if (detail := _value_change(old.array(a), new.array(b), tolerance.ulps)) is not None:
+            detail = _value_change(old.array(a), new.array(b), tolerance.ulps)
+            if detail is not None:
                 return f"{prefix}values{detail}"
     return None
 

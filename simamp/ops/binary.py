@@ -9,7 +9,7 @@ from simamp.arithmetic import elementary, extrema
 from simamp.arithmetic.formats import BOOL, FLOAT32, FLOATS, HALVES, Array, DType
 from simamp.device import Arithmetic
 from simamp.engine.op import Op, Saved, Shaped, Spec
-from simamp.ops.shapes import broadcast, same_dtype, unbroadcast
+from simamp.ops.shapes import Plain, broadcast, same_dtype, unbroadcast
 from simamp.ops.unary import Rounding, integer_power
 
 Partial = Callable[[Rounding, Array, Saved], Array]
@@ -23,7 +23,7 @@ def binary(
 ) -> Op:
     """An op without attributes, from its function and its gradient by each input, if it has any."""
 
-    class Binary(Op):
+    class Binary(Plain):
         name = op_name
         differentiable = len(partials)
 

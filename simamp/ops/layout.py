@@ -40,10 +40,6 @@ class Reshape(Regroup):
     #: 0 copies the input's dimension, and -1 takes what is left.
     shape: Shape
 
-    @property
-    def kernel_name(self) -> str:
-        return "reshape2"
-
     def new_shape(self, shape: Shape) -> Shape:
         size = math.prod(shape)
         target = [
@@ -285,11 +281,6 @@ class Divide(Op):
     moves_data = True
     fans_out = True
     axis: int
-
-    @property
-    def kernel_name(self) -> str | None:
-        """Paddle has no gradient kernels for these, and uses those that join."""
-        return None
 
     def filled(self, dys: tuple[Array | None, ...], saved: Saved) -> list[Array]:
         pairs = zip(dys, saved.outputs, strict=True)

@@ -1,6 +1,7 @@
 """Shape rules and gradient helpers that several families share."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,17 @@ class Elementwise(Op):
 
     def infer(self, x: Shaped, *others: Shaped) -> Spec:
         return Spec(x.shape, x.dtype)
+
+
+class Plain(Op):
+    """An op without attributes, whose class a function made. It is pickled by its name."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _plain_op, (self.name,)
+
+
+def _plain_op(name: str) -> Op:
+    return next(kind() for kind in Plain.__subclasses__() if kind.name == name)
 
 
 def broadcast(op: Op, first: Shape, *others: Shape) -> Shape:

@@ -9,7 +9,7 @@ from simamp.arithmetic import elementary, extrema
 from simamp.arithmetic.formats import BOOL, FLOAT32, FLOATS, Array
 from simamp.device import Arithmetic
 from simamp.engine.op import Op, Saved, Shaped, Spec
-from simamp.ops.shapes import Elementwise
+from simamp.ops.shapes import Elementwise, Plain
 
 Rounding = Callable[[Array], Array]
 
@@ -23,7 +23,7 @@ def unary(
 ) -> Op:
     """An op without attributes. Integers become float32, unless it keeps them."""
 
-    class Unary(Op):
+    class Unary(Plain):
         name = op_name
 
         def infer(self, x: Shaped) -> Spec:
@@ -39,7 +39,7 @@ def unary(
 
 
 def predicate(op_name: str, function: Callable[[Array], Array]) -> Op:
-    class Predicate(Op):
+    class Predicate(Plain):
         name = op_name
 
         def infer(self, x: Shaped) -> Spec:

@@ -8,6 +8,14 @@ from simamp.engine.events import Event, OpEvent
 _COLUMNS = (FLOAT16, BFLOAT16, FLOAT32)
 # Paddle counts calls of its C++ API, which these go around.
 _UNCOUNTED = frozenset({"check_finite_and_unscale", "grad_add"})
+# Paddle computes these gradients with one call of a forward op for each result.
+_FORWARD_OP_OF = {
+    "sign_grad": "scale",
+    "split_grad": "concat",
+    "split_with_num_grad": "concat",
+    "sum_grad": "scale",
+    "unbind_grad": "stack",
+}
 
 
 class OperatorStatistics:
@@ -20,6 +28,10 @@ class OperatorStatistics:
             name = event.op.label
             if "_grad" not in name and name not in _UNCOUNTED:
                 self.count(name, event.dtype)
+            elif name in _FORWARD_OP_OF:
+                results = sum(output is not None for output in event.outputs)
+                for _ in range(results):
+                    self.count(_FORWARD_OP_OF[name], event.dtype)
 
     def count(self, name: str, dtype: DType) -> None:
         column = _COLUMNS.index(dtype) if dtype in _COLUMNS else len(_COLUMNS)

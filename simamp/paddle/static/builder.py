@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from simamp.arithmetic.formats import DType
@@ -151,9 +152,7 @@ def _inferred(op: Op, inputs: tuple[Any, ...]) -> list[Any]:
         dynamic = any(isinstance(x, Symbol) and -1 in x.declared_shape for x in inputs)
         for size in range(1, _LARGEST_FIXED + 1) if dynamic else ():
             try:
-                return [
-                    specs(lambda x: tuple(size if n == -1 else n for n in x.declared_shape))
-                ] * 2
+                return [specs(partial(_fixed_at, size))] * 2
             except ValueError:
                 continue
         raise

@@ -69,7 +69,7 @@ class Call:
     @property
     def type(self) -> str:
         """The name in the old IR."""
-        return self.op.kernel_name or self.op.label
+        return self.op.label.rstrip("_").replace("reshape", "reshape2")
 
     @property
     def dtype(self) -> DType:
@@ -162,6 +162,9 @@ class Program:
             forward = [step for step in self.ops if step.key.phase == "forward"]
             clone.steps = [replace(call, op=_for_inference(call.op)) for call in forward]
         return clone
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Program":
+        return self.clone()
 
     def __repr__(self) -> str:
         return "\n".join(map(repr, self.ops))

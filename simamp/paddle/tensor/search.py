@@ -12,7 +12,7 @@ from simamp.ops import indexing as ops
 from simamp.paddle._lacking import lacks
 from simamp.paddle._runtime import is_static
 from simamp.paddle.tensor.arguments import deliver, integers, with_out
-from simamp.paddle.tensor.creation import astype, to_tensor
+from simamp.paddle.tensor.creation import astype, cast, to_tensor
 from simamp.paddle.tensor.manipulation import broadcast_to, unsqueeze
 from simamp.paddle.tensor.math import operand
 from simamp.paddle.tensor.tensor import Tensor, method, run
@@ -136,7 +136,7 @@ def where(
 
 @method
 def masked_fill(x: Tensor, mask: Tensor, value: Any, name: str | None = None) -> Tensor:
-    return run(binary.MaskedFill(), operand(value, x), x, astype(mask, "bool"))
+    return run(binary.MaskedFill(), operand(value, x), x, cast(mask, "bool"))
 
 
 def slice(input: Tensor, axes: Sequence[int], starts: Any, ends: Any) -> Tensor:
@@ -167,10 +167,10 @@ def index_select(x: Tensor, index: Tensor, axis: int = 0, name: str | None = Non
 @method
 @with_out
 def take_along_axis(arr: Tensor, indices: Tensor, axis: int, broadcast: bool = True) -> Tensor:
-    shape = list(arr.shape)
-    shape[axis] = indices.shape[axis]
-    if broadcast and shape != indices.shape:
-        indices = broadcast_to(indices, shape)
+    if broadcast:
+        shape = list(arr.shape)
+        shape[axis] = indices.shape[axis]
+        indices, arr = broadcast_to(indices, shape), broadcast_to(arr, arr.shape)
     return run(ops.TakeAlongAxis(axis), arr, indices)
 
 

@@ -11,7 +11,7 @@ from simamp.arithmetic.rounding import convert, widen
 from simamp.device import Device
 from simamp.engine.dispatch import Dispatcher
 from simamp.engine.events import InputEvent
-from simamp.engine.machine import current_machine
+from simamp.engine.machine import SHARE_TENSORS, current_machine
 from simamp.engine.tape import edge_to, is_leaf
 from simamp.engine.tensor import BaseTensor
 from simamp.ops.creation import Cast
@@ -65,7 +65,7 @@ class Tensor(BaseTensor):
 
     @property
     def place(self) -> Place:
-        return place_of(self._place)
+        return place_of(current_machine().own(self._place))
 
     @property
     def name(self) -> str:
@@ -212,6 +212,8 @@ class Tensor(BaseTensor):
         return f"{head}, stop_gradient={self._stop_gradient},\n       {values})"
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        if SHARE_TENSORS in memo:
+            return self
         copy = memo[id(self)] = self._of(self._array, self._place)
         kept = {
             k: v for k, v in vars(self).items() if not k.startswith("_") or k == "_stop_gradient"
@@ -309,7 +311,7 @@ def _plain(data: Any) -> Any:
 
 def moved(x: Tensor, place: Device) -> Tensor:
     """The same values on another device. Gradients flow back unchanged."""
-    if x._place.name == place.name:
+    if (x._place.host is None) == (place.host is None):
         return x
     copy = Tensor._of(x._array, place)
     if not x._stop_gradient:

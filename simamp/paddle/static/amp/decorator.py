@@ -162,10 +162,11 @@ class OptimizerWithMixedPrecision:
         variables = (scope or global_scope()).variables
         for name, parameter in self._train_program.parameters.items():
             if name in variables and variables[name].dtype != parameter.dtype:
-                variables[name]._rebind(convert(variables[name]._array, parameter._array.dtype))
+                rounded = convert(variables[name]._array, parameter._array.dtype)
+                variables[name] = Tensor._of(rounded, parameter._place)
                 if rewrite_master_weight and name in self._optimizer._master_weights:
-                    master = variables[self._optimizer._master_weights[name].name]
-                    master._rebind(convert(variables[name]._array, FLOAT32))
+                    master = self._optimizer._master_weights[name].name
+                    variables[master] = Tensor._of(convert(rounded, FLOAT32), parameter._place)
         if (
             test_program is not None
             and self._rewrite

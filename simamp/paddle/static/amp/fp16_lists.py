@@ -76,4 +76,4 @@ def _without_kernel(dtype: str) -> set[str]:
     supported = {
         op for op in known_ops() if device.host and device.build_has_kernel(op, BY_NAME[dtype])
     }
-    return set(known_ops() - supported - {"cast"})
+    return {op.replace("reshape", "reshape2") for op in known_ops() - supported - {"cast"}}

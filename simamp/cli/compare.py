@@ -1,0 +1,66 @@
+"""`simamp compare`."""
+
+import json
+import math
+import sys
+from argparse import Namespace
+from typing import Any
+
+import msgspec
+
+from simamp.cli.jobs import new_job
+from simamp.compare.analysis import Comparison
+from simamp.compare.causes import main_event
+from simamp.compare.page import page
+from simamp.compare.repro import save_repro
+from simamp.compare.sides import steps_of
+from simamp.device import Device, select_devices
+from simamp.device.overrides import parse_overrides, with_overrides
+from simamp.errors import InputError
+from simamp.files import replacing
+
+
+def main(options: Namespace) -> int:
+    names, devices = _sides(options)
+    first, second = (new_job(options.script, device, options) for device in devices)
+    comparison = Comparison(str(options.script), names, devices)
+    with steps_of(first) as ours, steps_of(second) as theirs:
+        report = comparison.run(ours, theirs)
+    print(json.dumps(_finite(msgspec.to_builtins(report)), indent=1) if options.json else report)
+    if options.html:
+        with replacing(options.html) as file:
+            file.write(page(report).encode("utf-8", "replace"))
+    if options.save_repro and comparison.parting:
+        save_repro(
+            main_event(min(comparison.parting, key=lambda call: len(call.events))),
+            options.save_repro,
+        )
+    elif options.save_repro:
+        print("simamp: no op differs, so there is no repro to save.", file=sys.stderr)
+    return 0 if report.equal else 1
+
+
+def _sides(options: Namespace) -> tuple[tuple[str, str], tuple[Device, Device]]:
+    """Changes go to the second side, which is the first device again if only one is named."""
+    devices = [
+        device for spec in options.device for device in select_devices([spec])
+    ] or select_devices([])
+    overrides = parse_overrides(options.set)
+    changes = [*options.set, *["AMP off"] * options.amp_off]
+    if len(devices) > 2 or (len(devices) == 1 and not changes):
+        raise InputError(
+            "compare needs two sides: give --device twice, or once with --set or --amp-off."
+        )
+    if options.amp_off:
+        overrides["paddle.amp.dtypes"] = []
+    second = devices[-1].name + (f" ({', '.join(changes)})" if changes else "")
+    return (devices[0].name, second), (devices[0], with_overrides(devices[-1], overrides))
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no infinity and no NaN, so they become text, as in golden files."""
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_finite, value))
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,1 @@
+"""Running a script on two devices, and explaining where and why the runs part."""

@@ -1,0 +1,93 @@
+"""Lining up the ops of one step of two runs, although one fuses Linear or casts more."""
+
+from collections import defaultdict
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+from simamp.arithmetic.formats import Array
+from simamp.engine.events import Key, OpEvent
+
+_SAME_PURPOSE = {"div_scale": "scale", "linear_v2": "linear", "linear_v2_grad": "linear_grad"}
+# Two ops in a row that do the work of one fused op.
+_UNFUSED = {
+    ("matmul_v2", "elementwise_add"): "linear",
+    ("elementwise_add_grad", "matmul_v2_grad"): "linear_grad",
+}
+
+
+class Call(NamedTuple):
+    """An op of one run, or two that stand for the other run's fused op."""
+
+    events: tuple[OpEvent, ...]
+    source: str
+    position: int
+
+    @property
+    def event(self) -> OpEvent:
+        """The one whose results are compared."""
+        return self.events[-1]
+
+    @property
+    def label(self) -> str:
+        return " + ".join(event.op.label for event in self.events)
+
+    @property
+    def results(self) -> list[Array]:
+        return [output for output in self.event.outputs if output is not None]
+
+    @property
+    def purpose(self) -> str:
+        labels = tuple(event.op.label for event in self.events)
+        return (
+            _SAME_PURPOSE.get(labels[0], labels[0])
+            if len(labels) == 1
+            else _UNFUSED[labels[0], labels[1]]
+        )
+
+    def token(self) -> tuple[object, ...]:
+        """Equal for ops that do the same job. Casts must also agree in their dtypes."""
+        dtypes = (self.event.dtype, self.results[0].dtype) if self.purpose == "cast" else ()
+        return self.purpose, self.results[0].shape if self.results else (), *dtypes
+
+
+def aligned(first: list[Call], second: list[Call]) -> list[tuple[Call, Call]]:
+    """Pairs in the first run's order, from ops with the same rank, phase and layer."""
+    by_key = [_grouped(first), _grouped(second)]
+    pairs = []
+    for key, ours in by_key[0].items():
+        theirs = by_key[1].get(key, [])
+        ours, theirs = _fused_like(ours, theirs), _fused_like(theirs, ours)
+        # Apart, so that the many casts of one run cannot pull the other ops out of line.
+        for are_casts in (False, True):
+            left, right = (
+                [c for c in calls if (c.purpose == "cast") == are_casts] for calls in (ours, theirs)
+            )
+            matcher = SequenceMatcher(
+                None, [c.token() for c in left], [c.token() for c in right], autojunk=False
+            )
+            pairs += [
+                (left[i + n], right[j + n])
+                for i, j, size in matcher.get_matching_blocks()
+                for n in range(size)
+            ]
+    return sorted(pairs, key=lambda pair: pair[0].position)
+
+
+def _grouped(calls: list[Call]) -> dict[Key, list[Call]]:
+    groups = defaultdict(list)
+    for call in calls:
+        groups[call.event.key].append(call)
+    return groups
+
+
+def _fused_like(calls: list[Call], others: list[Call]) -> list[Call]:
+    fused = {call.purpose for call in others if len(call.events) == 1} - {
+        call.purpose for call in calls
+    }
+    joined: list[Call] = []
+    for call in calls:
+        last = next((i for i in reversed(range(len(joined))) if joined[i].purpose != "cast"), None)
+        if last is not None and _UNFUSED.get((joined[last].label, call.label)) in fused:
+            call = call._replace(events=(*joined.pop(last).events, *call.events))
+        joined.append(call)
+    return joined

@@ -1,0 +1,181 @@
+"""Finding by experiment which descriptor fields make two results differ."""
+
+from collections.abc import Callable
+from typing import Any
+
+from simamp.arithmetic.formats import FLOAT32, HALVES, Array
+from simamp.compare.alignment import Call
+from simamp.compare.measures import same_values
+from simamp.compare.report import Cause
+from simamp.device import Arithmetic, Device
+from simamp.device.overrides import facts, with_overrides
+from simamp.engine.events import OpEvent
+from simamp.engine.execute import find_kernel, run_kernel
+from simamp.engine.op import Op
+from simamp.errors import InputError, UnsupportedError
+from simamp.paddle._cast_policy import is_unsupported
+
+_WORDING = {
+    "hardware.functions.bfloat16_casts": "{device} casts to bfloat16 by {value}",
+    "hardware.functions.float16_casts": "{device} casts to float16 by {value}",
+    "hardware.functions.flush_subnormals": "{device} {flushes} subnormal values",
+    "hardware.matrix_unit.flush_subnormals": "{device} {flushes} subnormal inputs",
+    "hardware.matrix_unit.fraction_bits": "{device}'s matrix unit keeps {value} fraction bits of each term",
+    "hardware.matrix_unit.model": "{device} multiplies matrices by the {value} model",
+    "hardware.matrix_unit.partial_sums": "{device} stores partial sums in {value}",
+    "hardware.matrix_unit.split_k": "{device} splits the inner dimension into {value} parts",
+    "hardware.matrix_unit.step": "{device}'s matrix unit adds products in steps of {value}",
+    "hardware.sums.accumulator": "{device} accumulates sums in {value}",
+    "hardware.sums.add_n": "{device} accumulates add_n in {value}",
+    "paddle.conv": "{device} computes {op} in {value}",
+    "paddle.kernels": "{device} has other kernels for {op}",
+    "paddle.kernels.computes_in": "{device} has kernels that work in another dtype: {value}",
+    "paddle.matmul": "{device} computes {op} in {value}",
+    "paddle.variants.after_overflow": "after an overflow, {device}'s unscaling will {value}",
+    "paddle.variants.batched_float16_accumulator": "{device} accumulates batched float16 products in {value}",
+    "paddle.variants.master_weights": "{device} honours master weights only in {value}",
+    "paddle.variants.overflow_test": "{device} tests for overflow {value}",
+    "paddle.variants.running_variance": "{device} tracks the {value} variance",
+    "paddle.variants.scalars": "{device} holds Python numbers in {value}",
+    "paddle.variants.softmax_limit": "{device} clamps the input of softmax to {value}",
+}
+_PLAIN_WORDS = {
+    "tensor-dtype": "the tensor's dtype",
+    "truncate": "truncating",
+    "nearest": "rounding to nearest",
+}
+
+
+def explain(calls: tuple[Call, Call], devices: tuple[Device, Device]) -> list[Cause]:
+    """Causes are told from the second run's side, except where only the first lacks something."""
+    first, second = (main_event(call) for call in calls)
+    if first.dtype != second.dtype:
+        return _dtype_causes((first, second), devices)
+    causes = _arithmetic_causes(first, second, devices)
+    if len(calls[0].events) != len(calls[1].events):
+        unfused = devices[len(calls[1].events) > 1]
+        text = f"{unfused.name} runs Linear as a matmul and an add, so the product is rounded before the bias is added"
+        causes.append(_cause(unfused, "paddle.place.type", text))
+    elif first.op.label != second.op.label:
+        text = f"{devices[1].name} runs {second.op.label} where {devices[0].name} runs {first.op.label}"
+        causes.append(_cause(devices[1], "paddle.place.type", text))
+    elif not causes and first.op != second.op:
+        causes.append(Cause(f"the program gave {first.op.label} other arguments on each device"))
+    return causes or [
+        Cause(
+            "no descriptor field explains it: the op's inputs already differ, by the program's own doing"
+        )
+    ]
+
+
+def main_event(call: Call) -> OpEvent:
+    return next((event for event in call.events if event.op.label.startswith("matmul")), call.event)
+
+
+def _dtype_causes(events: tuple[OpEvent, OpEvent], devices: tuple[Device, Device]) -> list[Cause]:
+    """Ask the cast rules again, with the other device's fields in place."""
+    low = next((event.dtype for event in events if event.dtype in HALVES), None)
+    side = int(events[1].dtype not in HALVES)
+    device, other, op = devices[side], devices[1 - side], events[side].op
+    if low is not None and low.name not in device.paddle.amp.dtypes:
+        scope = "AMP" if not device.paddle.amp.dtypes else f"{low.name} AMP"
+        return [
+            _cause(
+                device,
+                "paddle.amp.dtypes",
+                f"{scope} is off on {device.name}, so it ran in {events[side].dtype}",
+            )
+        ]
+    if low is not None and is_unsupported(device, op, low):
+        fields = _needed(device, other, lambda trial: not is_unsupported(trial, op, low))
+        text = f"{device.name} has no {low.name} kernel for {op.label}, so it ran in {FLOAT32}"
+        return [_cause(device, (*fields, "paddle.kernels.table")[0], text)]
+    why = events[side].reason or "that is the dtype of its inputs"
+    return [Cause(f"{device.name} ran {op.label} in {events[side].dtype}: {why}")]
+
+
+def _arithmetic_causes(
+    first: OpEvent, second: OpEvent, devices: tuple[Device, Device]
+) -> list[Cause]:
+    # An event's device has Paddle's switches applied, unless the op fell back to the host.
+    ours, theirs = (
+        device if event.fell_back else event.device
+        for device, event in zip(devices, (first, second), strict=True)
+    )
+    wanted = _rerun(first.op, first, ours)
+
+    def agrees(trial: Device) -> bool:
+        found = _rerun(first.op, first, trial)
+        return found is not None and wanted is not None and all(map(same_values, found, wanted))
+
+    if agrees(theirs):
+        return []
+    causes = []
+    for key in _needed(theirs, ours, agrees):
+        # A quirk is told of the device that has it.
+        device = ours if facts(theirs)[key] is False else theirs
+        causes.append(
+            _cause(device, key, _worded(device, key, second if device is theirs else first))
+        )
+    return causes
+
+
+def _rerun(op: Op, event: OpEvent, device: Device) -> list[Array] | None:
+    try:
+        on = Arithmetic(find_kernel(device, op, event.dtype), event.dtype)
+        return [
+            x for x in run_kernel(on, op, event.inputs, op.specs(event.inputs)) if x is not None
+        ]
+    except (RuntimeError, ValueError, UnsupportedError):
+        return None
+
+
+def _needed(device: Device, model: Device, agrees: Callable[[Device], bool]) -> list[str]:
+    """The fewest fields that `device` must take from `model` to agree with it."""
+    own = facts(device)
+    changes = {key: value for key, value in facts(model).items() if value != own[key]}
+
+    def enough(keys: list[str]) -> bool:
+        try:
+            return agrees(
+                with_overrides(device, {key: changes[key] for key in keys}, replace_tables=True)
+            )
+        except InputError:
+            return False
+
+    # A plain yes or no says more than a whole model does, so those are tried first.
+    for key in sorted(
+        changes, key=lambda key: (not isinstance(changes[key], bool), not key.startswith("paddle."))
+    ):
+        if enough([key]):
+            return [key]
+    needed = list(changes)
+    if not enough(needed):
+        return []
+    for key in changes:
+        if enough(fewer := [other for other in needed if other != key]):
+            needed = fewer
+    return sorted(needed, key=lambda key: not key.startswith("paddle."))
+
+
+def _worded(device: Device, key: str, event: OpEvent) -> str:
+    value: Any = facts(device)[key]
+    if key.endswith(".step"):
+        value = value.get("tf32" if event.dtype == FLOAT32 else event.dtype.name, "any length")
+    template = _WORDING.get(key) or _WORDING.get(
+        key.rpartition(".")[0], "{device} has {key} = {value}"
+    )
+    shown = (
+        ", ".join(value) or "no optimizer"
+        if isinstance(value, list | tuple)
+        else _PLAIN_WORDS.get(str(value), value)
+    )
+    flushes = "flushes" if value else "keeps"
+    return template.format(
+        device=device.name, op=event.op.label, key=key, value=shown, flushes=flushes
+    )
+
+
+def _cause(device: Device, key: str, text: str) -> Cause:
+    part = dict(device.descriptor.parts())[key.rpartition(".")[0]]
+    return Cause(text, key, device.name, part.evidence, part.source)

@@ -1,0 +1,120 @@
+"""Writing one op, with its inputs, as a short script for real Paddle."""
+
+import io
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from msgspec import structs
+
+from simamp.arithmetic.formats import BFLOAT16, FLOATS, Array, bits
+from simamp.engine.events import OpEvent
+from simamp.engine.op import Gradient, Op
+from simamp.errors import UnsupportedError
+from simamp.files import replacing
+from simamp.ops.shapes import Plain
+from simamp.paddle import nn
+from simamp.paddle._op_names import phi_name
+
+# The call for each op, in terms of its attributes and of `x`, the list of its inputs.
+_CALLS = {
+    "batch_norm": "F.batch_norm(x[0], x[3], x[4], x[1], x[2], {training}, {momentum}, {epsilon}, {layout})",
+    "bmm": "paddle.bmm(*x)",
+    "cast": "x[0].astype('{dtype}')",
+    "check_finite_and_unscale": "unscaled(*x)",
+    "conv2d": "F.conv2d(*x, None, {stride}, {padding}, {dilation}, {groups}, {layout})",
+    "conv2d_transpose": "F.conv2d_transpose(*x, None, {stride}, {padding}, {output_padding}, {dilation}, {groups}, None, {layout})",
+    "cumsum": "paddle.cumsum(x[0], {axis})",
+    "div_scale": "x[0] / {divisor}",
+    "einsum": "paddle.einsum(','.join({terms}) + '->{result}', *x)",
+    "elementwise_pow": "paddle.pow(*x)",
+    "gelu": "F.gelu(x[0], {approximate})",
+    "grad_add": "x[0] + x[1]",
+    "layer_norm": "F.layer_norm(x[0], x[0].shape[{first_axis}:], x[1], x[2], {epsilon})",
+    "linear_v2": "F.linear(*x)",
+    "log_softmax": "F.log_softmax(x[0], {axis})",
+    "lookup_table_v2": "F.embedding(x[1], x[0], {padding_index})",
+    "matmul_v2": "paddle.matmul(*x, {transpose_a}, {transpose_b})",
+    "mean": "paddle.mean(x[0])",
+    "pow": "x[0] ** {exponent}",
+    "reduce_mean": "paddle.mean(x[0], list({axes}), {keepdims})",
+    "reduce_sum": "paddle.sum(x[0], list({axes}), None, {keepdims})",
+    "scale": "paddle.scale(x[0], {scale}, {bias}, {bias_after_scale})",
+    "softmax": "F.softmax(x[0], {axis})",
+    "softmax_with_cross_entropy": "F.softmax_with_cross_entropy(*x, {soft_labels}, {ignore_index}, axis={axis})",
+    "sum": "paddle.add_n(x)",
+}
+_UNSCALED = """
+
+def unscaled(scale, *gradients):
+    found = paddle.to_tensor([False])
+    paddle._legacy_C_ops.check_finite_and_unscale(list(gradients), scale, list(gradients), found)
+    return [found, *gradients]
+
+"""
+_SCRIPT = '''"""Runs {label} alone, on the inputs on which two devices first gave different results."""
+
+from pathlib import Path
+
+import numpy as np
+import paddle
+import paddle.nn.functional as F
+{helpers}
+# bfloat16 is stored as uint16, which is how Paddle takes it.
+saved = np.load(Path(__file__).with_name("inputs.npz"))
+x = [paddle.to_tensor(saved[f"x{{i}}"]) if f"x{{i}}" in saved else None for i in range({count})]
+{body}
+print(result)
+'''
+
+
+def save_repro(event: OpEvent, folder: Path) -> None:
+    """The inputs are saved even for an op that has no script."""
+    op, inputs = event.op, event.inputs
+    arrays: dict[str, Array | None] = {}
+    if isinstance(op, Gradient):
+        arrays["dy"], inputs = inputs[0], inputs[op.dy_count :][: len(op.wanted)]
+    arrays |= {f"x{index}": x for index, x in enumerate(inputs)}
+    archive = io.BytesIO()
+    stored: dict[str, Any] = {
+        name: bits(x) if x.dtype == BFLOAT16 else x for name, x in arrays.items() if x is not None
+    }
+    np.savez(archive, **stored)
+    with replacing(folder / "inputs.npz") as file:
+        file.write(archive.getvalue())
+
+    body = f"result = {_call(op.of if isinstance(op, Gradient) else op)}"
+    if isinstance(op, Gradient):
+        wanted = [
+            index
+            for index, x in enumerate(inputs)
+            if op.wanted[index] and x is not None and x.dtype in FLOATS
+        ]
+        body = (
+            f"wanted = [x[i] for i in {wanted}]\nfor tensor in wanted:\n    tensor.stop_gradient = False\n"
+            f"{body}\nresult.backward(paddle.to_tensor(saved['dy']))\nresult = [tensor.grad for tensor in wanted]"
+        )
+    helpers = _UNSCALED if "unscaled(" in body else ""
+    with replacing(folder / "repro.py") as file:
+        file.write(
+            _SCRIPT.format(label=op.label, helpers=helpers, count=len(inputs), body=body).encode()
+        )
+
+
+def _call(op: Op) -> str:
+    template = _CALLS.get(op.label.removeprefix("depthwise_"))
+    if template is None and isinstance(op, Plain):
+        name = phi_name(op.label)
+        return f"{'F' if name in vars(nn.functional) else 'paddle'}.{name}(*x)"
+    if template is None:
+        raise UnsupportedError(
+            f"--save-repro lacks a script for {op.label}. Its inputs were saved."
+        )
+    attributes = structs.asdict(op)
+    attributes["layout"] = repr("NHWC" if attributes.get("channels_last") else "NCHW")
+    if "padding" in attributes:
+        padding = attributes["padding"]
+        attributes["padding"] = repr(
+            padding if isinstance(padding, str) else [*padding[0], *padding[1]]
+        )
+    return template.format(**attributes)

@@ -1,0 +1,45 @@
+"""What a test starts from: a Machine, and the global generators that scripts draw from."""
+
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from simamp.device import Device
+from simamp.engine.machine import Machine, running_in_all_threads
+
+
+class Snapshot:
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        self._machine: Machine | None = None
+        self._generators: tuple[Any, Any] | None = None
+
+    @contextmanager
+    def resumed(self, into: "Snapshot | None" = None) -> Iterator[Machine]:
+        """Run the block on a copy of this, and keep what the block leaves in `into`."""
+        outer = _generators()
+        machine = Machine(self.device) if self._machine is None else self._machine.fork()
+        if self._generators is None:
+            random.seed(0)
+            np.random.seed(0)
+        else:
+            _restore(self._generators)
+        try:
+            with running_in_all_threads(machine):
+                yield machine
+        finally:
+            if into is not None:
+                into._machine, into._generators = machine, _generators()
+            _restore(outer)
+
+
+def _generators() -> tuple[Any, Any]:
+    return random.getstate(), np.random.get_state()
+
+
+def _restore(generators: tuple[Any, Any]) -> None:
+    random.setstate(generators[0])
+    np.random.set_state(generators[1])

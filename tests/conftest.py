@@ -1,0 +1,17 @@
+import os
+
+import pytest
+
+import simamp
+
+pytest_plugins = ["pytester"]
+
+
+@pytest.fixture(autouse=True)
+def machine(monkeypatch):
+    """Each test starts on a fresh a100, whatever the environment says."""
+    for name in list(os.environ):
+        if name.startswith(("FLAGS_", "XPU_", "SIMAMP_DEVICE")):
+            monkeypatch.delenv(name)
+    with simamp.simulate("a100") as fresh:
+        yield fresh

@@ -1,0 +1,105 @@
+"""Generic tests of every op, driven by the table of samples."""
+
+import numpy as np
+import pytest
+
+import simamp
+from simamp import paddle
+from simamp.arithmetic.rounding import widen
+from simamp.device.kernels import known_ops
+from simamp.engine.op import Op
+from tests.ops.samples import SAMPLES, samples_for, weighted_total
+from tests.support import assert_same_bits, op_events
+
+# These are reached through optimizers, scalers, initializers and ranks, and are tested there.
+TESTED_ELSEWHERE = {
+    "adadelta_", "adam_", "adamw_", "all_gather", "all_reduce", "broadcast",
+    "check_finite_and_unscale", "momentum_", "reduce", "rmsprop_", "sgd_", "squared_l2_norm",
+    "truncated_gaussian_random", "update_loss_scaling_",
+}  # fmt: skip
+
+
+def forward_and_backward(sample, arrays, dtype=None):
+    inputs = [paddle.to_tensor(x, dtype, stop_gradient=False) for x in arrays]
+    results = sample.results(paddle, *inputs)
+    if (total := weighted_total(paddle, results)) is not None:
+        total.backward()
+    return results, [x.grad for x in inputs]
+
+
+@pytest.mark.parametrize("sample", samples_for("gradient"))
+def test_gradients_match_finite_differences(sample):
+    arrays = sample.arrays("float64")
+    results, gradients = forward_and_backward(sample, arrays)
+    assert results
+
+    def total(index, step):
+        moved = [*arrays[:index], arrays[index] + step, *arrays[index + 1 :]]
+        inputs = [paddle.to_tensor(np.asarray(x), stop_gradient=False) for x in moved]
+        return float(weighted_total(paddle, sample.results(paddle, *inputs)))
+
+    random = np.random.default_rng(0)
+    for index, gradient in enumerate(gradients):
+        for _ in range(3 if gradient is not None else 0):
+            step = 1e-6 * random.standard_normal(arrays[index].shape)
+            expected = (total(index, step) - total(index, -step)) / 2
+            assert (gradient.numpy() * step).sum() == pytest.approx(expected, rel=1e-4, abs=1e-12)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])
+@pytest.mark.parametrize("sample", samples_for("shape"))
+def test_kernels_give_what_the_shape_rule_says(sample, dtype):
+    with op_events() as events:
+        try:
+            forward_and_backward(sample, sample.arrays(), dtype)
+        except RuntimeError as error:
+            assert dtype != "float32" and "is not registered" in str(error)  # noqa: PT017, PT018
+    for event in events:
+        found = tuple(x if x is None else (x.shape, x.dtype) for x in event.outputs)
+        assert found == event.op.specs(event.inputs), event.op
+
+
+@pytest.mark.parametrize("sample", samples_for("static"))
+def test_a_program_gives_the_same_values_as_eager_mode(sample):
+    arrays = sample.arrays()
+    with simamp.simulate("a100"):
+        eager = sample.results(paddle, *map(paddle.to_tensor, arrays))
+    with simamp.simulate("a100"):
+        paddle.enable_static()
+        inputs = [paddle.static.data(f"x{index}", x.shape) for index, x in enumerate(arrays)]
+        results = sample.results(paddle, *inputs)
+        fetched = paddle.static.Executor().run(
+            feed={f"x{i}": x for i, x in enumerate(arrays)}, fetch_list=results
+        )
+    for symbol, actual, expected in zip(results, fetched, eager, strict=True):
+        assert (symbol.shape, symbol.dtype) == (expected.shape, expected.dtype)
+        # A program takes the mean of a cross entropy with another kernel.
+        np.testing.assert_allclose(actual, expected.numpy(), rtol=3e-7)
+
+
+@pytest.mark.parametrize("sample", samples_for("layout"))
+def test_results_do_not_depend_on_memory_layout(sample):
+    outcomes = []
+    for transposed in (False, True):
+        with simamp.simulate("a100"):
+            inputs = [
+                paddle.to_tensor(x.T.copy()).T if transposed else paddle.to_tensor(x)
+                for x in sample.arrays()
+            ]
+            outcomes.append([widen(x._array) for x in sample.results(paddle, *inputs)])
+    for actual, expected in zip(*outcomes, strict=True):
+        assert_same_bits(actual, expected)
+
+
+def all_op_names(kind=Op):
+    names = {getattr(kind, "name", None)} if kind.__module__.startswith("simamp.") else set()
+    return (names - {None}).union(*map(all_op_names, kind.__subclasses__()))
+
+
+def test_every_op_has_a_sample_and_a_row_in_the_kernel_tables():
+    with op_events() as events:
+        for sample in SAMPLES:
+            forward_and_backward(sample, sample.arrays())
+    assert all_op_names() - {event.op.label for event in events} == TESTED_ELSEWHERE
+    on_floats = {event.op.kernel_name for event in events if event.dtype == "float32"}
+    assert on_floats - known_ops() == {None}
