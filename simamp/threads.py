@@ -1,6 +1,9 @@
 """How many threads to use. It never changes a result."""
 
 import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from functools import cache
 
 from simamp.errors import InputError
@@ -19,6 +22,20 @@ def thread_count() -> int:
         len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     )
     return max(cores // int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1")), 1)
+
+
+def in_parallel(work: Callable[[int, int], None], most: int) -> None:
+    """Call `work(share, shares)` for each share, on up to `most` threads."""
+    shares = min(most, thread_count()) if most > 1 else 1
+    if shares == 1:
+        return work(0, 1)
+    with ThreadPoolExecutor(shares - 1) as pool:
+        others = [
+            pool.submit(copy_context().run, work, share, shares) for share in range(1, shares)
+        ]
+        work(0, shares)
+    for other in others:
+        other.result()
 
 
 @cache

@@ -11,7 +11,14 @@ import numpy as np
 
 from simamp.arithmetic.exact_product import exact_product
 from simamp.arithmetic.formats import FLOAT32, FLOAT64, INT64, Array
-from simamp.arithmetic.operands import stacked_product, tiles
+from simamp.arithmetic.operands import (
+    MODERATE_EXPONENT,
+    all_finite,
+    compiled_operands,
+    is_moderate,
+    stacked_product,
+    tiles,
+)
 from simamp.arithmetic.rounding import flush_subnormals
 
 # How many products to hold at a time, so that a step runs in the CPU's cache.
@@ -25,6 +32,10 @@ def exact_steps_product(a: Array, b: Array, c: Array | None, *, step: int) -> Ar
     """CDNA 1: each step's products and the running value are added exactly, and rounded once."""
 
     def chain(a: Array, b: Array, total: Array) -> Array:
+        if (packed := compiled_operands(a, b, step, -126)) and packed.are_finite:
+            result = packed.product("cdna1", total)
+            if all_finite(result):
+                return result
         for start in range(0, a.shape[-1], step):
             total = exact_product(a[:, :, start : start + step], b[:, start : start + step], total)
         return total
@@ -43,6 +54,8 @@ def pairwise_product(a: Array, b: Array, c: Array | None, *, step: int, flushes:
         return settle(total + terms[0])
 
     def chain(a: Array, b: Array, c: Array) -> Array:
+        if flushes and step == 4 and (packed := compiled_operands(a, b, step, -126)):
+            return packed.product("cdna2", c)
         # Sums of multiples of 2^-126 are never subnormal.
         can_underflow = _smallest(a) * _smallest(b) < 2.0**-100 or _smallest(c) < 2.0**-100
         return _chained(partial(one_step, flushes and can_underflow), step, a, b, c)
@@ -66,13 +79,26 @@ def aligned_product(
             products = np.where(np.abs(products) >= 2.0**128, products * np.inf, products)
         scale = _two_to(fraction_bits - np.maximum(top, _NO_EXPONENT))
         products *= scale
-        dot = np.trunc(products, out=products).sum(0) / scale
+        dot = np.trunc(products, out=products).sum(0, initial=0.0) / scale
         scale = _two_to(fraction_bits - np.maximum(top, np.maximum(_exponents(total, -126), -126)))
         joined = (np.floor(dot * scale * 256) / 256 + np.floor(total * scale)) / scale
         scale = _two_to(fraction_bits + 7 - np.maximum(np.frexp(joined)[1] - 1, -126))
         return (np.floor(joined * scale) / scale).astype(FLOAT32)
 
-    return stacked_product(partial(_chained, one_step, step), a, b, c)
+    def chain(a: Array, b: Array, c: Array) -> Array:
+        if step << (fraction_bits + 2) <= 2**31 and (
+            packed := compiled_operands(a, b, step, min_exponent)
+        ):
+            left, right = packed.left, packed.right
+            if (
+                packed.are_finite
+                and is_moderate(left.lowest + right.lowest, left.highest + right.highest, c)
+                and not c.any()
+            ):
+                return packed.product("cdna3", c + 0, fraction_bits, -MODERATE_EXPONENT)
+        return _chained(one_step, step, a, b, c)
+
+    return stacked_product(chain, a, b, c)
 
 
 def _chained(one_step: _Step, step: int, a: Array, b: Array, c: Array) -> Array:

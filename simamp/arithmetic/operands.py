@@ -3,10 +3,14 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
+from simamp.arithmetic.compiled import compiled_kernels
 from simamp.arithmetic.formats import FLOAT32, FLOAT64, Array, canonical, quietly
+
+MODERATE_EXPONENT = 90
 
 
 @quietly
@@ -54,6 +58,26 @@ def tiles(shape: tuple[int, ...], size: int) -> Iterator[tuple[slice, ...]]:
         cuts.append([slice(start, start + extent) for start in range(0, length, extent)])
         size //= extent
     return itertools.product(*reversed(cuts))
+
+
+def compiled_operands(a: Array, b: Array, step: int, min_exponent: int) -> Any:
+    """Packed for the compiled matrix units, or None if numpy should do the work."""
+    compiled = compiled_kernels(is_large=a.size * b.shape[-1] > 1 << 23)
+    return compiled and compiled.Operands(a, b, step, min_exponent)
+
+
+def is_moderate(low: int, high: int, c: Array) -> bool:
+    """Whether products with exponents from `low` to `high`, added to `c`, are safe in float32.
+
+    Products within 2^-60 to 2^60 keep running values within 2^-90 to 2^127, where float32 can hold
+    every product and scale, and no sum overflows or is subnormal.
+    """
+    if low < -60 or high > 60:
+        return False
+    size = np.abs(c) if c.any() else np.zeros(())
+    return bool(
+        ((size <= 2.0**MODERATE_EXPONENT) & ((size >= 2.0**-MODERATE_EXPONENT) | (size == 0))).all()
+    )
 
 
 def all_finite(*arrays: Array) -> bool:

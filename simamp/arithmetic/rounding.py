@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 
 from simamp.arithmetic.blocks import map_blocks
+from simamp.arithmetic.compiled import compiled_kernels
 from simamp.arithmetic.formats import (
     BFLOAT16,
     BOOL,
@@ -25,6 +26,7 @@ from simamp.arithmetic.formats import (
 
 # Below this size numpy's float16 cast, even at its slowest, beats a dozen calls into numpy.
 _FEW = 512
+_MANY = 1 << 20
 
 _FLOAT32_EXPONENT = 0x7F80_0000
 _FLOAT64_EXPONENT = 0x7FF << 52
@@ -35,6 +37,8 @@ _TF32_HALF_STEP = 0x1000
 def widen(x: Array) -> Array:
     """Turn float16 and bfloat16 into float32, exactly. Leave other dtypes as they are."""
     if x.dtype == FLOAT16:
+        if x.size > _FEW and (compiled := compiled_kernels(x.size > _MANY)):
+            return compiled.widen_float16(x)
         # numpy's cast branches on zeros and subnormals, of which gradients are full.
         return np.asarray(_float16_values().take(bits(x), mode="wrap"))
     if x.dtype == BFLOAT16:
@@ -52,6 +56,8 @@ def _float16_values() -> Array:
 def narrow(x: Array, dtype: DType) -> Array:
     """Round float32 to float16 or bfloat16. Subnormals are kept, and overflow gives infinity."""
     if dtype == FLOAT16 and x.size > _FEW:
+        if compiled := compiled_kernels(x.size > _MANY):
+            return compiled.narrow_to_float16(x)
         return map_blocks(_float16_bits, np.dtype(np.uint16), x).view(FLOAT16)
     # From float32, and only from it, every release of numpy and ml_dtypes rounds once.
     result = np.asarray(x, dtype)
@@ -80,7 +86,10 @@ def _float16_bits(x: Array) -> Array:
 
 def round_to(x: Array, dtype: DType) -> Array:
     """Round float32 to a half type, but keep it in float32. Other dtypes change nothing."""
-    return canonical(widen(narrow(x, dtype))) if dtype in HALVES else x
+    if dtype not in HALVES:
+        return x
+    rounded = widen(narrow(x, dtype))
+    return rounded if dtype == FLOAT16 else canonical(rounded)
 
 
 @quietly

@@ -26,17 +26,22 @@ from simamp.arithmetic.formats import (
     DType,
     bits,
 )
-from simamp.arithmetic.operands import all_finite, nonfinite_terms, stacked_product, tiles
+from simamp.arithmetic.operands import (
+    MODERATE_EXPONENT,
+    all_finite,
+    compiled_operands,
+    is_moderate,
+    nonfinite_terms,
+    stacked_product,
+    tiles,
+)
 from simamp.arithmetic.rounding import round_once, round_to, truncate_to_tf32
+from simamp.threads import in_parallel
 
 # How many products to hold at a time, so that a step runs in the CPU's cache.
 _TILE = 1 << 17
 # The exponent of zero: so low that no other factor can lift its product to the floor.
 _NO_EXPONENT = -1000
-# Products within 2^-60 to 2^60 keep running values within 2^-90 to 2^127, where float32 can hold
-# every product and scale, and no sum overflows or is subnormal.
-_MODERATE_PRODUCT = 60
-_MODERATE_VALUE = 90
 
 
 def tensor_core_product(
@@ -79,27 +84,40 @@ class _Unit:
     accumulator: DType
 
     def product(self, a: Array, b: Array, c: Array) -> Array:
-        if not all_finite(a, b):
+        packed = self.accumulator == FLOAT32 and compiled_operands(
+            a, b, self.step, self.min_input_exponent
+        )
+        if not (packed.are_finite if packed else all_finite(a, b)):
             # From the step that meets an infinity, finite terms can no longer overflow.
             before_a = self._before_nonfinite(a)
             before_b = self._before_nonfinite(b.mT).mT
             return self.product(before_a, before_b, c) + nonfinite_terms(a, b)
+
+        if packed:
+            moderate = self._is_moderate(packed.left[2:], packed.right[2:], c)
+            model = "nvidia" if moderate else "nvidia-wide"
+            return packed.product(model, c, self.fraction_bits, self._floor(moderate)) + 0
 
         # numpy's loops are quick only along the last axis, so the longest goes there.
         order = sorted(range(3), key=lambda axis: c.shape[axis])
         axes = (0, *(axis + 1 for axis in order))
         left = self._factors(a.transpose(2, 0, 1)[:, :, :, None].transpose(axes))
         right = self._factors(b.transpose(1, 0, 2)[:, :, None, :].transpose(axes))
-        moderate = self._is_moderate(left, right, c)
+        moderate = self._is_moderate(_span(left.exponents), _span(right.exponents), c)
         if not moderate:
             left, right = (_Factors(x.values.astype(FLOAT64), x.exponents) for x in (left, right))
 
         result = np.empty(c.shape, FLOAT32)
         source, target = c.transpose(order), result.transpose(order)
-        for tile in tiles(target.shape, _TILE // self.step):
-            target[tile] = self._chain(
-                _part(left, tile), _part(right, tile), source[tile], moderate
-            )
+        boxes = list(tiles(target.shape, _TILE // self.step))
+
+        def work(share: int, shares: int) -> None:
+            for tile in boxes[share::shares]:
+                target[tile] = self._chain(
+                    _part(left, tile), _part(right, tile), source[tile], moderate
+                )
+
+        in_parallel(work, len(boxes) // 2)
         return result
 
     def _before_nonfinite(self, rows: Array) -> Array:
@@ -117,24 +135,19 @@ class _Unit:
         exponents += (values == 0) * np.int16(_NO_EXPONENT)
         return _Factors(values, exponents)
 
-    def _is_moderate(self, left: _Factors, right: _Factors, c: Array) -> bool:
-        """Whether 32-bit lanes, which are twice as quick, are enough for the products."""
-        (low_a, high_a), (low_b, high_b) = _span(left.exponents), _span(right.exponents)
-        size = np.abs(c)
-        extreme = (size > 2.0**_MODERATE_VALUE) | ((size < 2.0**-_MODERATE_VALUE) & (size > 0))
-        return (
-            self.step * 2 ** (self.fraction_bits + 2) <= 2**31
-            and low_a + low_b >= -_MODERATE_PRODUCT
-            and high_a + high_b <= _MODERATE_PRODUCT
-            and not extreme.any()
-        )
+    def _is_moderate(self, left: tuple[int, int], right: tuple[int, int], c: Array) -> bool:
+        """Whether 32-bit lanes, which are twice as quick, are enough for these exponent spans."""
+        fits = self.step * 2 ** (self.fraction_bits + 2) <= 2**31
+        return fits and is_moderate(left[0] + right[0], left[1] + right[1], c)
+
+    def _floor(self, moderate: bool) -> int:
+        floor = (4 if self.accumulator == FLOAT16 else -108) - self.fraction_bits
+        return max(floor, -MODERATE_EXPONENT) if moderate else floor
 
     def _chain(self, left: _Factors, right: _Factors, c: Array, moderate: bool) -> Array:
         """Run every step for one tile of the result. float64 holds each sum exactly."""
         half = self.accumulator == FLOAT16
-        floor = (4 if half else -108) - self.fraction_bits
-        if moderate:
-            floor = max(floor, -_MODERATE_VALUE)
+        floor = self._floor(moderate)
         total = c.astype(FLOAT64, order="C")
         for start in range(0, len(left.values), self.step):
             ks = slice(start, start + self.step)

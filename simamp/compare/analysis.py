@@ -104,6 +104,8 @@ class Comparison:
         self.report = Report(script=script, sides=(self._tallies[0].side, self._tallies[1].side))
         #: The first two ops whose results differ.
         self.parting: tuple[Call, Call] | None = None
+        #: The first two before those whose dtypes differ, although their values are equal.
+        self._retyped: tuple[Call, Call] | None = None
         self._stride = 1
 
     def run(self, first: Iterable[list[Sent]], second: Iterable[list[Sent]]) -> Report:
@@ -139,6 +141,10 @@ class Comparison:
         if self.parting is None and not all(same_values(*result) for result in results):
             self.parting, report.first_difference, report.equal = pair, row, False
             report.causes = explain(pair, self._devices)
+            if self._retyped is not None and not any(cause.field for cause in report.causes):
+                report.causes += explain(self._retyped, self._devices)
+        if self.parting is None and self._retyped is None and dtypes[0] != dtypes[1]:
+            self._retyped = pair
         self._keep(row)
 
     def _keep(self, row: Row) -> None:

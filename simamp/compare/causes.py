@@ -54,7 +54,7 @@ def explain(calls: tuple[Call, Call], devices: tuple[Device, Device]) -> list[Ca
     causes = _arithmetic_causes(first, second, devices)
     if len(calls[0].events) != len(calls[1].events):
         unfused = devices[len(calls[1].events) > 1]
-        text = f"{unfused.name} runs Linear as a matmul and an add, so the product is rounded before the bias is added"
+        text = f"{unfused.name} runs Linear as a matmul and an add, so the bias is added apart, in its own dtype"
         causes.append(_cause(unfused, "paddle.place.type", text))
     elif first.op.label != second.op.label:
         text = f"{devices[1].name} runs {second.op.label} where {devices[0].name} runs {first.op.label}"

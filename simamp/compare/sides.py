@@ -33,9 +33,10 @@ def _by_step(streams: list[Connection]) -> Iterator[list[Sent]]:
             for stream, events in received.items()
             if stream not in ended and not (events and events[-1].event.key.step > step)
         ]:
-            for stream in wait(behind):
+            ready: list[Any] = wait(behind)
+            for stream in ready:
                 try:
-                    received[stream].append(stream.recv())  # type: ignore[union-attr]
+                    received[stream].append(stream.recv())
                 except (EOFError, OSError):
                     ended.add(stream)
         yield [

@@ -37,7 +37,7 @@ def raw_bytes(array: Array) -> Array:
 def describe(array: Array, *, with_statistics: bool = True) -> Value:
     text = _type_text(array.dtype, array.shape)
     digest = xxhash.xxh3_64(text.encode())
-    digest.update(raw_bytes(array))
+    digest.update(raw_bytes(array).data)
     value = Value(text, digest.hexdigest())
     if array.size <= _FEW:
         value.values = [

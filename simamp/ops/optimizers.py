@@ -9,9 +9,12 @@ from typing import Any
 import numpy as np
 
 from simamp.arithmetic import extrema
-from simamp.arithmetic.formats import Array
+from simamp.arithmetic.compiled import compiled_kernels
+from simamp.arithmetic.formats import FLOAT32, Array
 from simamp.device import Arithmetic
 from simamp.engine.op import Arrays, Op, Shaped, Spec
+
+_FEW, _MANY = 64, 1 << 20
 
 
 class Update(Op):
@@ -101,12 +104,29 @@ class Adam(Update):
         *largest: Array,
     ) -> tuple[Array, ...]:
         beta1, beta2 = on.constant(self.beta1), on.constant(self.beta2)
-        m = beta1 * m + (1 - beta1) * g
-        v = beta2 * v + (1 - beta2) * g * g
-        largest = tuple(extrema.maximum(v, before) for before in largest)
-        spread = np.sqrt(largest[0] if largest else v) / np.sqrt(1 - power2[0]) + self.epsilon
-        p = p + (m / spread) * -(rate / (1 - power1[0]))
+        rate, keep = self.decayed(rate)
+        correction, stride = np.sqrt(1 - power2[0]), -(rate / (1 - power1[0]))
+        compiled = (
+            p.size > _FEW
+            and p.dtype == FLOAT32
+            and not largest
+            and compiled_kernels(p.size > _MANY)
+        )
+        if compiled:
+            p, m, v = compiled.adam(
+                p, g, m, v, (keep, beta1, beta2, correction, self.epsilon, stride)
+            )
+        else:
+            m = beta1 * m + (1 - beta1) * g
+            v = beta2 * v + (1 - beta2) * g * g
+            largest = tuple(extrema.maximum(v, before) for before in largest)
+            spread = np.sqrt(largest[0] if largest else v) / correction + self.epsilon
+            p = p * keep + (m / spread) * stride
         return p, m, v, power1 * beta1, power2 * beta2, *largest
+
+    def decayed(self, rate: Array) -> tuple[Array, Array]:
+        """The rate to use, and the share of the weight that decay leaves."""
+        return rate, np.ones_like(rate)
 
 
 class AdamW(Adam):
@@ -114,11 +134,9 @@ class AdamW(Adam):
     decay: float
     rate_ratio: float
 
-    def step(
-        self, on: Arithmetic, p: Array, g: Array, rate: Array, *state: Array
-    ) -> tuple[Array, ...]:
+    def decayed(self, rate: Array) -> tuple[Array, Array]:
         rate = rate * self.rate_ratio
-        return super().step(on, p * (1 - rate * self.decay), g, rate, *state)
+        return rate, 1 - rate * self.decay
 
 
 class Adadelta(Update):

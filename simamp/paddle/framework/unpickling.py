@@ -47,7 +47,8 @@ class _Array(np.ndarray[Any, Any]):
     def __setstate__(self, state: Any) -> None:
         _, shape, kind, is_fortran, data = state
         data = data.encode("latin1") if isinstance(data, str) else bytes(memoryview(data))
-        super().__setstate__((1, tuple(shape), kind.dtype, bool(is_fortran), data))
+        checked: Any = 1, tuple(shape), kind.dtype, bool(is_fortran), data
+        super().__setstate__(checked)
 
 
 def _stored_tensor(code: str, names: Mapping[str, Any]) -> Any:

@@ -233,7 +233,7 @@ class Tensor(BaseTensor):
 
         __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = _operator
         __truediv__ = __rtruediv__ = __pow__ = __gt__ = __ge__ = __lt__ = __le__ = _operator
-        __getitem__ = __ne__ = _operator  # type: ignore[assignment]
+        __getitem__ = _operator
 
 
 class DenseTensor:

@@ -114,13 +114,13 @@ def cross_entropy(
         soft_label, lacks_class_axis = True, False
 
     # Paddle works these out even when no weight needs them, so they show in its op statistics.
-    classes = label if soft_label else T.cast(label != ignore_index, label.dtype) * label
+    classes = label if soft_label else T.cast(T.not_equal(label, ignore_index), label.dtype) * label
     loss = run(CrossEntropy(axis, soft_label, use_softmax, ignore_index), input, label)
     if weight is not None:
         if soft_label:
             weight = T.matmul(T.cast(label, weight.dtype), weight, transpose_y=True)
         else:
-            counted = T.squeeze(T.cast(label != ignore_index, loss.dtype), axis)
+            counted = T.squeeze(T.cast(T.not_equal(label, ignore_index), loss.dtype), axis)
             weight = T.gather_nd(weight, _class_axis_last(classes, axis)) * counted
         weight = T.reshape(weight, loss.shape)
         loss = T.cast(loss, weight.dtype) * weight
@@ -145,7 +145,9 @@ def _mean_of_counted(
     widened = ignore_index >= 0 and loss._array.dtype == FLOAT16
     total = T.sum(loss, dtype="float32" if widened else None)
     if ignore_index >= 0:
-        counted = T.cast(label != ignore_index, total.dtype if weight is None else weight.dtype)
+        counted = T.cast(
+            T.not_equal(label, ignore_index), total.dtype if weight is None else weight.dtype
+        )
         weight = _weighted(counted, weight)
     count = T.sum(weight)
     mean = total / (count + T.equal(count, 0.0).astype(count.dtype))

@@ -1,0 +1,34 @@
+"""Compiled twins of the busiest numpy kernels. They give the same bits, and need numba."""
+
+import os
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+from simamp.errors import InputError
+
+
+def compiled_kernels(is_large: bool) -> Any:
+    """The module of compiled kernels, or None if numpy should do the work.
+
+    Importing numba takes longer than a whole small script, so that waits for a large array.
+    """
+    choice = os.environ.get("SIMAMP_KERNELS", "").lower()
+    if choice not in ("", "numpy", "numba"):
+        raise InputError(
+            f"SIMAMP_KERNELS is {choice!r}. Set it to numpy or numba, or leave it unset."
+        )
+    if choice == "numpy" or not (choice or is_large or _load.cache_info().currsize):
+        return None
+    if choice and _load() is None:
+        raise InputError("SIMAMP_KERNELS is numba, which is not installed. Install simamp[fast].")
+    return _load()
+
+
+@cache
+def _load() -> Any:
+    try:
+        import_module("numba")
+    except ImportError:
+        return None
+    return import_module("simamp.arithmetic.compiled.kernels")

@@ -1,0 +1,6 @@
+"""All the compiled kernels."""
+
+from simamp.arithmetic.compiled.elementwise import adam, narrow_to_float16, widen_float16
+from simamp.arithmetic.compiled.products import Operands
+
+__all__ = ["Operands", "adam", "narrow_to_float16", "widen_float16"]

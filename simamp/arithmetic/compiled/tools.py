@@ -1,0 +1,34 @@
+"""Compiling, and looking at the bits of a float inside a kernel."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from numba.extending import intrinsic
+
+# No fast-math: nothing may be fused or reordered.
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    try:
+        return numba.njit(cache=True, **_OPTIONS)(function)
+    except RuntimeError:  # No folder can be written to, so each process compiles for itself.
+        return numba.njit(**_OPTIONS)(function)
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    return numba.njit(forceinline=True, **_OPTIONS)(function)
+
+
+def _reinterpreting(source: Any, target: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(target))
+
+    return intrinsic(lambda typing_context, value: (target(source), generate))
+
+
+bits32 = _reinterpreting(numba.float32, numba.int32)
+float32_from = _reinterpreting(numba.int32, numba.float32)
+bits64 = _reinterpreting(numba.float64, numba.int64)
+float64_from = _reinterpreting(numba.int64, numba.float64)
