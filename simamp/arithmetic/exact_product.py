@@ -41,8 +41,7 @@ def _product(a: Array, b: Array, c: Array, accumulator: DType) -> Array:
     # Products of float32 values are exact in float64, and far from its overflow and underflow.
     a, b = a.astype(FLOAT64), b.astype(FLOAT64)
     estimate = a @ b
-    estimate += c
-    estimate += 0.0  # turns -0 into +0
+    estimate += c + np.float32(0)  # No term is then -0, so neither is a zero sum.
     bracket = partial(_bracket, estimate, depth=a.shape[-1], accumulator=accumulator)
 
     row_norms = np.sqrt(np.einsum("gmk,gmk->gm", a, a))
@@ -65,9 +64,11 @@ def _bracket(estimate: Array, mass: Array, depth: int, accumulator: DType) -> tu
     # round once more. The slack covers the rounding in `mass` and in this bound.
     error = mass
     error *= depth * (1 + depth * 2.0**-50) / 4
-    error += np.abs(estimate)
+    bound = np.abs(estimate)
+    error += bound
     error *= 2.0**-51 * (1 + 2.0**-10)
-    low, high = round_once(estimate - error, accumulator), round_once(estimate + error, accumulator)
+    low = round_once(np.subtract(estimate, error, out=bound), accumulator)
+    high = round_once(np.add(estimate, error, out=bound), accumulator)
     return low, np.flatnonzero(bits(low) != bits(high))
 
 

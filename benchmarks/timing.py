@@ -1,0 +1,51 @@
+"""Measuring, and printing ratios."""
+
+import os
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from unittest import mock
+
+KERNELS = ["numpy", "numba"] if find_spec("numba") else ["numpy"]
+
+
+def best(function, repeats=5, clock=time.process_time):
+    """The shortest of a few calls, after one that warms caches."""
+    function()
+    times = []
+    for _ in range(repeats):
+        start = clock()
+        function()
+        times.append(clock() - start)
+    return min(times)
+
+
+@contextmanager
+def environment(**variables):
+    with mock.patch.dict(os.environ, variables):
+        yield
+
+
+def with_each_kernel_set(measure):
+    results = []
+    for choice in KERNELS:
+        with environment(SIMAMP_KERNELS=choice):
+            results.append(measure())
+    return results
+
+
+def in_a_fresh_process(code):
+    """The CPU seconds and the peak resident memory of a process that runs `code`."""
+    # Linux only. `ru_maxrss` would start from this process's own peak.
+    told = f"{code}
+import time
+print(time.process_time(), open('/proc/self/status').read())"
+    output = subprocess.check_output([sys.executable, "-W", "ignore", "-c", told], cwd=Path(__file__).parent, text=True)
+    return float(output.split()[0]), int(output.partition("VmHWM:")[2].split()[0])
+
+
+def report(title, *ratios):
+    print(f"  {title:<66}" + "".join(f"{ratio:>9.3g}" for ratio in ratios), flush=True)

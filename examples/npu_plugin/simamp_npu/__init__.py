@@ -1,0 +1,1 @@
+"""Every descriptor in this package becomes a device."""

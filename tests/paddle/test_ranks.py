@@ -1,0 +1,121 @@
+import json
+import os
+
+import pytest
+
+import simamp
+from tests.support import write
+
+START = """
+import json, os, sys
+import paddle
+import paddle.distributed as dist
+from paddle.distributed import fleet
+dist.init_parallel_env()
+rank = dist.get_rank()
+"""
+TRAINING = """
+import simamp
+strategy = fleet.DistributedStrategy()
+strategy.hybrid_configs = {sys.argv[1]: 2}
+fleet.init(is_collective=True, strategy=strategy)
+paddle.seed(rank)
+model = paddle.nn.Sequential(paddle.nn.Linear(4, 6), paddle.nn.Tanh(), paddle.nn.Linear(6, 4))
+optimizer = fleet.distributed_optimizer(paddle.optimizer.AdamW(0.01, parameters=model.parameters()))
+simamp.inject("inf", gradient_of=model[0].weight, step=1, rank=1)
+model, scaler = fleet.distributed_model(model), fleet.distributed_scaler(paddle.amp.GradScaler(init_loss_scaling=64))
+x, history = paddle.randn([5, 4]), []
+for step in range(3):
+    with paddle.amp.auto_cast():
+        loss = paddle.nn.functional.mse_loss(model(x), x)
+    scaler.scale(loss).backward()
+    scaler.step(optimizer)
+    scaler.update()
+    optimizer.clear_grad()
+    history.append([float(scaler._scale), [p.tolist() for p in model.parameters()]])
+print(json.dumps(history))
+"""
+
+
+@pytest.fixture
+def ranks(tmp_path):
+    def run(code, count=2, **options):
+        outputs = simamp.run_ranks(write(tmp_path / "script.py", START + code), count, **options)
+        return [json.loads(output.splitlines()[-1]) for output in outputs]
+
+    return run
+
+
+def test_collectives_round_in_rank_order(ranks):
+    code = """
+total = paddle.to_tensor([[2048, 60000], [1, 60000], [1, -60000]][rank], "float16")
+dist.all_reduce(total)
+top, shared, gathered = paddle.to_tensor([rank]), paddle.to_tensor([rank]), []
+dist.all_gather(gathered, top)
+dist.reduce(top, 1, dist.ReduceOp.MAX)
+dist.broadcast(shared, 2)
+dist.barrier()
+print(json.dumps([total.tolist(), top.item(), shared.item(), [x.item() for x in gathered], str(top.place)]))
+"""
+    expected = [
+        [[2048, float("inf")], top, 2, [0, 1, 2], f"Place(gpu:{rank})"]
+        for rank, top in enumerate((0, 2, 2))
+    ]
+    assert ranks(code, 3) == expected
+
+
+@pytest.mark.parametrize("device", ["a100", "xpu3"])
+def test_sharded_and_unsharded_training_agree_and_all_ranks_skip_an_overflow(ranks, device):
+    plain, sharded = (
+        ranks(TRAINING, args=[degree], device=device) for degree in ("dp_degree", "sharding_degree")
+    )
+    assert plain[0] == plain[1] == sharded[0] == sharded[1]
+    scales, weights = zip(*plain[0], strict=True)
+    assert scales == (64, 32, 32)
+    assert weights[0] == weights[1] != weights[2]
+
+
+def test_no_sync_and_decorating_a_sharding_optimizer(ranks):
+    code = """
+layer = paddle.nn.Linear(1, 1, bias_attr=False)
+model, seen = paddle.DataParallel(layer), []
+with model.no_sync():
+    model(paddle.full([1, 1], rank + 1.0)).backward()
+seen.append(layer.weight.grad.item())
+model(paddle.zeros([1, 1])).backward()
+seen.append(layer.weight.grad.item())
+inner = paddle.optimizer.AdamW(parameters=layer.parameters())
+paddle.amp.decorate(layer, fleet.meta_optimizers.DygraphShardingOptimizer(inner, None), "O2")
+print(json.dumps([*seen, inner._multi_precision]))
+"""
+    assert ranks(code) == [[1, 1.5, True], [2, 1.5, True]]
+
+
+@pytest.mark.parametrize(
+    ("second", "message"),
+    [
+        ("raise KeyError('lost')", r"(?s)rank 1 failed.*KeyError: 'lost'"),
+        (
+            "dist.barrier()",
+            r"rank 0 called all_reduce\(sum\) of float32\[1\], but rank 1 called barrier",
+        ),
+        ("dist.all_reduce(paddle.ones([2]))", r"rank 1 called all_reduce\(sum\) of float32\[2\]"),
+        ("pass", "rank 1 ended"),
+        ("os.kill(os.getpid(), 9)", "rank 1 failed with exit status 137"),
+    ],
+)
+def test_a_rank_that_goes_astray_ends_the_run(ranks, tmp_path, second, message):
+    code = f"""
+open({str(tmp_path)!r} + f"/{{os.getpid()}}.pid", "w").close()
+dist.barrier()
+if rank == 0:
+    dist.all_reduce(paddle.ones([1]))
+else:
+    {second}
+"""
+    with pytest.raises(simamp.InputError, match=message):
+        ranks(code)
+    assert len(started := list(tmp_path.glob("*.pid"))) == 2
+    for path in started:
+        with pytest.raises(ProcessLookupError):
+            os.kill(int(path.stem), 0)
