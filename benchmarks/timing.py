@@ -40,10 +40,10 @@ def with_each_kernel_set(measure):
 def in_a_fresh_process(code):
     """The CPU seconds and the peak resident memory of a process that runs `code`."""
     # Linux only. `ru_maxrss` would start from this process's own peak.
-    told = f"{code}
-import time
-print(time.process_time(), open('/proc/self/status').read())"
-    output = subprocess.check_output([sys.executable, "-W", "ignore", "-c", told], cwd=Path(__file__).parent, text=True)
+    told = f"{code}\nimport time\nprint(time.process_time(), open('/proc/self/status').read())"
+    output = subprocess.check_output(
+        [sys.executable, "-W", "ignore", "-c", told], cwd=Path(__file__).parent, text=True
+    )
     return float(output.split()[0]), int(output.partition("VmHWM:")[2].split()[0])
 
 

@@ -117,7 +117,8 @@ class _Waker:
         return (yield)
 
     def pytest_terminal_summary(self, terminalreporter: Any, exitstatus: int) -> None:
-        if _RUN in self._config.stash:
+        # A worker sees only some of the tests, and would take the others' files for unused.
+        if _RUN in self._config.stash and not hasattr(self._config, "workerinput"):
             _run(self._config).results.summarize(terminalreporter, exitstatus, self._skipped)
 
     @pytest.hookimpl(optionalhook=True)

@@ -1,4 +1,5 @@
 import os
+from contextlib import nullcontext
 
 import pytest
 
@@ -8,10 +9,10 @@ pytest_plugins = ["pytester"]
 
 
 @pytest.fixture(autouse=True)
-def machine(monkeypatch):
+def machine(monkeypatch, request):
     """Each test starts on a fresh a100, whatever the environment says."""
     for name in list(os.environ):
         if name.startswith(("FLAGS_", "XPU_", "SIMAMP_DEVICE")):
             monkeypatch.delenv(name)
-    with simamp.simulate("a100") as fresh:
-        yield fresh
+    with nullcontext() if "simamp_device" in request.fixturenames else simamp.simulate("a100"):
+        yield

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from simamp.arithmetic.formats import Array
+from simamp.arithmetic.formats import FLOAT32, HALVES, Array
 from simamp.device import Arithmetic
 from simamp.engine.op import Op, Saved, Shape, Shaped, Spec
 from simamp.ops.shapes import has_rank, same_dtype
@@ -80,7 +80,9 @@ class Conv2d(Image):
         )
 
     def _check(self, x: Shaped, weight: Shaped) -> None:
-        same_dtype(self, x, weight)
+        # The example in the docs of `amp_guard` gives a decorated layer a float32 input.
+        if isinstance(self, Conv2dTranspose) or x.dtype != FLOAT32 or weight.dtype not in HALVES:
+            same_dtype(self, x, weight)
         has_rank(self, x, 4)
         has_rank(self, weight, 4)
 

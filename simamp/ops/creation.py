@@ -40,6 +40,16 @@ class Full(Source):
         return filled(self.shape, self.value, self.dtype)
 
 
+class Fill(Full):
+    """The same, as Paddle counts it when it initializes a variable."""
+
+    name = "full_"
+
+    @property
+    def kernel_name(self) -> str:
+        return Full.name
+
+
 class FullLike(Op):
     name = "fill_any_like"
     moves_data = True

@@ -11,7 +11,7 @@ from simamp.arithmetic.rounding import convert, widen
 from simamp.arithmetic.sums import tree_product
 from simamp.device import Arithmetic
 from simamp.engine.op import Op, Saved, Shape, Shaped, Spec
-from simamp.ops.shapes import Elementwise, one_axis, some_axes
+from simamp.ops.shapes import one_axis, some_axes
 
 
 class Reduction(Op):
@@ -198,14 +198,20 @@ class SquaredL2Norm(Op):
         return on.round(saved.x * dy.reshape(())) * 2
 
 
-class CumSum(Elementwise):
+class CumSum(Op):
     """One running total from the front, kept wide and rounded as it is stored."""
 
     name = "cumsum"
-    axis: int
+    #: None runs through all the elements.
+    axis: int | None
+
+    def infer(self, x: Shaped) -> Spec:
+        one_axis(self, self.axis or 0, len(x.shape))
+        return Spec((math.prod(x.shape),) if self.axis is None else x.shape, x.dtype)
 
     def forward(self, on: Arithmetic, x: Array) -> Array:
-        return np.add.accumulate(x, one_axis(self, self.axis, x.ndim)) if x.ndim else x
+        return np.cumsum(x, self.axis, x.dtype).reshape(self.infer(x).shape)
 
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
-        return np.flip(self.forward(on, np.flip(dy, self.axis)), self.axis) if dy.ndim else dy
+        from_end = self.forward(on, np.flip(np.atleast_1d(dy), self.axis))
+        return np.flip(from_end, self.axis).reshape(saved.shape())

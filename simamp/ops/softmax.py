@@ -4,7 +4,7 @@ import numpy as np
 
 from simamp.arithmetic import extrema
 from simamp.arithmetic.elementary import exp, log
-from simamp.arithmetic.formats import Array
+from simamp.arithmetic.formats import BFLOAT16, FLOAT32, Array
 from simamp.device import Arithmetic
 from simamp.engine.op import Op, Saved, Shaped, Spec
 from simamp.ops.shapes import is_index, one_axis, same_dtype, some_axes, with_length
@@ -61,7 +61,10 @@ class LogSoftmax(Softmax):
 
 
 class CrossEntropy(AlongAxis):
-    """Gives the loss, whose class axis has length 1, and the probabilities."""
+    """Gives the loss, whose class axis has length 1, and the probabilities.
+
+    The loss of bfloat16 logits is float32.
+    """
 
     name = "softmax_with_cross_entropy"
     differentiable = 1
@@ -80,7 +83,7 @@ class CrossEntropy(AlongAxis):
             raise self.invalid(
                 f"labels of shape {list(label.shape)} do not fit an input of shape {list(x.shape)}."
             )
-        return Spec(loss, x.dtype), Spec(x.shape, x.dtype)
+        return Spec(loss, FLOAT32 if x.dtype == BFLOAT16 else x.dtype), Spec(x.shape, x.dtype)
 
     def forward(self, on: Arithmetic, x: Array, label: Array) -> tuple[Array, Array]:
         logs = self.log_softmax(on, x) if self.use_softmax else log(x)

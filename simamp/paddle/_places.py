@@ -65,7 +65,7 @@ class CUDAPlace(Place):
 
 
 class XPUPlace(Place):
-    def __init__(self, dev_id: int = 0) -> None:
+    def __init__(self, dev_id: int) -> None:
         super().__init__("xpu", dev_id)
         device_at(self)
 

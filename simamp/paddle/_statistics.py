@@ -4,10 +4,11 @@ from collections.abc import Mapping
 
 from simamp.arithmetic.formats import BFLOAT16, FLOAT16, FLOAT32, DType
 from simamp.engine.events import Event, OpEvent
+from simamp.engine.op import Gradient
 
 _COLUMNS = (FLOAT16, BFLOAT16, FLOAT32)
 # Paddle counts calls of its C++ API, which these go around.
-_UNCOUNTED = frozenset({"check_finite_and_unscale", "grad_add"})
+_UNCOUNTED = frozenset({"check_finite_and_unscale", "grad_add", "sum"})
 # Paddle computes these gradients with one call of a forward op for each result.
 _FORWARD_OP_OF = {
     "sign_grad": "scale",
@@ -32,6 +33,10 @@ class OperatorStatistics:
                 results = sum(output is not None for output in event.outputs)
                 for _ in range(results):
                     self.count(_FORWARD_OP_OF[name], event.dtype)
+                assert isinstance(event.op, Gradient)
+                for dy in event.inputs[: event.op.dy_count]:
+                    if dy is None:  # A part that nothing used gets zeros.
+                        self.count("fill_constant", event.dtype)
 
     def count(self, name: str, dtype: DType) -> None:
         column = _COLUMNS.index(dtype) if dtype in _COLUMNS else len(_COLUMNS)

@@ -78,10 +78,11 @@ def to_static(
     function: Any = None,
     input_spec: Any = None,
     build_strategy: Any = None,
-    backend: str | None = None,
+    backend: str | None = "CINN",
     **kwargs: Any,
 ) -> Any:
-    refuse("jit.to_static", build_strategy=build_strategy, backend=backend)
+    refuse("jit.to_static", build_strategy=build_strategy)
+    # Only builds with CINN use `backend`, and the modelled ones have none.
     if function is None:
         return to_static
     if not isinstance(function, Layer):

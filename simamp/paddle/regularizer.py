@@ -5,21 +5,23 @@ from simamp.paddle.tensor.tensor import Tensor
 
 
 class WeightDecayRegularizer:
-    def __init__(self, coeff: float = 0.0) -> None:
-        self._coeff = coeff
-
     def __call__(self, param: Tensor) -> Tensor:
         raise NotImplementedError
+
+
+class _Decay(WeightDecayRegularizer):
+    def __init__(self, coeff: float = 0.0) -> None:
+        self._coeff = coeff
 
     def __str__(self) -> str:
         return f"{type(self).__name__}, coeff={self._coeff:f}"
 
 
-class L1Decay(WeightDecayRegularizer):
+class L1Decay(_Decay):
     def __call__(self, param: Tensor) -> Tensor:
         return scale(sign(param), self._coeff)
 
 
-class L2Decay(WeightDecayRegularizer):
+class L2Decay(_Decay):
     def __call__(self, param: Tensor) -> Tensor:
         return scale(param, self._coeff)

@@ -93,10 +93,7 @@ class Launch:
 
     def status(self) -> str:
         """The script, the device and how far the recording has come."""
-        steps = []
-        with suppress(OSError), self.recording_of(0).open("rb") as file:
-            file.seek(max(file.seek(0, os.SEEK_END) - 4096, 0))
-            steps = re.findall(rb'"step":(\d+),', file.read())
+        steps = re.findall(rb'"step":(\d+),', self._tail(0))
         step = f", step {int(steps[-1])}" if steps else ""
         return f"{self.job.header.script} on {self.job.header.device}{step}"
 
@@ -151,11 +148,26 @@ class Launch:
     def finish(self) -> None:
         """Wait, and raise if the job failed."""
         outcome = self.wait()
+        if not outcome.status and self._options.record and not self._has_ended_recording():
+            outcome = Outcome(
+                2, "it ended before its recording did. Leave with sys.exit, not os._exit."
+            )
         if outcome.status:
             self.stop()
             problem = outcome.problem or f"it exited with status {outcome.status}."
             script, device = self.job.header.script, self.job.header.device
             raise InputError(f"{script} failed on {device}: {problem}\n{outcome.output}".rstrip())
+
+    def _has_ended_recording(self) -> bool:
+        return all(b'{"end":' in self._tail(rank) for rank in range(self.job.header.ranks))
+
+    def _tail(self, rank: int) -> bytes:
+        try:
+            with self.recording_of(rank).open("rb") as file:
+                file.seek(max(file.seek(0, os.SEEK_END) - 4096, 0))
+                return file.read()
+        except OSError:
+            return b""
 
     def recording(self) -> Path:
         """The finished job's events: the first rank's, then the next one's, and so on."""

@@ -13,13 +13,14 @@ def golden_folder(test_id: str) -> str:
     path, _, test = test_id.partition("::")
     parts = PurePosixPath(path).with_suffix("").parts
     parts = parts[1:] if len(parts) > 1 and parts[0] in ("tests", "test") else parts
-    has_dots = any("." in part for part in parts)
-    return f"{_safe('/'.join(parts) if has_dots else '.'.join(parts))}/{_safe(test)}"
+    # A dot of the path's own must not pass for one that joins two folders.
+    module = path if any("." in part for part in parts) else ".".join(parts)
+    return f"{_safe(module, plain=module != path)}/{_safe(test)}"
 
 
-def _safe(name: str) -> str:
+def _safe(name: str, *, plain: bool = True) -> str:
     """A name that had to change gets a dash and a hash, and no plain name has a dash."""
-    if _PLAIN.fullmatch(name) and not _RESERVED_ON_WINDOWS.fullmatch(name):
+    if plain and _PLAIN.fullmatch(name) and not _RESERVED_ON_WINDOWS.fullmatch(name):
         return name
     digest = hashlib.sha256(name.encode("utf-8", "surrogatepass")).hexdigest()[:10]
     readable = re.sub(r"[^A-Za-z0-9_]+", "_", name)[:48].rstrip("_")

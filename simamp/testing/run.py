@@ -107,9 +107,8 @@ class Run:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
-        if (module := item.getparent(ModuleOnDevice)) is None:
+        if (device := self._device_of(item)) is None:
             return
-        device = module.snapshot.device
         if not passes_markers(device, item.iter_markers("simamp_devices")):
             pytest.skip(f"{device.name} does not pass simamp_devices")
         for definition, (snapshot, request) in list(self._wide.items()):

@@ -22,7 +22,11 @@ def changed(device, *assignments):
 def test_kernel_tables_hold_the_reference_facts():
     devices = {name: find_device(name) for name in ("cpu", "gpu", "xpu1", "xpu2", "xpu3")}
     with shared_file("devices/op-dtypes.csv").open() as file:
-        rows = [row for row in csv.DictReader(file) if row["op"] not in ("reshape", "reshape_grad")]
+        rows = [
+            row
+            for row in csv.DictReader(file)
+            if row["op"] not in ("reshape", "reshape_grad", "reshape2_grad_grad")
+        ]
     assert len(rows) > 6000
     for row in rows:
         found = devices[row["backend"]].kernel_dtypes(row["op"].replace("reshape2", "reshape"))

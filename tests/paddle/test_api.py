@@ -27,7 +27,7 @@ def test_what_is_lacking_fails_by_name():
         with pytest.raises(ImportError, match=r"simamp lacks paddle.nn.GRU"):
             from paddle.nn import GRU  # noqa: F401
         with pytest.raises(ModuleNotFoundError, match=r"simamp lacks the module paddle.audio"):
-            import paddle.audio  # noqa: F401
+            __import__("paddle.audio")
 
 
 def test_the_alias_gives_one_module_and_puts_real_paddle_back(monkeypatch):

@@ -115,7 +115,8 @@ else:
 """
     with pytest.raises(simamp.InputError, match=message):
         ranks(code)
-    assert len(started := list(tmp_path.glob("*.pid"))) == 2
+    started = list(tmp_path.glob("*.pid"))
+    assert len(started) == 2
     for path in started:
         with pytest.raises(ProcessLookupError):
             os.kill(int(path.stem), 0)

@@ -1,5 +1,6 @@
 """Collective calls among all the ranks. Each has finished when it returns."""
 
+from datetime import timedelta
 from enum import IntEnum
 from typing import Any
 
@@ -45,7 +46,11 @@ def get_world_size(group: Group | None = None) -> int:
 
 
 def new_group(
-    ranks: list[int] | None = None, backend: str | None = None, timeout: Any = None
+    ranks: list[int] | None = None,
+    backend: str | None = None,
+    timeout: timedelta = timedelta(minutes=30),
+    nccl_comm_init_option: int = 0,
+    nccl_config: Any = None,
 ) -> Group:
     if ranks is not None and sorted(ranks) != Group().ranks:
         lacks("groups of only some of the ranks")

@@ -1,7 +1,7 @@
 """Datasets, samplers and the data loader."""
 
 from simamp.paddle.io.dataset import Dataset, IterableDataset, Subset, TensorDataset
-from simamp.paddle.io.loader import DataLoader, default_collate_fn, get_worker_info
+from simamp.paddle.io.loader import DataLoader, get_worker_info
 from simamp.paddle.io.sampler import (
     BatchSampler,
     DistributedBatchSampler,
@@ -12,6 +12,6 @@ from simamp.paddle.io.sampler import (
 
 __all__ = [
     "BatchSampler", "DataLoader", "Dataset", "DistributedBatchSampler", "IterableDataset",
-    "RandomSampler", "Sampler", "SequenceSampler", "Subset", "TensorDataset", "default_collate_fn",
+    "RandomSampler", "Sampler", "SequenceSampler", "Subset", "TensorDataset",
     "get_worker_info",
 ]  # fmt: skip

@@ -5,8 +5,7 @@ from simamp.paddle.nn import initializer as initializer
 from simamp.paddle.nn.clip import ClipGradByGlobalNorm as ClipGradByGlobalNorm
 from simamp.paddle.nn.clip import ClipGradByValue as ClipGradByValue
 from simamp.paddle.nn.layer.attention import MultiHeadAttention as MultiHeadAttention
-from simamp.paddle.nn.layer.common import Embedding as Embedding
-from simamp.paddle.nn.layer.common import Linear as Linear
+from simamp.paddle.nn.layer.common import *
 from simamp.paddle.nn.layer.container import LayerDict as LayerDict
 from simamp.paddle.nn.layer.container import LayerList as LayerList
 from simamp.paddle.nn.layer.container import ParameterList as ParameterList

@@ -3,9 +3,11 @@
 import math
 from typing import Any
 
+from simamp.ops.creation import Fill, Full
 from simamp.ops.random import TruncatedGaussian
 from simamp.paddle._dtypes import numpy_dtype
-from simamp.paddle.tensor.creation import full, to_tensor
+from simamp.paddle._runtime import is_static
+from simamp.paddle.tensor.creation import to_tensor
 from simamp.paddle.tensor.random import gaussian, stream, uniform
 from simamp.paddle.tensor.tensor import Tensor, run
 
@@ -44,7 +46,7 @@ class Constant(Initializer):
         self._value = value
 
     def values(self, shape: list[int], dtype: Any) -> Tensor:
-        return full(shape, self._value, dtype)
+        return run((Full if is_static() else Fill)(tuple(shape), numpy_dtype(dtype), self._value))
 
 
 class Assign(Initializer):

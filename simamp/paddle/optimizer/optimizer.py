@@ -210,7 +210,7 @@ class Optimizer:
         if builder is not None:
             return builder.supplied("learning_rate", dtype, self.get_lr)
         if self._rate is None or isinstance(self._learning_rate, LRScheduler):
-            self._rate = T.full([], float(self.get_lr()), dtype)
+            self._rate = Constant(float(self.get_lr())).values([], dtype)
         return self._rate
 
     def _create_state(self, parameter: Tensor, options: Options) -> None:

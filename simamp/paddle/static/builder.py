@@ -228,8 +228,19 @@ def gradients(
 
 
 def append_backward(
-    loss: Tensor, parameter_list: Any = None, no_grad_set: Any = None
+    loss: Tensor,
+    parameter_list: Any = None,
+    no_grad_set: Any = None,
+    callbacks: Any = None,
+    checkpoints: Any = None,
+    distop_context: Any = None,
 ) -> list[tuple[Tensor, Tensor]]:
+    refuse(
+        "static.append_backward",
+        callbacks=callbacks,
+        checkpoints=checkpoints,
+        distop_context=distop_context,
+    )
     return builder().append_backward(loss, parameter_list or (), no_grad_set)
 
 

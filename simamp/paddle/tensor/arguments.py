@@ -65,7 +65,7 @@ def with_out(function: TensorFunction) -> TensorFunction:
     return _declare(wrapper, out=None)
 
 
-def with_placement(function: TensorFunction) -> TensorFunction:
+def with_placement(function: TensorFunction, *, pinnable: bool = True) -> TensorFunction:
     """Add the keywords that say where a new tensor goes and whether it needs a gradient."""
 
     @functools.wraps(function)
@@ -86,7 +86,12 @@ def with_placement(function: TensorFunction) -> TensorFunction:
         result._stop_gradient = not requires_grad
         return result
 
-    return _declare(wrapper, device=None, requires_grad=False, pin_memory=False)
+    return _declare(
+        wrapper, device=None, requires_grad=False, **{"pin_memory": False} if pinnable else {}
+    )
+
+
+with_device = functools.partial(with_placement, pinnable=False)
 
 
 def _declare(wrapper: TensorFunction, **keywords: Any) -> TensorFunction:

@@ -11,7 +11,9 @@ from simamp.paddle.tensor.arguments import (
     deliver,
     dtype_or_default,
     integers,
+    named,
     number,
+    with_device,
     with_out,
     with_placement,
 )
@@ -95,7 +97,7 @@ def arange(
     return run(ops.Range((max(math.ceil((end - start) / step), 0),), found, start, step))
 
 
-@with_placement
+@with_device
 @with_out
 def linspace(
     start: Any, stop: Any, num: Any, dtype: DTypeLike = None, name: str | None = None
@@ -116,9 +118,11 @@ def assign(x: Any, output: Tensor | None = None) -> Tensor:
     return deliver(run(ops.Assign(), x) if isinstance(x, Tensor) else to_tensor(x), output)
 
 
-@method
 def clone(x: Tensor, name: str | None = None) -> Tensor:
     return run(ops.Assign(), x)
+
+
+method(named("clone", lambda x: clone(x)))
 
 
 @method

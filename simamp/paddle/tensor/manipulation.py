@@ -1,5 +1,6 @@
 """Changing shapes, and joining and cutting tensors."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -82,7 +83,7 @@ def _add_spreading_method(function: Any, keyword: str) -> None:
     def as_method(x: Tensor, *values: Any, name: str | None = None, **given: Any) -> Tensor:
         return function(x, spread(values[0], values[1:]) if values else given.pop(keyword), **given)
 
-    setattr(Tensor, function.__name__, as_method)
+    method(functools.wraps(function)(as_method))
 
 
 _add_spreading_method(reshape, "shape")

@@ -24,8 +24,10 @@ __all__ = [
     "sin", "sqrt", "square", "subtract", "tanh",
 ]  # fmt: skip
 
+_NEVER_IN_PLACE = ("erf", "expm1", "isfinite", "isinf", "isnan", "maximum", "minimum", "sign")
 
-def _of_one(name: str, op: Op) -> TensorFunction:
+
+def _of_one(name: str, op: Op, *, takes_out: bool = True) -> TensorFunction:
     """The function and method `name`, and the in-place method `name_`."""
 
     def function(x: Tensor, name: str | None = None) -> Tensor:
@@ -34,8 +36,9 @@ def _of_one(name: str, op: Op) -> TensorFunction:
     def in_place(x: Tensor, name: str | None = None) -> Tensor:
         return run.in_place(op, x)
 
-    method(named(f"{name}_", in_place))
-    return method(with_out(named(name, function)))
+    if name not in _NEVER_IN_PLACE:
+        method(named(f"{name}_", in_place))
+    return method(with_out(named(name, function)) if takes_out else named(name, function))
 
 
 def _of_two(name: str, op: Op) -> TensorFunction:
@@ -45,7 +48,8 @@ def _of_two(name: str, op: Op) -> TensorFunction:
     def in_place(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
         return run.in_place(op, x, operand(y, x))
 
-    method(named(f"{name}_", in_place))
+    if name not in _NEVER_IN_PLACE:
+        method(named(f"{name}_", in_place))
     return method(with_out(named(name, function)))
 
 
@@ -61,7 +65,7 @@ def operand(value: Any, like: Tensor) -> Tensor:
 abs = _of_one("abs", unary.ABS)
 ceil = _of_one("ceil", unary.CEIL)
 cos = _of_one("cos", unary.COS)
-erf = _of_one("erf", unary.ERF)
+erf = _of_one("erf", unary.ERF, takes_out=False)
 exp = _of_one("exp", unary.EXP)
 expm1 = _of_one("expm1", unary.EXPM1)
 floor = _of_one("floor", unary.FLOOR)
@@ -69,19 +73,18 @@ log = _of_one("log", unary.LOG)
 log1p = _of_one("log1p", unary.LOG1P)
 log2 = _of_one("log2", unary.LOG2)
 log10 = _of_one("log10", unary.LOG10)
-reciprocal = _of_one("reciprocal", unary.RECIPROCAL)
+reciprocal = _of_one("reciprocal", unary.RECIPROCAL, takes_out=False)
 rsqrt = _of_one("rsqrt", unary.RSQRT)
 sigmoid = _of_one("sigmoid", activations.SIGMOID)
 sign = _of_one("sign", unary.SIGN)
 sin = _of_one("sin", unary.SIN)
 sqrt = _of_one("sqrt", unary.SQRT)
-square = _of_one("square", unary.SQUARE)
+square = _of_one("square", unary.SQUARE, takes_out=False)
 tanh = _of_one("tanh", unary.TANH)
-isnan = _of_one("isnan", unary.IS_NAN)
-isinf = _of_one("isinf", unary.IS_INF)
-isfinite = _of_one("isfinite", unary.IS_FINITE)
+isnan = _of_one("isnan", unary.IS_NAN, takes_out=False)
+isinf = _of_one("isinf", unary.IS_INF, takes_out=False)
+isfinite = _of_one("isfinite", unary.IS_FINITE, takes_out=False)
 logical_not = _of_one("logical_not", unary.LOGICAL_NOT)
-bitwise_not = _of_one("bitwise_not", unary.BITWISE_NOT)
 
 multiply = _of_two("multiply", binary.MULTIPLY)
 floor_divide = _of_two("floor_divide", binary.FLOOR_DIVIDE)
@@ -111,6 +114,11 @@ def _bitwise(name: str, op: Op) -> TensorFunction:
 bitwise_and = _bitwise("bitwise_and", binary.BITWISE_AND)
 bitwise_or = _bitwise("bitwise_or", binary.BITWISE_OR)
 bitwise_xor = _bitwise("bitwise_xor", binary.BITWISE_XOR)
+
+
+@method
+def bitwise_not(x: Tensor, out: Tensor | None = None, name: str | None = None) -> Tensor:
+    return deliver(run(unary.BITWISE_NOT, x), out)
 
 
 def _times(y: Any, alpha: float, like: Tensor) -> Tensor:
@@ -151,7 +159,10 @@ def divide(
 
 
 @method
-def divide_(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
+def divide_(
+    x: Tensor, y: Tensor, name: str | None = None, *, rounding_mode: str | None = None
+) -> Tensor:
+    refuse("Tensor.divide_", rounding_mode=rounding_mode)
     return run.in_place(binary.DIVIDE, x, operand(y, x))
 
 

@@ -11,6 +11,7 @@ from simamp.paddle.tensor.arguments import (
     dtype_or_default,
     integers,
     number,
+    with_device,
     with_out,
     with_placement,
 )
@@ -30,7 +31,7 @@ def stream(seed: int = 0) -> Stream:
     return Stream(0, 0) if is_static() else current_machine().draw()
 
 
-@with_placement
+@with_device
 @with_out
 def uniform(
     shape: Any,
@@ -65,7 +66,10 @@ def randn(shape: Any, dtype: DTypeLike = None, name: str | None = None) -> Tenso
     return gaussian(shape, dtype=dtype)
 
 
-standard_normal = randn
+@with_device
+@with_out
+def standard_normal(shape: Any, dtype: DTypeLike = None, name: str | None = None) -> Tensor:
+    return gaussian(shape, dtype=dtype)
 
 
 @with_out
@@ -93,7 +97,6 @@ def randperm(n: int, dtype: DTypeLike = "int64", name: str | None = None) -> Ten
     return run(ops.RandPerm((int(n),), numpy_dtype(dtype), stream()))
 
 
-@method
 def bernoulli(x: Tensor, p: float | None = None, name: str | None = None) -> Tensor:
     return run(ops.Bernoulli(stream()), x if p is None else full_like(x, p))
 

@@ -9,7 +9,6 @@ from simamp.paddle._lacking import lacks
 from simamp.paddle.tensor import math
 from simamp.paddle.tensor.arguments import Axes, TensorFunction, deliver, integers, named, with_out
 from simamp.paddle.tensor.creation import astype
-from simamp.paddle.tensor.manipulation import flatten
 from simamp.paddle.tensor.tensor import Tensor, method, run
 
 __all__ = [
@@ -24,7 +23,9 @@ def _reduction(name: str, op: type[ops.Reduction]) -> TensorFunction:
     ) -> Tensor:
         return run(op(integers(axis), keepdim), x)
 
-    return method(with_out(named(name, function)))
+    return method(
+        named(name, function) if op in (ops.Max, ops.Min) else with_out(named(name, function))
+    )
 
 
 def _position(name: str, op: type[ops.ArgMax]) -> TensorFunction:
@@ -96,7 +97,7 @@ def cumsum(
     x: Tensor, axis: int | None = None, dtype: DTypeLike = None, name: str | None = None
 ) -> Tensor:
     x = _as(x, "int64" if dtype is None and x._array.dtype not in FLOATS else dtype)
-    return run(ops.CumSum(axis or 0), flatten(x) if axis is None and x.ndim != 1 else x)
+    return run(ops.CumSum(axis), x)
 
 
 @method

@@ -6,7 +6,7 @@ from simamp.paddle._dtypes import DTypeLike
 from simamp.paddle.tensor.arguments import with_out
 from simamp.paddle.tensor.creation import cast
 from simamp.paddle.tensor.math import sigmoid, tanh
-from simamp.paddle.tensor.tensor import Tensor, method, run
+from simamp.paddle.tensor.tensor import Tensor, run
 
 __all__ = [
     "elu", "gelu", "hardsigmoid", "hardswish", "leaky_relu", "log_softmax", "relu", "relu6",
@@ -66,7 +66,6 @@ def swiglu(x: Tensor, y: Tensor | None = None, name: str | None = None) -> Tenso
     return run(ops.Swiglu(), x, y)
 
 
-@method
 @with_out
 def softmax(x: Tensor, axis: int = -1, dtype: DTypeLike = None, name: str | None = None) -> Tensor:
     return run(Softmax(axis), x if dtype is None else cast(x, dtype))

@@ -1,8 +1,10 @@
 """Convolutions. The bias is never fused, so under O1 it is added in float32."""
 
+import warnings
 from typing import Any
 
 from simamp.ops import convolution as ops
+from simamp.paddle._runtime import AmpLevel, runtime
 from simamp.paddle.nn.functional.common import is_channels_last
 from simamp.paddle.tensor import add, reshape
 from simamp.paddle.tensor.arguments import integers, pair
@@ -58,7 +60,14 @@ def conv2d(
     op = kind(
         pair(stride), parse_padding(padding, last), pair(dilation), groups, channels_last=last
     )
-    return _with_bias(run(op, x, weight), bias, last)
+    result = run(op, x, weight)
+    if x.dtype != weight.dtype and runtime().tracer._amp_level is AmpLevel.O0:
+        warnings.warn(
+            f"simamp widens conv2d's {weight.dtype} weight, as an example in Paddle's docs expects. "
+            "Real Paddle raises here: call the layer under auto_cast.",
+            stacklevel=2,
+        )
+    return _with_bias(result, bias, last)
 
 
 def conv2d_transpose(

@@ -113,8 +113,10 @@ def cross_entropy(
         label = label_smooth(label, epsilon=label_smoothing).astype(input.dtype)
         soft_label, lacks_class_axis = True, False
 
-    # Paddle works these out even when no weight needs them, so they show in its op statistics.
-    classes = label if soft_label else T.cast(T.not_equal(label, ignore_index), label.dtype) * label
+    classes = label
+    # Eager mode works these out even when no weight needs them, so they show in op statistics.
+    if not soft_label and (weight is not None or not is_static()):
+        classes = T.cast(T.not_equal(label, ignore_index), label.dtype) * label
     loss = run(CrossEntropy(axis, soft_label, use_softmax, ignore_index), input, label)
     if weight is not None:
         if soft_label:

@@ -1,4 +1,4 @@
-"""Linear and embedding layers."""
+"""Linear, embedding, dropout and other layers of general use."""
 
 from typing import Any
 
@@ -9,7 +9,10 @@ from simamp.paddle.base.framework import get_default_dtype, in_dynamic_mode
 from simamp.paddle.nn import functional as F
 from simamp.paddle.nn.initializer import Assign
 from simamp.paddle.nn.layer.layers import Layer
+from simamp.paddle.tensor.manipulation import flatten
 from simamp.paddle.tensor.tensor import Tensor
+
+__all__ = ["Dropout", "Embedding", "Flatten", "Identity", "Linear", "Pad2D"]
 
 
 class Linear(Layer):
@@ -66,3 +69,57 @@ class Embedding(Layer):
 
     def forward(self, x: Tensor) -> Tensor:
         return F.embedding(x, self.weight, self._padding_idx)
+
+
+class Identity(Layer):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__()
+
+    def forward(self, input: Tensor) -> Tensor:
+        return input
+
+
+class Flatten(Layer):
+    def __init__(self, start_axis: int = 1, stop_axis: int = -1) -> None:
+        super().__init__()
+        self.start_axis, self.stop_axis = start_axis, stop_axis
+
+    def forward(self, input: Tensor) -> Tensor:
+        return flatten(input, self.start_axis, self.stop_axis)
+
+
+class Pad2D(Layer):
+    def __init__(
+        self,
+        padding: Any,
+        mode: str = "constant",
+        value: float = 0.0,
+        data_format: str = "NCHW",
+        name: str | None = None,
+    ) -> None:
+        super().__init__()
+        self._settings = (
+            [padding] * 4 if isinstance(padding, int) else padding,
+            mode,
+            value,
+            data_format,
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.pad(x, *self._settings)
+
+
+class Dropout(Layer):
+    def __init__(
+        self,
+        p: float = 0.5,
+        inplace: bool = False,
+        axis: Any = None,
+        mode: str = "upscale_in_train",
+        name: str | None = None,
+    ) -> None:
+        super().__init__()
+        self.p, self.inplace, self.axis, self.mode = p, inplace, axis, mode
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.dropout(input, self.p, self.axis, self.training, self.inplace, self.mode)

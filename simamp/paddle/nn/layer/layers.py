@@ -113,15 +113,13 @@ class Layer(Tree):
     def register_state_dict_hook(self, hook: Hook) -> HookRemoveHelper:
         return HookRemoveHelper(self._state_dict_hooks, hook)
 
-    def train(self) -> Self:
+    def train(self, mode: bool = True) -> Self:
         for layer in self.sublayers(include_self=True):
-            layer.training = True
+            layer.training = mode
         return self
 
     def eval(self) -> Self:
-        for layer in self.sublayers(include_self=True):
-            layer.training = False
-        return self
+        return self.train(False)
 
     def clear_gradients(self, set_to_zero: bool = True) -> None:
         for parameter in self.parameters():

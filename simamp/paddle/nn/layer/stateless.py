@@ -6,13 +6,12 @@ from typing import Any
 
 from simamp.paddle.nn import functional as F
 from simamp.paddle.nn.layer.layers import Layer
-from simamp.paddle.tensor.manipulation import flatten
 from simamp.paddle.tensor.tensor import Tensor
 
 __all__ = [
     "ELU", "GELU", "AdaptiveAvgPool1D", "AdaptiveAvgPool2D", "AvgPool2D", "BCELoss",
-    "BCEWithLogitsLoss", "CrossEntropyLoss", "Dropout", "Flatten", "Hardsigmoid", "Hardswish",
-    "Identity", "L1Loss", "LeakyReLU", "LogSoftmax", "MSELoss", "MaxPool2D", "Pad2D", "ReLU",
+    "BCEWithLogitsLoss", "CrossEntropyLoss", "Hardsigmoid", "Hardswish",
+    "L1Loss", "LeakyReLU", "LogSoftmax", "MSELoss", "MaxPool2D", "ReLU",
     "ReLU6", "Sigmoid", "Silu", "SmoothL1Loss", "Softmax", "Softplus", "Swish", "Tanh", "Upsample",
 ]  # fmt: skip
 
@@ -67,57 +66,3 @@ CrossEntropyLoss = _layer("CrossEntropyLoss", F.cross_entropy, 2)
 L1Loss = _layer("L1Loss", F.l1_loss, 2)
 MSELoss = _layer("MSELoss", F.mse_loss, 2, without=("name",))
 SmoothL1Loss = _layer("SmoothL1Loss", F.smooth_l1_loss, 2)
-
-
-class Identity(Layer):
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__()
-
-    def forward(self, input: Tensor) -> Tensor:
-        return input
-
-
-class Flatten(Layer):
-    def __init__(self, start_axis: int = 1, stop_axis: int = -1) -> None:
-        super().__init__()
-        self.start_axis, self.stop_axis = start_axis, stop_axis
-
-    def forward(self, input: Tensor) -> Tensor:
-        return flatten(input, self.start_axis, self.stop_axis)
-
-
-class Pad2D(Layer):
-    def __init__(
-        self,
-        padding: Any,
-        mode: str = "constant",
-        value: float = 0.0,
-        data_format: str = "NCHW",
-        name: str | None = None,
-    ) -> None:
-        super().__init__()
-        self._settings = (
-            [padding] * 4 if isinstance(padding, int) else padding,
-            mode,
-            value,
-            data_format,
-        )
-
-    def forward(self, x: Tensor) -> Tensor:
-        return F.pad(x, *self._settings)
-
-
-class Dropout(Layer):
-    def __init__(
-        self,
-        p: float = 0.5,
-        inplace: bool = False,
-        axis: Any = None,
-        mode: str = "upscale_in_train",
-        name: str | None = None,
-    ) -> None:
-        super().__init__()
-        self.p, self.inplace, self.axis, self.mode = p, inplace, axis, mode
-
-    def forward(self, input: Tensor) -> Tensor:
-        return F.dropout(input, self.p, self.axis, self.training, self.inplace, self.mode)

@@ -6,11 +6,10 @@ from typing import Any
 
 from simamp.paddle.nn import functional as F
 from simamp.paddle.nn.layer.attention import MultiHeadAttention, additive_mask
-from simamp.paddle.nn.layer.common import Linear
+from simamp.paddle.nn.layer.common import Dropout, Linear
 from simamp.paddle.nn.layer.container import LayerList
 from simamp.paddle.nn.layer.layers import Layer
 from simamp.paddle.nn.layer.norm import LayerNorm
-from simamp.paddle.nn.layer.stateless import Dropout
 from simamp.paddle.tensor import full, triu
 from simamp.paddle.tensor.tensor import Tensor
 

@@ -1,0 +1,121 @@
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from simamp.cli import main
+from tests.support import EXAMPLES, run_simamp, write
+
+BUGS = EXAMPLES / "bugs"
+SPLIT = "--set hardware.matrix_unit.split_k=2 --set hardware.matrix_unit.partial_sums=tensor-dtype"
+
+
+@pytest.fixture
+def compare(capfd):
+    def compare(script, options):
+        status = main(["compare", str(script), "--json", *options.split()])
+        return status, json.loads(capfd.readouterr().out)
+
+    return compare
+
+
+@pytest.mark.parametrize(
+    ("script", "options", "op", "field", "words"),
+    [
+        ("cnn_o2_float16", "--device a100,xpu2", "conv2d", "paddle.conv.float16", "xpu2 computes conv2d in int16"),
+        ("mlp_o1_float16", "--device a100,xpu2", "linear_v2", "paddle.matmul.float16", "xpu2 computes matmul_v2 in int16"),
+        ("mlp_o1_float16", "--device a100 --amp-off", "linear_v2", "paddle.amp.dtypes", "AMP is off"),
+        ("mlp_o2_bfloat16", "--set paddle.kernels.ops.gelu=[float32]", "gelu", "paddle.kernels.ops", "no bfloat16 kernel"),
+        ("bugs/flushed_gradients", "--device a100,mi250", "matmul_v2_grad", "hardware.matrix_unit.flush_subnormals", "mi250 flushes subnormal inputs"),
+        ("bugs/flushed_gradients", "--device mi250,a100", "matmul_v2_grad", "hardware.matrix_unit.flush_subnormals", "mi250 flushes subnormal inputs"),
+        ("bugs/overflow_while_unscaling", "--device a100,xpu2", "check_finite_and_unscale", "paddle.variants.overflow_test", "before"),
+        ("bugs/split_k_overflow", SPLIT, "matmul_v2", "hardware.matrix_unit.split_k", "2 parts"),
+        ("sharded_o2_float16", "--device a100,xpu2 --ranks 2", "linear_v2", "paddle.matmul.float16", "int16"),
+    ],
+)  # fmt: skip
+def test_the_cause_is_found(compare, script, options, op, field, words):
+    status, report = compare(EXAMPLES / f"{script}.py", options)
+    spot = report["first_difference"]["spot"]
+    assert (
+        status,
+        spot["op"].startswith(op),
+        spot["source"].startswith(str(EXAMPLES / script)),
+    ) == (1, True, True)
+    assert any(
+        cause["field"] == field and words in cause["text"] and cause["evidence"]
+        for cause in report["causes"]
+    ), report["causes"]
+
+
+def test_each_sides_overflows_skips_and_underflows(compare):
+    _, report = compare(EXAMPLES / "overflow_recovery.py", "--device a100,cpu")
+    card, cpu = report["sides"]
+    assert (card["skipped_steps"], card["first_nonfinite"]["phase"]) == ([0, 1], "backward")
+    assert (cpu["skipped_steps"], cpu["first_nonfinite"], len(cpu["losses"])) == ([], None, 5)
+    assert list(card["loss_scales"].values()) == [2**22, 2**19, 2**16, 2**16, 2**16]
+    _, report = compare(BUGS / "flushed_gradients.py", "--device a100,mi250")
+    assert [side["underflow"] for side in report["sides"]] == [0, 1]
+    assert report["largest_added"][0]["added"] == [0, 1]
+
+
+def test_equal_runs(compare):
+    status, report = compare(EXAMPLES / "mlp_o1_float16.py", "--device h100,b200")
+    assert (status, report["first_difference"], report["compared_ops"] > 50) == (0, None, True)
+
+
+@pytest.mark.parametrize(
+    ("script", "other"),
+    [
+        ("cnn_o2_float16", "xpu2"),
+        ("bugs/flushed_gradients", "mi250"),
+        ("bugs/overflow_while_unscaling", "xpu2"),
+    ],
+)
+def test_the_saved_repro_shows_the_difference(compare, tmp_path, script, other):
+    compare(EXAMPLES / f"{script}.py", f"--device a100,{other} --save-repro {tmp_path}")
+    assert "simamp" not in (tmp_path / "repro.py").read_text()
+    _, report = compare(tmp_path / "repro.py", f"--device a100,{other}")
+    assert report["causes"][0]["device"] == other
+
+
+def test_a_failing_side_ends_the_comparison(tmp_path):
+    script = write(tmp_path / "s.py", "import paddle\npaddle.set_device('gpu')\npaddle.ones([1])")
+    result = run_simamp("compare", script, "--device", "a100,xpu2")
+    assert (result.returncode, "failed on xpu2" in result.stderr) == (2, True)
+
+
+def test_the_page_in_a_browser(compare, tmp_path):
+    chromium = shutil.which("chromium") or pytest.skip("chromium is not installed")
+    script = write(
+        tmp_path / "named.py",
+        """
+        import paddle
+        model = paddle.nn.Sequential(("<script>document.title='run'</script>", paddle.nn.Linear(8, 8)))
+        with paddle.amp.auto_cast():
+            model(paddle.randn([8, 8])).mean().backward()
+        """,
+    )
+    page = tmp_path / "report.html"
+    compare(script, f"--device a100,xpu2 --html {page}")
+    assert "http" not in page.read_text().replace("http-equiv", "")
+    probe = """<script>
+      filter.value = "mean backward"; filter.dispatchEvent(new Event("input"));
+      const shown = [...document.querySelectorAll("#ops tbody tr")].filter(row => !row.hidden);
+      document.body.textContent = JSON.stringify([document.title, document.scripts.length,
+        document.querySelector("h1").textContent.includes("<script>"), shown.map(row => row.cells[4].textContent)]);
+    </script>"""
+    page.write_text(page.read_text() + probe)
+    flags = [
+        "--headless",
+        "--no-sandbox",
+        "--disable-gpu",
+        "--disable-background-networking",
+        f"--user-data-dir={tmp_path / 'profile'}",
+    ]
+    dom = subprocess.run(
+        [chromium, *flags, "--dump-dom", page.as_uri()], capture_output=True, text=True, timeout=120
+    ).stdout
+    title, *rest = json.loads(dom.partition("<body>")[2].partition("</body>")[0])
+    assert (Path(title).name, rest) == ("named.py", [2, True, ["reduce_mean_grad"]])
