@@ -33,7 +33,7 @@ on_other_versions() {
 
 on_arm() {
     micromamba create -q -y -p "$work/arm" --platform linux-aarch64 -c conda-forge python=3.11 >/dev/null
-    python -m pip install -q --only-binary=:all: --python-version 3.11 --target "$work/arm-libraries" \
+    python -m pip install -q --no-warn-conflicts --only-binary=:all: --python-version 3.11 --target "$work/arm-libraries" \
         --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 numpy ml_dtypes "${libraries[@]}"
     on "64-bit ARM, emulated" SIMAMP_THREADS=1 "${arm[@]}"
 }

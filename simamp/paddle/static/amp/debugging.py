@@ -2,10 +2,13 @@
 
 from typing import NamedTuple
 
+from simamp.arithmetic.formats import FLOAT32
 from simamp.paddle._statistics import OperatorStatistics, print_operator_stats
 from simamp.paddle.base.framework import use_pir_api
 from simamp.paddle.static.builder import default_main_program
 from simamp.paddle.static.program import Program
+
+_COUNTED_BY_THEIR_SCALE = ("check_finite_and_unscale", "update_loss_scaling")
 
 
 class OperatorStatsUnit(NamedTuple):
@@ -19,7 +22,8 @@ def _get_op_stats_list(program: Program) -> list[dict[str, OperatorStatsUnit]]:
     """One table for each block."""
     statistics = OperatorStatistics()
     for call in program.ops:
-        statistics.count(call.name() if use_pir_api() else call.type, call.dtype)
+        dtype = FLOAT32 if call.type in _COUNTED_BY_THEIR_SCALE else call.dtype
+        statistics.count(call.name() if use_pir_api() else call.type, dtype)
     return [{name: OperatorStatsUnit(*calls) for name, calls in statistics.calls.items()}]
 
 
