@@ -25,7 +25,8 @@ from simamp.engine.machine import current_machine
 from simamp.golden.recorder import Recorder
 from simamp.golden.store import new_header
 machine = current_machine()
-machine.listeners.append(Recorder(open(os.devnull, "wb"), new_header(machine.device, pathlib.Path(), seed=0)))
+header = new_header(machine.device, pathlib.Path(), seed=0)
+machine.listeners.append(Recorder(open(os.devnull, "wb"), header))
 """
 
 

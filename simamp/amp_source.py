@@ -31,7 +31,8 @@ def check_amp_source(folder: Path) -> None:
     for name in ("__init__.py", "auto_cast.py", "grad_scaler.py"):
         if not (folder / name).is_file():
             raise InputError(
-                f"--amp-source {folder}: there is no {name} in it. Give a copy of python/paddle/amp."
+                f"--amp-source {folder}: there is no {name} in it. "
+                "Give a copy of python/paddle/amp."
             )
 
 

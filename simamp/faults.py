@@ -53,7 +53,8 @@ class Fault:
         ):
             raise InputError(
                 f"the fault in {self.target} cannot be put at element {self.index}, bit {self.bit} "
-                f"of a {array.dtype} tensor of shape {list(array.shape)}. Aim it inside a float tensor."
+                f"of a {array.dtype} tensor of shape {list(array.shape)}. "
+                "Aim it inside a float tensor."
             )
         self.fired = True
         struck = np.array(array, order="C")

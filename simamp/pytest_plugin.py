@@ -75,7 +75,8 @@ _ALIASED = pytest.StashKey[ExitStack]()
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        "simamp_devices(*names, amp=None, place=None): run only on those of the chosen devices that "
+        "simamp_devices(*names, amp=None, place=None): "
+        "run only on those of the chosen devices that "
         "have one of these names, this AMP dtype, and this place type",
     )
     _alias_paddle(config, config.option)

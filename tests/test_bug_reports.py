@@ -28,6 +28,8 @@ RUNS = [
     ("overflow_while_unscaling", "xpu2", "", "weight -inf, scale 0.5"),
     ("overflow_while_unscaling", "xpu3", "", "weight 1.0, scale 0.25"),
     ("overflow_while_unscaling", "a100", "", "weight 1.0, scale 0.25"),
+    ("diverging_training", "xpu2", "", "loss nan"),
+    ("diverging_training", "a100", "", "loss 0.0637"),
     ("vanishing_gradient", "a100", "", "paddle.float16 0"),
     ("vanishing_gradient", "a100", "--master-grad", "paddle.float32 1.4901161e-08"),
     ("convolution_overflow", "a100", "", "inf"),

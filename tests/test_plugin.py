@@ -57,7 +57,8 @@ def test_an_unrelated_run_imports_and_shows_nothing(pytester, run):
     pytester.makepyfile("""
         import sys
         def test_light():
-            assert {name for name in sys.modules if name.startswith(("simamp", "numpy"))} == {"simamp", "simamp.errors", "simamp.pytest_plugin"}
+            loaded = {name for name in sys.modules if name.startswith(("simamp", "numpy"))}
+            assert loaded == {"simamp", "simamp.errors", "simamp.pytest_plugin"}
     """)
     result = run("-q")
     result.assert_outcomes(passed=1)
@@ -258,7 +259,8 @@ def test_workers_share_the_cores(pytester, run, monkeypatch):
     pytester.makepyfile(f"""
         import threadpoolctl
         def test_threads(simamp_device):
-            assert all(pool["num_threads"] <= {max(os.cpu_count() // 2, 1)} for pool in threadpoolctl.threadpool_info())
+            for pool in threadpoolctl.threadpool_info():
+                assert pool["num_threads"] <= {max(os.cpu_count() // 2, 1)}
     """)
     run("-n2").assert_outcomes(passed=1)
 
@@ -290,7 +292,8 @@ def test_existing_paddle_tests_run_unedited(pytester, run, workers):
         class TestOnGpu(unittest.TestCase):
             @classmethod
             def setUpClass(cls):
-                cls.model = paddle.amp.decorate(paddle.nn.Linear(2, 2), level="O2", master_grad=True)
+                cls.model = paddle.nn.Linear(2, 2)
+                paddle.amp.decorate(cls.model, level="O2", master_grad=True)
 
             def test_a(self):
                 self.assertEqual(paddle.nn.Linear(1, 1).weight.name, "linear_2.w_0")

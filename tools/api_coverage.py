@@ -51,15 +51,18 @@ def provided(namespace):
 
 def page():
     rows = [
-        f"| `{'.'.join(filter(None, ('paddle', space)))}` | {', '.join(f'`{n}`' for n in provided(space))} |"
+        f"| `{'.'.join(filter(None, ('paddle', space)))}` | "
+        f"{', '.join(f'`{n}`' for n in provided(space))} |"
         for space in NAMESPACES
     ]
     return "\n".join(
         [
             "# Paddle names that simamp provides",
             "",
-            "`python tools/api_coverage.py` writes this page. A name that is not here fails, saying that",
-            "simamp lacks it. See also [how simamp differs from Paddle](paddle-programs.md#differences-from-paddle).",
+            "`python tools/api_coverage.py` writes this page. A name that is not here fails, "
+            "saying that",
+            "simamp lacks it. See also [how simamp differs from "
+            "Paddle](paddle-programs.md#differences-from-paddle).",
             "",
             "| namespace | names |",
             "|---|---|",

@@ -35,7 +35,7 @@ def main(options: Namespace) -> int:
 
 
 def _selected(options: Namespace, root: Path) -> dict[Path, Header]:
-    """Scripts' recordings lie one folder down. The plugin's lie deeper, and are pytest's to check."""
+    """Scripts' recordings lie one folder down. Tests' lie deeper, and are pytest's to check."""
     scripts = {relative(script, root): script for script in options.scripts}
     named = [
         name for spec in options.device for name in spec.split(",") if name.strip().lower() != "all"

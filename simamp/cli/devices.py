@@ -81,7 +81,8 @@ def _row(device: Device) -> tuple[str, ...]:
 def _print_one(device: Device) -> None:
     origin = "built in" if device.origin == "built-in" else device.path
     print(
-        f"{device.name}, revision {device.descriptor.revision} ({origin}): {device.descriptor.summary}"
+        f"{device.name}, revision {device.descriptor.revision} ({origin}): "
+        f"{device.descriptor.summary}"
     )
     stated = facts(device)
     for key, part in device.descriptor.parts():

@@ -48,7 +48,8 @@ def _owner(golden: Path, root: Path) -> str | None:
 def _require_unclaimed(golden: Path, job: Job, owner: str | None) -> None:
     if owner not in (None, job.header.script):
         raise InputError(
-            f"{job.header.script} and {owner} both claim {golden}. Rename one, or use another --golden folder."
+            f"{job.header.script} and {owner} both claim {golden}. Rename one, "
+            "or use another --golden folder."
         )
 
 
@@ -58,7 +59,8 @@ def _record(batch: Batch, golden: Path, job: Job) -> Result:
         recording = first.recording()
         if difference := first_difference(recording, second.recording()):
             raise InputError(
-                f"{header.script} gave two different runs on {header.device}, so it was not recorded. "
+                f"{header.script} gave two different runs on {header.device}, "
+                "so it was not recorded. "
                 "Seed whatever it draws from, and keep the time out of its tensors.\n"
                 + difference.replace(str(recording), "first run")
             )

@@ -82,7 +82,7 @@ class _Tally:
                 )
 
     def _note_loss(self, step: int, calls: list[Call]) -> None:
-        """The loss is taken to be the last single number that forward made before backward began."""
+        """The loss is taken to be the last single number made before backward began."""
         before = list(itertools.takewhile(lambda call: call.event.key.phase != "backward", calls))
         for call in reversed(before) if len(before) < len(calls) else ():
             if (

@@ -20,7 +20,9 @@ _WORDING = {
     "hardware.functions.float16_casts": "{device} casts to float16 by {value}",
     "hardware.functions.flush_subnormals": "{device} {flushes} subnormal values",
     "hardware.matrix_unit.flush_subnormals": "{device} {flushes} subnormal inputs",
-    "hardware.matrix_unit.fraction_bits": "{device}'s matrix unit keeps {value} fraction bits of each term",
+    "hardware.matrix_unit.fraction_bits": (
+        "{device}'s matrix unit keeps {value} fraction bits of each term"
+    ),
     "hardware.matrix_unit.model": "{device} multiplies matrices by the {value} model",
     "hardware.matrix_unit.partial_sums": "{device} stores partial sums in {value}",
     "hardware.matrix_unit.split_k": "{device} splits the inner dimension into {value} parts",
@@ -32,7 +34,9 @@ _WORDING = {
     "paddle.kernels.computes_in": "{device} has kernels that work in another dtype: {value}",
     "paddle.matmul": "{device} computes {op} in {value}",
     "paddle.variants.after_overflow": "after an overflow, {device}'s unscaling will {value}",
-    "paddle.variants.batched_float16_accumulator": "{device} accumulates batched float16 products in {value}",
+    "paddle.variants.batched_float16_accumulator": (
+        "{device} accumulates batched float16 products in {value}"
+    ),
     "paddle.variants.master_weights": "{device} honours master weights only in {value}",
     "paddle.variants.overflow_test": "{device} tests for overflow {value}",
     "paddle.variants.running_variance": "{device} tracks the {value} variance",
@@ -40,6 +44,8 @@ _WORDING = {
     "paddle.variants.softmax_limit": "{device} clamps the input of softmax to {value}",
 }
 _PLAIN_WORDS = {
+    "after-unscale": "after it unscales",
+    "before-unscale": "before it unscales",
     "tensor-dtype": "the tensor's dtype",
     "truncate": "truncating",
     "nearest": "rounding to nearest",
@@ -54,16 +60,23 @@ def explain(calls: tuple[Call, Call], devices: tuple[Device, Device]) -> list[Ca
     causes = _arithmetic_causes(first, second, devices)
     if len(calls[0].events) != len(calls[1].events):
         unfused = devices[len(calls[1].events) > 1]
-        text = f"{unfused.name} runs Linear as a matmul and an add, so the bias is added apart, in its own dtype"
+        text = (
+            f"{unfused.name} runs Linear as a matmul and an add, "
+            "so the bias is added apart, in its own dtype"
+        )
         causes.append(_cause(unfused, "paddle.place.type", text))
     elif first.op.label != second.op.label:
-        text = f"{devices[1].name} runs {second.op.label} where {devices[0].name} runs {first.op.label}"
+        text = (
+            f"{devices[1].name} runs {second.op.label} where {devices[0].name} runs "
+            f"{first.op.label}"
+        )
         causes.append(_cause(devices[1], "paddle.place.type", text))
     elif not causes and first.op != second.op:
         causes.append(Cause(f"the program gave {first.op.label} other arguments on each device"))
     return causes or [
         Cause(
-            "no descriptor field explains it: the op's inputs already differ, by the program's own doing"
+            "no descriptor field explains it: the op's inputs already differ, "
+            "by the program's own doing"
         )
     ]
 
@@ -102,16 +115,22 @@ def _arithmetic_causes(
         device if event.fell_back else event.device
         for device, event in zip(devices, (first, second), strict=True)
     )
-    wanted = _rerun(first.op, first, ours)
 
-    def agrees(trial: Device) -> bool:
-        found = _rerun(first.op, first, trial)
-        return found is not None and wanted is not None and all(map(same_values, found, wanted))
+    def agrees_with(model: Device) -> Callable[[Device], bool]:
+        wanted = _rerun(first.op, first, model)
 
-    if agrees(theirs):
+        def agrees(trial: Device) -> bool:
+            found = _rerun(first.op, first, trial)
+            return found is not None and wanted is not None and all(map(same_values, found, wanted))
+
+        return agrees
+
+    if agrees_with(ours)(theirs):
         return []
+    # Either device can be changed into the other. The shorter list is the plainer answer.
+    answers = _needed(theirs, ours, agrees_with(ours)), _needed(ours, theirs, agrees_with(theirs))
     causes = []
-    for key in _needed(theirs, ours, agrees):
+    for key in min(filter(None, answers), key=len, default=[]):
         # A quirk is told of the device that has it.
         device = ours if facts(theirs)[key] is False else theirs
         causes.append(

@@ -48,7 +48,10 @@ def page(report: Report) -> str:
 
 
 def _cause(cause: Cause) -> str:
-    evidence = f"<br><small><code>{escape(cause.field)}</code>, {escape(cause.evidence)}. {escape(cause.source)}</small>"
+    evidence = (
+        f"<br><small><code>{escape(cause.field)}</code>, {escape(cause.evidence)}. "
+        f"{escape(cause.source)}</small>"
+    )
     return f"<p><b>Cause:</b> {escape(cause.text)}.{evidence if cause.field else ''}</p>"
 
 

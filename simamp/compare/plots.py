@@ -39,19 +39,22 @@ def chart(
     if band:
         left, right = across(band[0]), across(band[1])
         parts.append(
-            f'<rect class="band" x="{left}" y="{_TOP}" width="{right - left}" height="{_HEIGHT - _BOTTOM - _TOP}"/>'
+            f'<rect class="band" x="{left}" y="{_TOP}" width="{right - left}" '
+            f'height="{_HEIGHT - _BOTTOM - _TOP}"/>'
         )
         parts.append(_text(right - 4, _TOP + 12, band[2], "end"))
     for y in y_ticks:
         label = f"{y:.4g}" if y_base is None else f"1e{y:g}" if y_base == 10 else f"{y_base}^{y:g}"
         parts.append(
-            f'<path class="grid" d="M{_LEFT} {up(y)}H{_WIDTH - _RIGHT}"/>{_text(_LEFT - 6, up(y) + 4, label, "end")}'
+            f'<path class="grid" d="M{_LEFT} '
+            f'{up(y)}H{_WIDTH - _RIGHT}"/>{_text(_LEFT - 6, up(y) + 4, label, "end")}'
         )
     parts += [_text(across(x), _HEIGHT - _BOTTOM + 15, f"{x:g}", "middle") for x in x_ticks]
     parts.append(_text((_LEFT + _WIDTH - _RIGHT) / 2, _HEIGHT - 5, x_label, "middle"))
     for (style, points), (_, given) in zip(drawn, series, strict=True):
         parts.append(
-            f'<polyline class="{style}" points="{" ".join(f"{across(x)},{up(y)}" for x, y in points)}"/>'
+            f'<polyline class="{style}" '
+            f'points="{" ".join(f"{across(x)},{up(y)}" for x, y in points)}"/>'
         )
         parts += [
             f'<circle class="{style}" cx="{across(x)}" cy="{up(y)}" r="2.5"/>'
@@ -64,7 +67,10 @@ def chart(
             if not math.isfinite(y)
         ]
     title = escape(f"{y_label} by {x_label}")
-    return f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" aria-label="{title}">{"".join(parts)}</svg>'
+    return (
+        f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" '
+        f'aria-label="{title}">{"".join(parts)}</svg>'
+    )
 
 
 def _ticks(values: Iterable[float], *, whole: bool) -> list[float]:

@@ -18,12 +18,17 @@ from simamp.paddle._op_names import phi_name
 
 # The call for each op, in terms of its attributes and of `x`, the list of its inputs.
 _CALLS = {
-    "batch_norm": "F.batch_norm(x[0], x[3], x[4], x[1], x[2], {training}, {momentum}, {epsilon}, {layout})",
+    "batch_norm": (
+        "F.batch_norm(x[0], x[3], x[4], x[1], x[2], {training}, {momentum}, {epsilon}, {layout})"
+    ),
     "bmm": "paddle.bmm(*x)",
     "cast": "x[0].astype('{dtype}')",
     "check_finite_and_unscale": "unscaled(*x)",
     "conv2d": "F.conv2d(*x, None, {stride}, {padding}, {dilation}, {groups}, {layout})",
-    "conv2d_transpose": "F.conv2d_transpose(*x, None, {stride}, {padding}, {output_padding}, {dilation}, {groups}, None, {layout})",
+    "conv2d_transpose": (
+        "F.conv2d_transpose(*x, None, {stride}, {padding}, {output_padding}, "
+        "{dilation}, {groups}, None, {layout})"
+    ),
     "cumsum": "paddle.cumsum(x[0], {axis})",
     "div_scale": "x[0] / {divisor}",
     "einsum": "paddle.einsum(','.join({terms}) + '->{result}', *x)",
@@ -41,7 +46,9 @@ _CALLS = {
     "reduce_sum": "paddle.sum(x[0], list({axes}), None, {keepdims})",
     "scale": "paddle.scale(x[0], {scale}, {bias}, {bias_after_scale})",
     "softmax": "F.softmax(x[0], {axis})",
-    "softmax_with_cross_entropy": "F.softmax_with_cross_entropy(*x, {soft_labels}, {ignore_index}, axis={axis})",
+    "softmax_with_cross_entropy": (
+        "F.softmax_with_cross_entropy(*x, {soft_labels}, {ignore_index}, axis={axis})"
+    ),
     "sum": "paddle.add_n(x)",
 }
 _UNSCALED = """
@@ -52,7 +59,7 @@ def unscaled(scale, *gradients):
     return [found, *gradients]
 
 """
-_SCRIPT = '''"""Runs {label} alone, on the inputs on which two devices first gave different results."""
+_SCRIPT = '''"""Runs {label} alone, on inputs for which two devices differ."""
 
 from pathlib import Path
 
@@ -91,8 +98,10 @@ def save_repro(event: OpEvent, folder: Path) -> None:
             if op.wanted[index] and x is not None and x.dtype in FLOATS
         ]
         body = (
-            f"wanted = [x[i] for i in {wanted}]\nfor tensor in wanted:\n    tensor.stop_gradient = False\n"
-            f"{body}\nresult.backward(paddle.to_tensor(saved['dy']))\nresult = [tensor.grad for tensor in wanted]"
+            f"wanted = [x[i] for i in {wanted}]\nfor tensor in wanted:\n    "
+            "tensor.stop_gradient = False\n"
+            f"{body}\nresult.backward(paddle.to_tensor(saved['dy']))\nresult = [tensor.grad "
+            "for tensor in wanted]"
         )
     helpers = _UNSCALED if "unscaled(" in body else ""
     with replacing(folder / "repro.py") as file:

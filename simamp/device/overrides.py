@@ -46,7 +46,8 @@ def with_overrides(device: Device, overrides: Overrides, *, replace_tables: bool
         *tables, last = key.split(".")
         if len(tables) < 2 or tables[0] not in ("hardware", "paddle"):
             raise InputError(
-                f"--set {key}: give a field's whole key, as `simamp devices {device.name}` shows it."
+                f"--set {key}: give a field's whole key, "
+                f"as `simamp devices {device.name}` shows it."
             )
         table = fields
         for name in tables:

@@ -61,7 +61,8 @@ def check(
         _log(line, folder, device)
     if broken and level == _ABORT:
         raise RuntimeError(
-            f"(PreconditionNotMet) There are NAN or INF ({counts}num_zero={found.zeros}) in {subject}."
+            f"(PreconditionNotMet) There are NAN or INF ({counts}num_zero={found.zeros}) in "
+            f"{subject}."
         )
     return found
 

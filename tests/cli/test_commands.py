@@ -137,7 +137,8 @@ def test_a_killed_run_leaves_the_old_golden_and_no_process(simamp, how):
     write(GOLDEN, "old")
     write(
         Path("train.py"),
-        "import os, time\nopen('p', 'w').write(str(os.getpid()))\nos.rename('p', 'pid')\ntime.sleep(200)",
+        "import os, time\nopen('p', 'w').write(str(os.getpid()))\nos.rename('p', "
+        "'pid')\ntime.sleep(200)",
     )
     process = subprocess.Popen([sys.executable, "-m", "simamp", "record", "train.py"])
     while not Path("pid").exists():

@@ -24,17 +24,65 @@ def compare(capfd):
 @pytest.mark.parametrize(
     ("script", "options", "op", "field", "words"),
     [
-        ("cnn_o2_float16", "--device a100,xpu2", "conv2d", "paddle.conv.float16", "xpu2 computes conv2d in int16"),
-        ("mlp_o1_float16", "--device a100,xpu2", "linear_v2", "paddle.matmul.float16", "xpu2 computes matmul_v2 in int16"),
-        ("mlp_o1_float16", "--device a100 --amp-off", "linear_v2", "paddle.amp.dtypes", "AMP is off"),
-        ("mlp_o2_bfloat16", "--set paddle.kernels.ops.gelu=[float32]", "gelu", "paddle.kernels.ops", "no bfloat16 kernel"),
-        ("bugs/flushed_gradients", "--device a100,mi250", "matmul_v2_grad", "hardware.matrix_unit.flush_subnormals", "mi250 flushes subnormal inputs"),
-        ("bugs/flushed_gradients", "--device mi250,a100", "matmul_v2_grad", "hardware.matrix_unit.flush_subnormals", "mi250 flushes subnormal inputs"),
-        ("bugs/overflow_while_unscaling", "--device a100,xpu2", "check_finite_and_unscale", "paddle.variants.overflow_test", "before"),
+        (
+            "cnn_o2_float16",
+            "--device a100,xpu2",
+            "conv2d",
+            "paddle.conv.float16",
+            "xpu2 computes conv2d in int16",
+        ),
+        (
+            "mlp_o1_float16",
+            "--device a100,xpu2",
+            "linear_v2",
+            "paddle.matmul.float16",
+            "xpu2 computes matmul_v2 in int16",
+        ),
+        (
+            "mlp_o1_float16",
+            "--device a100 --amp-off",
+            "linear_v2",
+            "paddle.amp.dtypes",
+            "AMP is off",
+        ),
+        (
+            "mlp_o2_bfloat16",
+            "--set paddle.kernels.ops.gelu=[float32]",
+            "gelu",
+            "paddle.kernels.ops",
+            "no bfloat16 kernel",
+        ),
+        (
+            "bugs/flushed_gradients",
+            "--device a100,mi250",
+            "matmul_v2_grad",
+            "hardware.matrix_unit.flush_subnormals",
+            "mi250 flushes subnormal inputs",
+        ),
+        (
+            "bugs/flushed_gradients",
+            "--device mi250,a100",
+            "matmul_v2_grad",
+            "hardware.matrix_unit.flush_subnormals",
+            "mi250 flushes subnormal inputs",
+        ),
+        (
+            "bugs/overflow_while_unscaling",
+            "--device a100,xpu2",
+            "check_finite_and_unscale",
+            "paddle.variants.overflow_test",
+            "before",
+        ),
         ("bugs/split_k_overflow", SPLIT, "matmul_v2", "hardware.matrix_unit.split_k", "2 parts"),
-        ("sharded_o2_float16", "--device a100,xpu2 --ranks 2", "linear_v2", "paddle.matmul.float16", "int16"),
+        (
+            "sharded_o2_float16",
+            "--device a100,xpu2 --ranks 2",
+            "linear_v2",
+            "paddle.matmul.float16",
+            "int16",
+        ),
     ],
-)  # fmt: skip
+)
 def test_the_cause_is_found(compare, script, options, op, field, words):
     status, report = compare(EXAMPLES / f"{script}.py", options)
     spot = report["first_difference"]["spot"]
@@ -92,7 +140,8 @@ def test_the_page_in_a_browser(compare, tmp_path):
         tmp_path / "named.py",
         """
         import paddle
-        model = paddle.nn.Sequential(("<script>document.title='run'</script>", paddle.nn.Linear(8, 8)))
+        name = "<script>document.title='run'</script>"
+        model = paddle.nn.Sequential((name, paddle.nn.Linear(8, 8)))
         with paddle.amp.auto_cast():
             model(paddle.randn([8, 8])).mean().backward()
         """,
@@ -104,7 +153,8 @@ def test_the_page_in_a_browser(compare, tmp_path):
       filter.value = "mean backward"; filter.dispatchEvent(new Event("input"));
       const shown = [...document.querySelectorAll("#ops tbody tr")].filter(row => !row.hidden);
       document.body.textContent = JSON.stringify([document.title, document.scripts.length,
-        document.querySelector("h1").textContent.includes("<script>"), shown.map(row => row.cells[4].textContent)]);
+        document.querySelector("h1").textContent.includes("<script>"),
+        shown.map(row => row.cells[4].textContent)]);
     </script>"""
     page.write_text(page.read_text() + probe)
     flags = [

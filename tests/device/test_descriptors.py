@@ -36,10 +36,18 @@ def test_kernel_tables_hold_the_reference_facts():
 @pytest.mark.parametrize(
     ("name", "amp", "reported"),
     [
-        ("cpu", "", "b"), ("p100", "", "f"), ("v100", "f", "f"), ("t4", "f", "f"), ("gpu", "fb", "fb"),
-        ("b200", "fb", "fb"), ("mi250", "fb", "fb"), ("xpu1", "", ""), ("xpu2", "f", "f"), ("xpu3", "fb", "fb"),
+        ("cpu", "", "b"),
+        ("p100", "", "f"),
+        ("v100", "f", "f"),
+        ("t4", "f", "f"),
+        ("gpu", "fb", "fb"),
+        ("b200", "fb", "fb"),
+        ("mi250", "fb", "fb"),
+        ("xpu1", "", ""),
+        ("xpu2", "f", "f"),
+        ("xpu3", "fb", "fb"),
     ],
-)  # fmt: skip
+)
 def test_amp_dtypes(name, amp, reported):
     assert "".join(dtype[0] for dtype in find_device(name).paddle.amp.dtypes) == amp
     with simamp.simulate(name):

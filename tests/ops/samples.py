@@ -58,17 +58,61 @@ def assigned(x, key, value):
     return x
 
 
-for _name in "exp expm1 sin cos tanh erf square abs sign floor ceil round sigmoid neg isnan isinf isfinite".split():  # noqa: SIM905
+for _name in [
+    "exp",
+    "expm1",
+    "sin",
+    "cos",
+    "tanh",
+    "erf",
+    "square",
+    "abs",
+    "sign",
+    "floor",
+    "ceil",
+    "round",
+    "sigmoid",
+    "neg",
+    "isnan",
+    "isinf",
+    "isfinite",
+]:
     row(_name, lambda p, x, name=_name: getattr(p, name)(x), M)
 for _name in ["log", "log1p", "log2", "log10", "sqrt", "rsqrt", "reciprocal"]:
     row(_name, lambda p, x, name=_name: getattr(p, name)(x), M, between=POSITIVE)
-for _name in "relu relu6 silu swish hardswish hardsigmoid leaky_relu elu softplus gelu softmax log_softmax swiglu".split():  # noqa: SIM905
+for _name in [
+    "relu",
+    "relu6",
+    "silu",
+    "swish",
+    "hardswish",
+    "hardsigmoid",
+    "leaky_relu",
+    "elu",
+    "softplus",
+    "gelu",
+    "softmax",
+    "log_softmax",
+    "swiglu",
+]:
     row(_name, lambda p, x, name=_name: getattr(F(p), name)(x), M, between=(-7.0, 7.0))
 row("gelu by tanh", lambda p, x: F(p).gelu(x, approximate=True), (2, 8))
 row("softmax down columns", lambda p, x: F(p).softmax(x, 0), M)
 row("swiglu of two", lambda p, x, y: F(p).swiglu(x, y), M, M)
 
-for _name in "add subtract multiply maximum minimum equal not_equal less_than less_equal greater_than greater_equal".split():  # noqa: SIM905
+for _name in [
+    "add",
+    "subtract",
+    "multiply",
+    "maximum",
+    "minimum",
+    "equal",
+    "not_equal",
+    "less_than",
+    "less_equal",
+    "greater_than",
+    "greater_equal",
+]:
     row(_name, lambda p, x, y, name=_name: getattr(p, name)(x, y), (2, 3, 1), M)
 for _name in ["divide", "pow", "floor_divide", "remainder"]:
     row(_name, lambda p, x, y, name=_name: getattr(p, name)(x, y), M, V, between=POSITIVE)

@@ -23,7 +23,8 @@ paddle.seed(rank)
 model = paddle.nn.Sequential(paddle.nn.Linear(4, 6), paddle.nn.Tanh(), paddle.nn.Linear(6, 4))
 optimizer = fleet.distributed_optimizer(paddle.optimizer.AdamW(0.01, parameters=model.parameters()))
 simamp.inject("inf", gradient_of=model[0].weight, step=1, rank=1)
-model, scaler = fleet.distributed_model(model), fleet.distributed_scaler(paddle.amp.GradScaler(init_loss_scaling=64))
+model = fleet.distributed_model(model)
+scaler = fleet.distributed_scaler(paddle.amp.GradScaler(init_loss_scaling=64))
 x, history = paddle.randn([5, 4]), []
 for step in range(3):
     with paddle.amp.auto_cast():
@@ -55,7 +56,8 @@ dist.all_gather(gathered, top)
 dist.reduce(top, 1, dist.ReduceOp.MAX)
 dist.broadcast(shared, 2)
 dist.barrier()
-print(json.dumps([total.tolist(), top.item(), shared.item(), [x.item() for x in gathered], str(top.place)]))
+gathered = [x.item() for x in gathered]
+print(json.dumps([total.tolist(), top.item(), shared.item(), gathered, str(top.place)]))
 """
     expected = [
         [[2048, float("inf")], top, 2, [0, 1, 2], f"Place(gpu:{rank})"]

@@ -81,7 +81,8 @@ def compare_accuracy(
     logs = sorted(Path(dump_path).glob("*worker_*"))
     if not logs:
         raise InputError(
-            f"{dump_path} holds no worker_*.log. Run with TensorCheckerConfig(output_dir=...) first."
+            f"{dump_path} holds no worker_*.log. "
+            "Run with TensorCheckerConfig(output_dir=...) first."
         )
     sheets = {
         log.name: list(_matched(_read(log), _read(Path(another_dump_path) / log.name)))

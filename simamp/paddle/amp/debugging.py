@@ -87,7 +87,7 @@ class TensorCheckerConfig(metaclass=_PerMachineStep):
             print("AMP Debugging TensorCheckerConfig: FLAGS_cudnn_deterministic is ", self.enable)
 
     def update_and_check_step_id(self) -> bool:
-        """As in Paddle, only checked steps are counted: a range that starts above 0 never begins."""
+        """As in Paddle, only checked steps count: a range that starts above 0 never begins."""
         if not self.enable or self.debug_step is None:
             return self.enable
         steps = current_machine().state(_CheckedSteps)

@@ -63,7 +63,8 @@ def amp_decorate(
 ) -> Any:
     if level not in ("O1", "O2"):
         raise ValueError(
-            "level should be O1 or O2, O1 represent AMP train mode, O2 represent Pure fp16 train mode."
+            "level should be O1 or O2, O1 represent AMP train mode, "
+            "O2 represent Pure fp16 train mode."
         )
     if dtype not in ("float16", "bfloat16"):
         raise ValueError("dtype only support float16 or bfloat16.")
@@ -75,7 +76,8 @@ def amp_decorate(
     inner_optimizers = [] if optimizers is None else _optimizers(optimizers)
     if save_dtype not in (None, "float16", "bfloat16", "float32", "float64"):
         raise ValueError(
-            f"save_dtype can only be float16 float32 or float64, but your input save_dtype is {save_dtype}."
+            "save_dtype can only be float16 float32 or float64, "
+            f"but your input save_dtype is {save_dtype}."
         )
     _cast_parameters(layers, dtype, excluded_layers)
     for optimizer in inner_optimizers:
@@ -127,7 +129,8 @@ def _cast_parameters(models: list[nn.Layer], dtype: str, excluded: Any) -> None:
             spared = [layer for layer in layers if isinstance(layer, item)]
         else:
             raise TypeError(
-                "excluded_layers must be either a nn.Layer instance/type or a list of nn.Layer instances/types."
+                "excluded_layers must be either a nn.Layer instance/type or a list of nn.Layer "
+                "instances/types."
             )
         for layer in spared:
             layer._cast_to_low_precision = False

@@ -86,7 +86,8 @@ class AmpScaler:
             self._enable = self._use_dynamic_loss_scaling = False
             self._init_loss_scaling = 1.0
             warn(
-                f"It is not recommended to use dynamic loss scaling for {dtype}, so GradScaler is disable by default."
+                f"It is not recommended to use dynamic loss scaling for {dtype}, "
+                "so GradScaler is disable by default."
             )
         if is_static():
             var = var.astype("float32")
@@ -159,7 +160,8 @@ class AmpScaler:
             if self._decr_count == self._decr_every_n_nan_or_inf:
                 scale = float(self._scale)
                 print(
-                    f"Found inf or nan, current scale is: {scale}, decrease to: {scale}*{float(self._decr_ratio)}"
+                    f"Found inf or nan, current scale is: {scale}, decrease to: "
+                    f"{scale}*{float(self._decr_ratio)}"
                 )
                 self._scale, self._decr_count = self._scale * self._decr_ratio, 0
         else:
@@ -219,7 +221,8 @@ class AmpScaler:
             return
         if not state_dict:
             raise RuntimeError(
-                "The input state dict is empty, possibly because it was saved from a disabled instance of GradScaler."
+                "The input state dict is empty, possibly because it was saved from a disabled "
+                "instance of GradScaler."
             )
         self.set_init_loss_scaling(np.asarray(state_dict["scale"])[0])
         for name in _SAVED:

@@ -85,7 +85,8 @@ def get_flags(flags: str | Iterable[str]) -> dict[str, Any]:
 def set_default_dtype(d: DTypeLike) -> None:
     if numpy_dtype(d) not in FLOATS:
         raise TypeError(
-            f"set_default_dtype only supports [float16, float32, float64, bfloat16] , but received {d}"
+            "set_default_dtype only supports [float16, float32, float64, bfloat16] , "
+            f"but received {d}"
         )
     runtime().default_dtype = numpy_dtype(d)
 

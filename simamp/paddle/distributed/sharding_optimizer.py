@@ -43,7 +43,8 @@ class DygraphShardingOptimizer(_Around):
     def __init__(self, optimizer: Any, hcg: Any) -> None:
         if isinstance(optimizer._parameter_list[0], dict):
             raise TypeError(
-                "Do not support param_groups now, please set optimizer._parameter_list as a list of Parameter"
+                "Do not support param_groups now, "
+                "please set optimizer._parameter_list as a list of Parameter"
             )
         self._inner_opt, self._hcg, self._parameter_list = optimizer, hcg, optimizer._parameter_list
         self._rank2params: dict[int, list[Any]] = {rank: [] for rank in range(get_world_size())}
@@ -99,7 +100,7 @@ class HybridParallelClipGrad(GradientClipBase):
 
 
 class HybridParallelOptimizer(_Around):
-    """Under sharding, gradients are reduced here: after the scaler has unscaled and checked them."""
+    """Under sharding, gradients are reduced here, after the scaler has checked them."""
 
     def __init__(self, optimizer: Any, hcg: Any, strategy: Any) -> None:
         self._hcg, self._inner_opt = hcg, optimizer

@@ -16,7 +16,8 @@ class LRScheduler:
     ) -> None:
         if not isinstance(learning_rate, float | int):
             raise TypeError(
-                f"The type of param learning_rate must be int or float, but received {type(learning_rate)}"
+                "The type of param learning_rate must be int or float, "
+                f"but received {type(learning_rate)}"
             )
         if learning_rate < 0:
             raise ValueError(f"Invalid learning rate: {learning_rate}")
@@ -251,7 +252,8 @@ class OneCycleLR(LRScheduler):
     ) -> None:
         if anneal_strategy not in ("cos", "linear"):
             raise ValueError(
-                f"'anneal_strategy' must by one of 'cos' or 'linear', but received {anneal_strategy}"
+                "'anneal_strategy' must by one of 'cos' or 'linear', "
+                f"but received {anneal_strategy}"
             )
         start, peak = max_learning_rate / divide_factor, phase_pct * total_steps - 1
         self.total_steps, self._strategy = total_steps, anneal_strategy
@@ -267,7 +269,8 @@ class OneCycleLR(LRScheduler):
     def get_lr(self) -> float:
         if self.last_epoch > self.total_steps:
             raise ValueError(
-                f"Tried to step {self.last_epoch} times. However the number of total steps is {self.total_steps}"
+                f"Tried to step {self.last_epoch} times. "
+                f"However the number of total steps is {self.total_steps}"
             )
         phases = list(itertools.pairwise(self._corners))
         (first, start), (last, end) = next(

@@ -51,7 +51,8 @@ class Optimizer:
     ) -> None:
         if isinstance(parameters, Tensor | dict):
             raise TypeError(
-                f"`parameters` should be an iterable of Tensors or of dicts, not a {type(parameters).__name__}."
+                "`parameters` should be an iterable of Tensors or of dicts, "
+                f"not a {type(parameters).__name__}."
             )
         if parameters is None and not is_static():
             raise AttributeError(
@@ -221,7 +222,8 @@ class Optimizer:
             dtypes, optimizer = self._warning_words
             warn(
                 f"Accumulating with {dtypes} in optimizer can lead to poor accuracy or slow "
-                f"convergence.Consider using multi_precision=True option of the {optimizer} optimizer."
+                f"convergence.Consider using multi_precision=True option of the {optimizer} "
+                "optimizer."
             )
         slots = self._slots(weight._array.dtype, options)
         self._states[parameter.name] = [self._accumulator(weight, slot) for slot in slots]

@@ -154,7 +154,8 @@ class _Run:
             return self._values[x.name]
         if x.name not in self._scope.variables:
             raise RuntimeError(
-                f"(NotFound) The variable {x.name} is not initialized. Run the startup program first."
+                f"(NotFound) The variable {x.name} is not initialized. "
+                "Run the startup program first."
             )
         array = self._scope.variables[x.name]._array
         if array.dtype != x.dtype and not self._program.is_startup:

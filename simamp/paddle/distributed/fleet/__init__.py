@@ -47,7 +47,8 @@ class HybridCommunicateGroup:
             lacks("data parallelism and sharding together")
         if max(self._shards, copies) not in (1, get_world_size()):
             raise ValueError(
-                f"hybrid_configs needs {max(self._shards, copies)} ranks. Run with --ranks {max(self._shards, copies)}."
+                f"hybrid_configs needs {max(self._shards, copies)} ranks. "
+                f"Run with --ranks {max(self._shards, copies)}."
             )
 
     def get_sharding_parallel_world_size(self) -> int:

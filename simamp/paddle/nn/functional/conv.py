@@ -63,7 +63,8 @@ def conv2d(
     result = run(op, x, weight)
     if x.dtype != weight.dtype and runtime().tracer._amp_level is AmpLevel.O0:
         warnings.warn(
-            f"simamp widens conv2d's {weight.dtype} weight, as an example in Paddle's docs expects. "
+            f"simamp widens conv2d's {weight.dtype} weight, "
+            "as an example in Paddle's docs expects. "
             "Real Paddle raises here: call the layer under auto_cast.",
             stacklevel=2,
         )

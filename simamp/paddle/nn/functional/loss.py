@@ -1,4 +1,4 @@
-"""Losses. Paddle has two ops for a mean, which round differently; each loss uses Paddle's choice."""
+"""Losses. Each takes its mean with the op that Paddle's does: the two round differently."""
 
 from simamp.arithmetic.formats import FLOAT16
 from simamp.ops import losses as ops

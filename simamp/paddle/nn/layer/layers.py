@@ -159,7 +159,10 @@ class Layer(Tree):
             if key not in state_dict:
                 problem = f"{key} is not found in the provided dict."
             elif (shape := list(state_dict[key].shape)) != tensor.shape:
-                problem = f"{key} receives a shape {shape}, but the expected shape is {list(tensor.shape)}."
+                problem = (
+                    f"{key} receives a shape {shape}, "
+                    f"but the expected shape is {list(tensor.shape)}."
+                )
             else:
                 tensor.set_value(state_dict[key])
                 used.add(key)

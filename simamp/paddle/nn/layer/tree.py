@@ -35,7 +35,8 @@ class Tree:
         elif name in self._parameters or name in self._sub_layers:
             if value is not None:
                 raise TypeError(
-                    f"{name!r} holds a parameter or layer, so it cannot take a {type(value).__name__}."
+                    f"{name!r} holds a parameter or layer, "
+                    f"so it cannot take a {type(value).__name__}."
                 )
             (self._parameters if name in self._parameters else self._sub_layers)[name] = None
         elif isinstance(value, Tensor) or name in self._buffers:

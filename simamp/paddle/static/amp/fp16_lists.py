@@ -32,7 +32,8 @@ def check_amp_dtype(dtype: Any) -> str:
 def get_low_precision_dtypestr(dtype: Any) -> str:
     if not isinstance(dtype, str | DataType | VarType):
         raise TypeError(
-            f"The type of dtype is expected to be string or core.VarDesc.VarType, but received {type(dtype)}."
+            "The type of dtype is expected to be string or core.VarDesc.VarType, "
+            f"but received {type(dtype)}."
         )
     return check_amp_dtype(dtype if isinstance(dtype, str) else numpy_dtype(dtype).name)
 
@@ -55,7 +56,8 @@ class AutoMixedPrecisionLists:
         white, black = set(custom_white_list or ()), set(custom_black_list or ())
         if white & black:
             raise ValueError(
-                f"The given custom_white_list overlaps custom_black_list with < {min(white & black)} >!"
+                "The given custom_white_list overlaps custom_black_list with < "
+                f"{min(white & black)} >!"
             )
         float16_only = (
             {"fused_bn_add_activation", "resnet_unit"} if self.amp_dtype == "float16" else set()
