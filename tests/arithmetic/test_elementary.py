@@ -72,7 +72,8 @@ def test_zeros_and_infinities():
     nan, inf = np.nan, np.inf
     expected = {
         "exp": [1, 1, inf, 0], "expm1": [0, -0.0, inf, -1], "log": [-inf, -inf, inf, nan],
-        "log1p": [0, -0.0, inf, nan], "log2": [-inf, -inf, inf, nan], "log10": [-inf, -inf, inf, nan],
+        "log1p": [0, -0.0, inf, nan], "log2": [-inf, -inf, inf, nan],
+        "log10": [-inf, -inf, inf, nan],
         "tanh": [0, -0.0, 1, -1], "erf": [0, -0.0, 1, -1], "sin": [0, -0.0, nan, nan],
         "cos": [1, 1, nan, nan], "rsqrt": [inf, -inf, 0, nan],
     }  # fmt: skip
