@@ -18,8 +18,12 @@ def test_every_descriptor_field_is_documented():
     assert [key for key in facts(find_device("a100")) if key.rpartition(".")[2] not in page] == []
 
 
-@pytest.mark.parametrize(("page", "printed"), [("README.md", "paddle.float16\n"), ("docs/static-graphs.md", "")])
+@pytest.mark.parametrize(
+    ("page", "printed"), [("README.md", "paddle.float16\n"), ("docs/static-graphs.md", "")]
+)
 def test_the_python_example_runs(page, printed, capsys):
-    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
+    (code,) = re.findall(
+        r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL
+    )
     exec(code, {"paddle": paddle})
     assert capsys.readouterr().out == printed

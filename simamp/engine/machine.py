@@ -101,10 +101,12 @@ class Machine:
             self.key = self.key.within(outer.phase, outer.layer)
 
     def finish(self) -> None:
+        require_subnormals()  # Again, since the program may have imported something since.
         while self.final_checks:
             self.final_checks.pop(0)()
 
     def advance_step(self) -> None:
+        require_subnormals()
         self.key = self.key._replace(step=self.key.step + 1)
 
 

@@ -9,7 +9,9 @@ import pytest
 
 from tests.support import ROOT, write
 
-PRODUCT = "import numpy as np, simamp; a = np.ones((4, 4), 'float16'); print(simamp.mma(a, a)[0, 0])"
+PRODUCT = (
+    "import numpy as np, simamp; a = np.ones((4, 4), 'float16'); print(simamp.mma(a, a)[0, 0])"
+)
 
 
 def test_a_process_that_flushes_subnormals_is_stopped(tmp_path):
@@ -18,8 +20,15 @@ def test_a_process_that_flushes_subnormals_is_stopped(tmp_path):
         pytest.skip("this needs g++ on x86-64")
     source = write(tmp_path / "flush.cc", "int flushing = (__builtin_ia32_ldmxcsr(0x9fc0), 1);")
     subprocess.run([compiler, "-shared", "-fPIC", source, "-o", tmp_path / "flush.so"], check=True)
-    script = write(tmp_path / "s.py", f"import ctypes, paddle\npaddle.ones([1])\nctypes.CDLL({str(tmp_path / 'flush.so')!r})\npaddle.ones([1]) * 2")
-    result = subprocess.run([sys.executable, "-m", "simamp", "run", script], capture_output=True, text=True)
+    script = write(
+        tmp_path / "s.py",
+        "import ctypes, "
+        f"paddle\npaddle.ones([1])\nctypes.CDLL({str(tmp_path / 'flush.so')!r})\npaddle.ones([1]) "
+        "* 2",
+    )
+    result = subprocess.run(
+        [sys.executable, "-m", "simamp", "run", script], capture_output=True, text=True
+    )
     assert (result.returncode, "flushes subnormal numbers" in result.stderr) == (2, True)
 
 
@@ -31,4 +40,7 @@ def test_an_unwritable_cache_only_costs_time(tmp_path):
     blocked = str(write(tmp_path / "simamp/arithmetic/compiled/__pycache__", ""))
     homes = dict.fromkeys(("NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "HOME"), blocked)
     environment = os.environ | homes | {"SIMAMP_KERNELS": "numba"}
-    assert subprocess.check_output([sys.executable, "-c", PRODUCT], cwd=tmp_path, env=environment) == b"4.0\n"
+    assert (
+        subprocess.check_output([sys.executable, "-c", PRODUCT], cwd=tmp_path, env=environment)
+        == b"4.0\n"
+    )
