@@ -10,16 +10,15 @@ from functools import partial
 import numpy as np
 
 from simamp.arithmetic.exact_product import exact_product
-from simamp.arithmetic.formats import FLOAT32, FLOAT64, INT64, Array
+from simamp.arithmetic.formats import FLOAT32, FLOAT64, INT32, INT64, Array
 from simamp.arithmetic.operands import (
     MODERATE_EXPONENT,
     all_finite,
     compiled_operands,
-    is_moderate,
     stacked_product,
     tiles,
 )
-from simamp.arithmetic.rounding import flush_subnormals
+from simamp.arithmetic.rounding import flush_subnormals, round_to_odd
 
 # How many products to hold at a time, so that a step runs in the CPU's cache.
 _TILE = 1 << 16
@@ -37,10 +36,25 @@ def exact_steps_product(a: Array, b: Array, c: Array | None, *, step: int) -> Ar
             if all_finite(result):
                 return result
         for start in range(0, a.shape[-1], step):
-            total = exact_product(a[:, :, start : start + step], b[:, start : start + step], total)
+            total = _exact_step(a[:, :, start : start + step], b[:, start : start + step], total)
         return total
 
     return stacked_product(chain, a, b, c)
+
+
+def _exact_step(a: Array, b: Array, total: Array) -> Array:
+    # A factor has 11 bits at most, so float64 sums the products exactly unless they lie far apart.
+    spread = _largest(a) / _smallest(a) * _largest(b) / _smallest(b) * a.shape[-1]
+    if not spread <= 2.0 ** (53 - 2 * 11) or not all_finite(total):
+        return exact_product(a, b, total)
+    dot, wide = a.astype(FLOAT64) @ b.astype(FLOAT64), total.astype(FLOAT64) + 0.0
+    nearest = dot + wide
+    inexact = np.nonzero((nearest - wide != dot) | (nearest - dot != wide))
+    if inexact[0].size:
+        dot, wide, sums = dot[inexact], wide[inexact], nearest[inexact]
+        excess = np.where(np.abs(dot) < np.abs(wide), dot - (sums - wide), wide - (sums - dot))
+        nearest[inexact] = round_to_odd(sums, excess)
+    return nearest.astype(FLOAT32)
 
 
 def pairwise_product(a: Array, b: Array, c: Array | None, *, step: int, flushes: bool) -> Array:
@@ -72,31 +86,34 @@ def aligned_product(
     7 more, before it is rounded to nearest.
     """
 
-    def one_step(left: Array, right: Array, total: Array) -> Array:
+    def one_step(moderate: bool, left: Array, right: Array, total: Array) -> Array:
         top = (_exponents(left, min_exponent) + _exponents(right, min_exponent)).max(0)
-        products = left.astype(FLOAT64) * right.astype(FLOAT64)
-        if top.max() >= 127:
+        scale = _two_to(
+            fraction_bits - np.maximum(top, -MODERATE_EXPONENT if moderate else _NO_EXPONENT)
+        )
+        if moderate:
+            products = left * right
+            products *= scale.astype(FLOAT32)
+            dot = products.astype(INT32).sum(0, dtype=INT32) / scale
+        else:
+            products = left.astype(FLOAT64) * right.astype(FLOAT64)
             products = np.where(np.abs(products) >= 2.0**128, products * np.inf, products)
-        scale = _two_to(fraction_bits - np.maximum(top, _NO_EXPONENT))
-        products *= scale
-        dot = np.trunc(products, out=products).sum(0, initial=0.0) / scale
+            dot = np.trunc(products * scale).sum(0, initial=0.0) / scale
         scale = _two_to(fraction_bits - np.maximum(top, np.maximum(_exponents(total, -126), -126)))
         joined = (np.floor(dot * scale * 256) / 256 + np.floor(total * scale)) / scale
         scale = _two_to(fraction_bits + 7 - np.maximum(np.frexp(joined)[1] - 1, -126))
         return (np.floor(joined * scale) / scale).astype(FLOAT32)
 
     def chain(a: Array, b: Array, c: Array) -> Array:
-        if step << (fraction_bits + 2) <= 2**31 and (
-            packed := compiled_operands(a, b, step, min_exponent)
-        ):
-            left, right = packed.left, packed.right
-            if (
-                packed.are_finite
-                and is_moderate(left.lowest + right.lowest, left.highest + right.highest, c)
-                and not c.any()
-            ):
-                return packed.product("cdna3", c + 0, fraction_bits, -MODERATE_EXPONENT)
-        return _chained(one_step, step, a, b, c)
+        fits = step << (fraction_bits + 2) <= 2**31
+        moderate = (
+            fits
+            and _smallest(a) * _smallest(b) >= 2.0**-60
+            and _largest(a) * _largest(b) <= 2.0**60
+        )
+        if moderate and not c.any() and (packed := compiled_operands(a, b, step, min_exponent)):
+            return packed.product("cdna3", c + 0, fraction_bits, -MODERATE_EXPONENT)
+        return _chained(partial(one_step, moderate), step, a, b, c)
 
     return stacked_product(chain, a, b, c)
 
@@ -112,6 +129,10 @@ def _chained(one_step: _Step, step: int, a: Array, b: Array, c: Array) -> Array:
             total = one_step(left[ks, groups, rows, None], right[ks, groups, None, columns], total)
         result[groups, rows, columns] = total
     return result
+
+
+def _largest(x: Array) -> float:
+    return float(np.abs(x).max(initial=0))
 
 
 def _smallest(x: Array) -> float:

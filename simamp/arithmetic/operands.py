@@ -95,7 +95,8 @@ def nonfinite_terms(a: Array, b: Array) -> Array:
     This counts them, because a BLAS may skip the zero in 0 * inf.
     """
     wild_a, wild_b = ~np.isfinite(a), ~np.isfinite(b)
-    sign_a, sign_b = _sign(a), _sign(b)
+    counter = FLOAT32 if a.shape[-1] < 1 << 23 else FLOAT64
+    sign_a, sign_b = _sign(a).astype(counter), _sign(b).astype(counter)
     factors = wild_a.sum(-1, keepdims=True) + wild_b.sum(-2, keepdims=True)
     # Each such factor votes with the sign of its term, and abstains if the term is NaN.
     votes = (sign_a * wild_a) @ sign_b + sign_a @ (sign_b * wild_b)
@@ -105,4 +106,4 @@ def nonfinite_terms(a: Array, b: Array) -> Array:
 
 def _sign(x: Array) -> Array:
     """1 or -1, and 0 for zero and NaN."""
-    return ((x > 0).view(np.int8) - (x < 0).view(np.int8)).astype(FLOAT64)
+    return (x > 0).view(np.int8) - (x < 0).view(np.int8)
