@@ -40,18 +40,27 @@ def check_amp_source(folder: Path) -> None:
 def amp_source(folder: Path) -> Iterator[None]:
     """`import paddle` must already mean simamp's."""
     check_amp_source(folder)
-    ours = {name: getattr(paddle, name) for name in ("amp", *_REEXPORTED)}
-    try:
-        package = _load(folder)
-        vars(paddle).update({name: getattr(package, name) for name in _REEXPORTED}, amp=package)
+    package = _load(folder)
+    with (
+        _rebound(paddle, amp=package, **{name: getattr(package, name) for name in _REEXPORTED}),
+        _rebound(paddle.cuda.amp, GradScaler=package.GradScaler, auto_cast=package.auto_cast),
+    ):
         modules = [
             module for name, module in sys.modules.items() if name.startswith(f"{_PACKAGE}.")
         ]
         _route_events(package, modules)
         with watching_switches(_GlobalsByMachine(package, modules)):
             yield
+
+
+@contextmanager
+def _rebound(module: ModuleType, **names: Any) -> Iterator[None]:
+    before = {name: getattr(module, name) for name in names}
+    vars(module).update(names)
+    try:
+        yield
     finally:
-        vars(paddle).update(ours)
+        vars(module).update(before)
 
 
 def _load(folder: Path) -> Any:

@@ -8,9 +8,9 @@ from simamp import paddle
 
 PAGE = Path(__file__).parent.parent / "docs" / "api-coverage.md"
 NAMESPACES = [
-    "", "Tensor", "amp", "amp.debugging", "amp.GradScaler", "autograd", "device", "device.cuda",
-    "distributed", "distributed.fleet", "incubate", "incubate.nn.functional", "io", "jit", "nn",
-    "nn.Layer", "nn.functional", "nn.initializer", "optimizer", "optimizer.Optimizer",
+    "", "Tensor", "amp", "amp.debugging", "amp.GradScaler", "autograd", "cuda", "device",
+    "device.cuda", "distributed", "distributed.fleet", "incubate", "incubate.nn.functional", "io",
+    "jit", "nn", "nn.Layer", "nn.functional", "nn.initializer", "optimizer", "optimizer.Optimizer",
     "optimizer.lr", "pir_utils", "regularizer", "static", "static.amp", "static.nn",
     "vision.models", "vision.ops",
 ]  # fmt: skip

@@ -3,11 +3,13 @@
 from simamp.paddle import (
     _also_in_base,
     _C_ops,
+    _keyword_aliases,
     _lacking,
     _legacy_C_ops,
     amp,
     autograd,
     base,
+    cuda,
     device,
     distributed,
     framework,
@@ -73,4 +75,5 @@ bool, uint8, int8, int16, int32, int64, float32, float64, float16, bfloat16 = dt
 inf, nan = float("inf"), float("nan")
 
 _also_in_base.export()
+_keyword_aliases.install(__name__)
 _lacking.guard_modules(__name__)

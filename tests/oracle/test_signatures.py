@@ -15,6 +15,11 @@ NOT_COMPARED = {
     "get_defining_op",
     "no_grad",
 }
+NEWER_THAN_THE_WHEEL = {"is_enabled", "get_scale"} | {
+    f"{verb}_{setting}"
+    for verb in ("get", "set")
+    for setting in ("growth_factor", "backoff_factor", "growth_interval")
+}
 
 
 def default_of(value):
@@ -43,7 +48,7 @@ def described(function, is_method):
 def test_signatures_are_paddles(real, namespace):
     home = find(real, namespace)
     for name, ours in provided(namespace).items():
-        if name in NOT_COMPARED:
+        if name in NOT_COMPARED | NEWER_THAN_THE_WHEEL:
             continue
         theirs = getattr(home, name)
         try:

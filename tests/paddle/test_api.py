@@ -171,3 +171,30 @@ def test_a_failed_save_leaves_the_old_checkpoint(tmp_path):
         paddle.save({"x": nn.ReLU()}, tmp_path / "state")
     assert paddle.load(tmp_path / "state")["x"].item() == 1
     assert os.listdir(tmp_path) == ["state"]
+
+
+def test_methods_and_layers_take_pytorch_keywords():
+    x = paddle.to_tensor([[1.0, 2.0], [3.0, 4.0]])
+    assert x.sum(dim=1).tolist() == [3, 7]
+    assert nn.LayerNorm(2, eps=1e-3)(x)[0, 1].item() == pytest.approx(0.5 / 0.251**0.5)
+    with pytest.raises(ValueError, match="both `axis` and its alias `dim`"):
+        x.sum(axis=0, dim=1)
+    with pytest.raises(TypeError, match="dim"):  # Paddle refuses it here too.
+        x.max(dim=1)
+
+
+def test_the_scaler_answers_to_pytorch_names():
+    scaler = paddle.cuda.amp.GradScaler(device="cuda", init_scale=8.0, growth_interval=1)
+    scaler.set_growth_factor(4.0)
+    layer = nn.Linear(2, 2)
+    with paddle.device.amp.autocast():
+        loss = layer(paddle.ones([1, 2]))
+    scaler.scale(loss.sum()).backward()
+    scaler.step(paddle.optimizer.SGD(parameters=layer.parameters()))
+    scaler.update()
+    assert (loss.dtype, scaler.get_scale(), scaler.get_backoff_factor()) == (
+        paddle.float16,
+        32,
+        0.5,
+    )
+    assert not paddle.amp.GradScaler(enabled=False).is_enabled()

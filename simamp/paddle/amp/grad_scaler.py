@@ -9,6 +9,7 @@ import numpy as np
 
 from simamp.engine.machine import current_machine
 from simamp.paddle import _C_ops
+from simamp.paddle._keyword_aliases import also_taking
 from simamp.paddle._runtime import is_static, warn
 from simamp.paddle.amp.auto_cast import amp_global_state
 from simamp.paddle.base import core
@@ -230,6 +231,16 @@ class AmpScaler:
 
 
 class GradScaler(AmpScaler):
+    """Also answers to PyTorch's names, which Paddle adopted after 3.3.1."""
+
+    @also_taking(
+        device=None,
+        enabled="enable",
+        init_scale="init_loss_scaling",
+        growth_factor="incr_ratio",
+        backoff_factor="decr_ratio",
+        growth_interval="incr_every_n_steps",
+    )
     def __init__(
         self,
         enable: bool = True,
@@ -268,3 +279,12 @@ class GradScaler(AmpScaler):
         if self._enable and self._use_dynamic_loss_scaling:
             self._update()
             self._optimizer_states.clear()
+
+    def get_scale(self) -> float:
+        return float(self._scale) if self._enable else 1.0
+
+    is_enabled = AmpScaler.is_enable
+    get_growth_factor, set_growth_factor = AmpScaler.get_incr_ratio, AmpScaler.set_incr_ratio
+    get_backoff_factor, set_backoff_factor = AmpScaler.get_decr_ratio, AmpScaler.set_decr_ratio
+    get_growth_interval = AmpScaler.get_incr_every_n_steps
+    set_growth_interval = AmpScaler.set_incr_every_n_steps

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
+from simamp.paddle._keyword_aliases import also_taking
 from simamp.paddle.nn.layer.layers import Layer
 
 
@@ -55,6 +56,7 @@ class _Listing(Layer):
 
 
 class LayerList(_Listing):
+    @also_taking(modules="sublayers")
     def __init__(self, sublayers: Iterable[Layer] | None = None) -> None:
         super().__init__()
         self.extend(() if sublayers is None else sublayers)
@@ -91,6 +93,7 @@ class Sequential(_Listing):
 
 
 class LayerDict(Layer):
+    @also_taking(modules="sublayers")
     def __init__(self, sublayers: Any = None) -> None:
         super().__init__()
         self.update(() if sublayers is None else sublayers)

@@ -5,6 +5,7 @@ from typing import Any
 
 from simamp.engine.machine import current_machine
 from simamp.paddle._dtypes import DTypeLike
+from simamp.paddle._keyword_aliases import also_taking
 from simamp.paddle._lacking import lacks
 from simamp.paddle._runtime import warn
 from simamp.paddle.base.framework import get_default_dtype
@@ -223,6 +224,7 @@ class SyncBatchNorm(_BatchNormBase):
 
 
 class LayerNorm(_Affine):
+    @also_taking(eps="epsilon")
     def __init__(
         self,
         normalized_shape: Any,
@@ -250,6 +252,7 @@ class LayerNorm(_Affine):
 
 
 class GroupNorm(_Affine):
+    @also_taking(eps="epsilon")
     def __init__(
         self,
         num_groups: int,
