@@ -7,6 +7,7 @@ import numpy as np
 
 from simamp.arithmetic.formats import FLOAT64, FLOATS, Array, quietly
 from simamp.arithmetic.rounding import convert
+from simamp.arithmetic.sums import tree_sum
 from simamp.device import Arithmetic
 from simamp.device.overrides import with_overrides
 from simamp.engine.events import OpEvent
@@ -34,8 +35,12 @@ def relative_error(value: Array, reference: Array) -> float:
     if not np.array_equal(a[~finite], b[~finite], equal_nan=True):
         return math.inf
     a, b = a[finite], b[finite]
-    size = max(np.linalg.norm(a), np.linalg.norm(b))
-    return float(np.linalg.norm(a - b) / size) if size else 0.0
+    size = max(_norm(a), _norm(b))
+    return _norm(a - b) / size if size else 0.0
+
+
+def _norm(x: Array) -> float:
+    return math.sqrt(tree_sum(x * x, (0,)))
 
 
 class Rounding(NamedTuple):

@@ -4,6 +4,7 @@ Each takes the parameter, its float32 master weight or None, the gradient, the l
 own state. It gives the new parameter, master weight and state.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -74,7 +75,7 @@ class Momentum(Update):
     def step(
         self, on: Arithmetic, p: Array, g: Array, rate: Array, v: Array
     ) -> tuple[Array, Array]:
-        R = np.asarray if self.multi_precision else on.round
+        R: Callable[[Array], Array] = np.asarray if self.multi_precision else on.round
         mu, rate = R(on.constant(self.mu)), R(rate)
         g = R(g * R(on.constant(self.rescale_grad)))
         if self.l2_decay:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from simamp.files import replacing
-from simamp.paddle._lacking import refuse
+from simamp.paddle._lacking import lacks, refuse
 from simamp.paddle._runtime import is_static
 from simamp.paddle.framework.unpickling import unpickle
 from simamp.paddle.nn import Layer
@@ -22,7 +22,8 @@ _NAME_TABLE = "StructuredToParameterName@@"
 
 
 def save(obj: Any, path: Any, protocol: int = 4, **configs: Any) -> None:
-    refuse("save in static mode", obj=is_static())
+    if is_static():
+        lacks("paddle.save in static mode")
     refuse("save", **configs)
     if not 2 <= protocol <= 4:
         raise ValueError(f"Expected 1<'protocol'<5, but received protocol={protocol}")
