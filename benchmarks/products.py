@@ -2,9 +2,10 @@
 
 import time
 import tracemalloc
+from functools import partial
 
 import numpy as np
-from timing import best, environment, report, with_each_kernel_set
+from timing import best, environment, ratio, report, report_ratio, with_each_kernel_set
 
 import simamp
 from simamp import paddle
@@ -14,64 +15,61 @@ FORMATS = {"float16": np.float16, "bfloat16": BFLOAT16, "tf32": np.float32}
 normal = np.random.default_rng(0).standard_normal
 
 
-def product_time(a, b, device="h100", **options):
-    return best(lambda: simamp.mma(a, b, device=device), **options)
+def product(a, b, device, dtype=np.float16):
+    return partial(simamp.mma, a.astype(dtype), b.astype(dtype), device=device)
 
 
-def mmasim_time(a, b):
-    """At its best tiling. One band of rows is timed, and stands for all."""
+def mmasim_band(a, b):
+    """One band of rows of the product, at mmasim's best tiling, and the number of bands."""
     import torch
     from mmasim.nv_ptx.sim import MMA
 
     torch.set_num_threads(1)
-    unit, left, right = MMA("Hopper", "m16n8k16.f32.f16.f16.f32"), torch.tensor(a), torch.tensor(b)
+    unit = MMA("Hopper", "m16n8k16.f32.f16.f16.f32")
+    left, right = torch.tensor(a).half(), torch.tensor(b).half()
 
     def band(rows):
-        return (
-            best(lambda: unit(left[:rows], right, torch.zeros(rows, len(b.T))), 2) * len(a) / rows
-        )
+        return partial(unit, left[:rows], right, torch.zeros(rows, len(b.T)))
 
-    return min(map(band, (4, 8, 16, 32, 64)))
+    rows = min((4, 8, 16, 32, 64), key=lambda rows: best(band(rows), 3) / rows)
+    return band(rows), len(a) / rows
 
 
 def units():
-    a, b = normal((2, 256, 256)).astype(np.float16)
-    base, peer = np.array(with_each_kernel_set(lambda: product_time(a, b))), mmasim_time(a, b)
-    report("256-cubed float16 on h100: times as fast as mmasim", *(peer / base))
+    a, b = normal((2, 256, 256))
+    base, (band, bands) = product(a, b, "h100"), mmasim_band(a, b)
+    report(
+        "256-cubed float16 on h100: times as fast as mmasim",
+        *with_each_kernel_set(lambda: bands * ratio(band, base, seconds=6)),
+    )
     cases = [
         ("h100", "bfloat16"),
         ("h100", "tf32"),
         *((name, "float16") for name in ("a100", "v100", "mi100", "mi250", "mi300x")),
     ]
     for device, name in cases:
-        x, y = normal((2, 256, 256)).astype(FORMATS[name])
-        times = with_each_kernel_set(lambda x=x, y=y, device=device: product_time(x, y, device))
-        report(f"the same in {name} on {device}: time against that", *(times / base))
+        title = f"the same in {name} on {device}: time against that"
+        report_ratio(title, product(a, b, device, FORMATS[name]), base)
 
     x, y = normal((2, 512, 512), np.float32)
-    blas = best(lambda: x @ y)
-    report(
-        "exact float32, 512-cubed: time against BLAS",
-        *with_each_kernel_set(lambda: product_time(x, y, "cpu") / blas),
-    )
+    exact = product(x, y, "cpu", np.float32)
+    report_ratio("exact float32, 512-cubed: time against BLAS", exact, lambda: x @ y)
 
-    x, y = normal((2, 1024, 1024)).astype(np.float16)
+    large = product(*normal((2, 1024, 1024)), "h100")
 
-    def speedup():
-        times = []
-        for threads in "12":
-            with environment(SIMAMP_THREADS=threads):
-                times.append(product_time(x, y, repeats=3, clock=time.perf_counter))
-        return times[0] / times[1]
+    def on_two_threads():
+        with environment(SIMAMP_THREADS="2"):
+            large()
 
     def memory():
         tracemalloc.start()
-        simamp.mma(x, y, device="h100")
+        result = large()
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        return peak / (x.nbytes + y.nbytes + 2 * x.nbytes)
+        return peak / sum(array.nbytes for array in (*large.args, result))
 
-    report("1024-cubed: two threads against one, in wall time", *with_each_kernel_set(speedup))
+    title = "1024-cubed: two threads against one, in wall time"
+    report_ratio(title, large, on_two_threads, seconds=15, clock=time.perf_counter)
     report("1024-cubed: peak memory against operands and result", *with_each_kernel_set(memory))
 
 
@@ -89,38 +87,27 @@ def cliffs():
     for device in ("a100", "cpu"):
         for title, (x, y, dtype) in cases.items():
             dtype = np.float32 if device == "cpu" else dtype
-            pairs = [(x.astype(dtype), y.astype(dtype)), (a.astype(dtype), b.astype(dtype))]
-            ratios = with_each_kernel_set(
-                lambda p=pairs, d=device: product_time(*p[0], d) / product_time(*p[1], d)
-            )
-            report(f"{title}, on {device}", *ratios)
+            awkward, ordinary = product(x, y, device, dtype), product(a, b, device, dtype)
+            report_ratio(f"{title}, on {device}", awkward, ordinary, seconds=1)
 
-    ordinary = np.array(
-        with_each_kernel_set(
-            lambda: product_time(a.astype(np.float16), b.astype(np.float16), "a100")
-        )
-    )
     shapes = {
         "skinny: 16 x 4096 x 256": ((16, 4096), (4096, 256)),
         "skinny: 4096 x 1024 x 4": ((4096, 1024), (1024, 4)),
         "deep: 8 x 262144 x 8": ((8, 262144), (262144, 8)),
         "4096 products of 16-cubed": ((4096, 16, 16), (4096, 16, 16)),
     }
+    square = a.astype(np.float32), b.astype(np.float32)
     for title, pair in shapes.items():
-        x, y = (normal(shape).astype(np.float16) for shape in pair)
-        report(
-            title, *(with_each_kernel_set(lambda x=x, y=y: product_time(x, y, "a100")) / ordinary)
-        )
+        x, y = (normal(shape, np.float32) for shape in pair)
+        report_ratio(title, product(x, y, "a100"), product(a, b, "a100"))
+        blas = ratio(partial(np.matmul, x, y), partial(np.matmul, *square), seconds=1)
+        report("  the same ratio for float32 BLAS", blas)
 
     def convolution(groups):
         x = paddle.randn([8, 64, 32, 32], "float16")
         weight = paddle.randn([64, 64 // groups, 3, 3], "float16")
         x.stop_gradient = weight.stop_gradient = False
-        return best(
-            lambda: paddle.nn.functional.conv2d(x, weight, padding=1, groups=groups).backward(), 2
-        )
+        return lambda: paddle.nn.functional.conv2d(x, weight, padding=1, groups=groups).backward()
 
-    report(
-        "depthwise against dense convolution of the same image",
-        *with_each_kernel_set(lambda: convolution(64) / convolution(1)),
-    )
+    title = "depthwise against dense convolution of the same image"
+    report_ratio(title, convolution(64), convolution(1))

@@ -9,7 +9,7 @@ import warnings
 
 for _limit in ("SIMAMP_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ[_limit] = "1"
-os.environ["SIMAMP_KERNELS"] = "numpy"
+os.environ.update(SIMAMP_KERNELS="numpy", SIMAMP_DEVICE="a100")
 
 
 def main():

@@ -23,6 +23,22 @@ def best(function, repeats=5, clock=time.process_time):
     return min(times)
 
 
+def ratio(function, peer, seconds=2.0, clock=time.process_time):
+    """The shortest time of one over that of the other.
+
+    They take turns, so that a slow spell of the machine falls on both.
+    """
+    turns, end = [], time.perf_counter() + seconds
+    while len(turns) < 2 or time.perf_counter() < end:
+        turns.append([best(side, 1, clock) for side in (function, peer)])
+    ours, theirs = map(min, zip(*turns, strict=True))
+    return ours / theirs
+
+
+def report_ratio(title, function, peer, **options):
+    report(title, *with_each_kernel_set(lambda: ratio(function, peer, **options)))
+
+
 @contextmanager
 def environment(**variables):
     with mock.patch.dict(os.environ, variables):

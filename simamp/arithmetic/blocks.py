@@ -7,6 +7,7 @@ import numpy as np
 from simamp.arithmetic.formats import Array, DType
 
 _BLOCK = 1 << 14
+_STRIP = 64
 
 
 def map_blocks(function: Callable[..., Array], dtype: DType, *operands: Array) -> Array:
@@ -24,3 +25,13 @@ def map_blocks(function: Callable[..., Array], dtype: DType, *operands: Array) -
         block = slice(start, start + _BLOCK)
         result[block] = function(*(operand[block] for operand in flat))
     return result.reshape(shape)
+
+
+def contiguous(x: Array) -> Array:
+    """As `np.ascontiguousarray`, which misses the cache on every element of a large transpose."""
+    if x.size <= _BLOCK * _STRIP or x.strides[-1] == x.itemsize:
+        return np.ascontiguousarray(x)
+    result = np.empty(x.shape, x.dtype)
+    for start in range(0, x.shape[-1], _STRIP):
+        result[..., start : start + _STRIP] = x[..., start : start + _STRIP]
+    return result

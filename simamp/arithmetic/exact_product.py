@@ -9,6 +9,7 @@ from functools import partial
 
 import numpy as np
 
+from simamp.arithmetic.blocks import map_blocks
 from simamp.arithmetic.formats import FLOAT32, FLOAT64, Array, DType, bits
 from simamp.arithmetic.operands import all_finite, finite_part, nonfinite_terms, stacked_product
 from simamp.arithmetic.rounding import round_once, round_to_odd
@@ -58,18 +59,22 @@ def _product(a: Array, b: Array, c: Array, accumulator: DType) -> Array:
 def _bracket(estimate: Array, mass: Array, depth: int, accumulator: DType) -> tuple[Array, Array]:
     """Round `estimate`, and list the flat indices where its error could change the outcome.
 
-    `mass` bounds the sum of the products' magnitudes, and is overwritten.
+    `mass` bounds the sum of the products' magnitudes.
     """
-    # The sum errs by at most depth * 2^-53 * mass. Adding c, and then adding the error itself, each
-    # round once more. The slack covers the rounding in `mass` and in this bound.
-    error = mass
-    error *= depth * (1 + depth * 2.0**-50) / 4
-    bound = np.abs(estimate)
-    error += bound
-    error *= 2.0**-51 * (1 + 2.0**-10)
-    low = round_once(np.subtract(estimate, error, out=bound), accumulator)
-    high = round_once(np.add(estimate, error, out=bound), accumulator)
-    return low, np.flatnonzero(bits(low) != bits(high))
+
+    def rounded_or_nan(estimate: Array, mass: Array) -> Array:
+        # The sum errs by at most depth * 2^-53 * mass. Adding c, and then adding the error itself,
+        # each round once more. The slack covers the rounding in `mass` and in this bound.
+        error = mass * (depth * (1 + depth * 2.0**-50) / 4)
+        error += np.abs(estimate)
+        error *= 2.0**-51 * (1 + 2.0**-10)
+        low = round_once(estimate - error, accumulator)
+        high = round_once(estimate + error, accumulator)
+        low[bits(low) != bits(high)] = np.nan
+        return low
+
+    result = map_blocks(rounded_or_nan, FLOAT32, estimate, mass)
+    return result, np.flatnonzero(np.isnan(result))
 
 
 def _exact_entries(a: Array, b: Array, c: Array, entries: Array) -> Array:

@@ -14,6 +14,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from simamp.arithmetic.blocks import contiguous
 from simamp.arithmetic.formats import (
     FLOAT16,
     FLOAT32,
@@ -36,10 +37,12 @@ from simamp.arithmetic.operands import (
     tiles,
 )
 from simamp.arithmetic.rounding import round_once, round_to, truncate_to_tf32
-from simamp.threads import in_parallel
+from simamp.threads import in_parallel, thread_count
 
 # How many products to hold at a time, so that a step runs in the CPU's cache.
 _TILE = 1 << 17
+# Threads wait for the interpreter's lock at each numpy call, so they do better with fewer calls.
+_TILE_ON_THREADS = 1 << 19
 # The exponent of zero: so low that no other factor can lift its product to the floor.
 _NO_EXPONENT = -1000
 
@@ -109,7 +112,8 @@ class _Unit:
 
         result = np.empty(c.shape, FLOAT32)
         source, target = c.transpose(order), result.transpose(order)
-        boxes = list(tiles(target.shape, _TILE // self.step))
+        is_shared = c.size * self.step >= 4 * _TILE_ON_THREADS and thread_count() > 1
+        boxes = list(tiles(target.shape, (_TILE_ON_THREADS if is_shared else _TILE) // self.step))
 
         def work(share: int, shares: int) -> None:
             for tile in boxes[share::shares]:
@@ -129,7 +133,7 @@ class _Unit:
         )
 
     def _factors(self, values: Array) -> _Factors:
-        values = np.ascontiguousarray(values)
+        values = contiguous(values)
         exponents = ((bits(values) >> 23).astype(INT16) & 0xFF) - 127
         exponents.clip(self.min_input_exponent, 127, out=exponents)
         exponents += (values == 0) * np.int16(_NO_EXPONENT)
