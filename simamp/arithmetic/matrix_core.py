@@ -31,7 +31,10 @@ def exact_steps_product(a: Array, b: Array, c: Array | None, *, step: int) -> Ar
     """CDNA 1: each step's products and the running value are added exactly, and rounded once."""
 
     def chain(a: Array, b: Array, total: Array) -> Array:
-        if (packed := compiled_operands(a, b, step, -126)) and packed.are_finite:
+        packed = not total.any() and compiled_operands(a, b, step, -126)
+        # A product has 22 bits, and two float64 numbers hold 106, less a few for carries.
+        room = 106 - 22 - 4 - (a.shape[-1] * step).bit_length()
+        if packed and packed.are_finite and packed.spread <= room:
             result = packed.product("cdna1", total)
             if all_finite(result):
                 return result

@@ -83,6 +83,11 @@ class Operands:
     def are_finite(self) -> bool:
         return max(self.left.highest, self.right.highest) < 128
 
+    @property
+    def spread(self) -> int:
+        """How far apart the exponents of two products can lie."""
+        return sum(side.highest - side.lowest for side in (self.left, self.right))
+
     def product(self, model: str, c: Array, fraction_bits: int = 0, floor: int = 0) -> Array:
         c = c.mT if self._turned else c
         groups, rows, columns = c.shape
@@ -216,19 +221,16 @@ def _wide_step(x: Any, y: Any, k: int, at: int, step: int, total: Any, top: Any,
 
 @inlined
 def _cdna1_step(x: Any, y: Any, k: int, at: int, step: int, total: Any) -> Any:
-    """Gives NaN where two float64 numbers cannot hold the exact sum, and numpy must take over."""
-    high, low, is_exact = float64(total), 0.0, True
+    """For operands whose exact sums fit in two float64 numbers."""
+    high, low = float64(total), 0.0
     for j in range(step):
         high, error = _two_sum(
             high, float64(x[uint64(k + j)]) * float64(y[uint64(at + j * _LANES)])
         )
-        low, lost = _two_sum(low, error)
-        is_exact &= lost == 0
+        low += error
     high, low = _two_sum(high, low)
     to_odd = (bits64(high) - ((low < 0) != (high < 0))) | 1
-    return (
-        float32(high + 0.0 if low == 0 else float64_from(to_odd)) if is_exact else float32(np.nan)
-    )
+    return float32(high + 0.0 if low == 0 else float64_from(to_odd))
 
 
 @inlined
