@@ -90,7 +90,7 @@ class AdamW(_Adam):
         self._defaults["weight_decay"] = self._weight_decay = float(weight_decay)
         self._lr_ratio, self._apply_decay_param_fun = lr_ratio, apply_decay_param_fun
 
-    def _adopt(self, parameter: Any, group: Options) -> None:
+    def _adopt(self, parameter: Any, group: dict[str, Any]) -> None:
         """A group's decay goes to the op, and not into the gradient."""
 
     def _update_op(self, parameter: Tensor, options: Options) -> Op:

@@ -5,7 +5,7 @@ from typing import Any
 from simamp.arithmetic.formats import DType
 from simamp.engine.op import Op
 from simamp.ops import optimizers as ops
-from simamp.paddle.optimizer.optimizer import Optimizer, Options, Slot
+from simamp.paddle.optimizer.optimizer import Optimizer, Options, Slot, as_regularizer
 from simamp.paddle.regularizer import L2Decay
 from simamp.paddle.tensor.tensor import Tensor
 
@@ -43,34 +43,43 @@ class Momentum(Optimizer):
         use_multi_tensor: bool = False,
         name: str | None = None,
     ) -> None:
-        super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
+        self._weight_decay = weight_decay
+        coefficient, other_decay = _split_decay(weight_decay)
+        super().__init__(learning_rate, parameters, other_decay, grad_clip, name)
         self._defaults = {
             "momentum": momentum,
             "use_nesterov": use_nesterov,
             "rescale_grad": rescale_grad,
+            "regularization_coeff": coefficient,
         }
         self._multi_precision, self._use_multi_tensor = multi_precision, use_multi_tensor
 
-    def _l2_decay(self, parameter: Tensor) -> L2Decay | None:
-        """The kernel applies this kind of decay itself."""
-        regularizer = getattr(parameter, "regularizer", None) or self.regularization
-        return regularizer if isinstance(regularizer, L2Decay) else None
+    def _adopt(self, parameter: Any, group: dict[str, Any]) -> None:
+        decay = group.get("weight_decay", self._weight_decay)
+        group["regularization_coeff"], parameter.regularizer = _split_decay(decay)
 
     def _regularized(self, parameter: Tensor, gradient: Tensor) -> Tensor:
-        return gradient if self._l2_decay(parameter) else super()._regularized(parameter, gradient)
+        in_kernel = isinstance(getattr(parameter, "regularizer", None), L2Decay)
+        return gradient if in_kernel else super()._regularized(parameter, gradient)
 
     def _slots(self, dtype: DType, options: Options) -> list[Slot]:
         return [Slot("velocity", dtype)]
 
     def _update_op(self, parameter: Tensor, options: Options) -> Op:
-        decay = self._l2_decay(parameter)
+        own = getattr(parameter, "regularizer", None)
         return ops.Momentum(
             options["momentum"],
             bool(options["use_nesterov"]),
-            decay._coeff if decay else 0.0,
+            options["regularization_coeff"] if own is None else _split_decay(own)[0],
             options["rescale_grad"],
             self._has_master(parameter),
         )
+
+
+def _split_decay(decay: Any) -> tuple[float, Any]:
+    """The coefficient of L2 decay, which Momentum's kernel applies, and any other regularizer."""
+    decay = as_regularizer(decay)
+    return (decay._coeff, None) if isinstance(decay, L2Decay) else (0.0, decay)
 
 
 class RMSProp(Optimizer):

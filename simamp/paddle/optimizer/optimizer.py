@@ -102,7 +102,7 @@ class Optimizer:
             self._adopt(parameter, param_group)
         self._param_groups.append(param_group)
 
-    def _adopt(self, parameter: Any, group: Options) -> None:
+    def _adopt(self, parameter: Any, group: dict[str, Any]) -> None:
         parameter.regularizer = as_regularizer(group.get("weight_decay", self.regularization))
 
     def _groups(self) -> list[dict[str, Any]]:
