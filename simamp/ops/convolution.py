@@ -157,6 +157,7 @@ class Conv2dTranspose(Conv2d):
     """The input gradient of a convolution, as an op."""
 
     name = "conv2d_transpose"
+    padding: tuple[Pair, Pair]
     output_padding: Pair
 
     def infer(self, x: Shaped, weight: Shaped) -> Spec:
@@ -185,8 +186,6 @@ class Conv2dTranspose(Conv2d):
         )
 
     def _size(self, size: Shape, kernel: Shape) -> Shape:
-        if isinstance(self.padding, str):
-            return tuple(n * s for n, s in zip(size, self.stride, strict=True))
         if any(extra >= s for extra, s in zip(self.output_padding, self.stride, strict=True)):
             raise self.invalid("output_padding must be smaller than the stride.")
         axes = zip(

@@ -63,7 +63,9 @@ class Interpolate(Image):
     def _taps(self, size: Shape, axis: int, dtype: DType) -> tuple[Array, Array]:
         """For each tap and each element of the result, a position in the input and its weight."""
         n, count, real = size[axis], self._size(size)[axis], dtype.type
-        if self.align_corners:
+        if self.mode == "bicubic" and count == 1:
+            ratio = real(0)
+        elif self.align_corners:
             ratio = real(n - 1) / real(max(count - 1, 1))
         else:
             ratio = 1 / real(self.scales[axis]) if self.scales else real(n) / real(count)

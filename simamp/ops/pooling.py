@@ -44,11 +44,11 @@ class Pool2d(Image):
         x = self.planar(x)
         table, counts = self._windows(x.shape[2:])
         values = self._values(x, table)
-        pooled = (
-            extrema.reduce_max(values, (1,))
-            if self.is_max
-            else on.sum(values, (1,)) / counts.astype(x.dtype)
-        )
+        if self.is_max:  # Paddle starts each window from the lowest finite float32.
+            lowest = np.asarray(np.finfo(np.float32).min, x.dtype)
+            pooled = extrema.maximum(extrema.reduce_max(values, (1,)), lowest)
+        else:
+            pooled = on.sum(values, (1,)) / counts.astype(x.dtype)
         return self.as_given(pooled.reshape(*x.shape[:2], *counts.shape))
 
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
@@ -98,5 +98,6 @@ class Pool2d(Image):
         for n, k, s, (before, after) in zip(size, self.kernel, self.stride, padding, strict=True):
             room = n + before + after - k
             starts = np.arange((-(-room // s) if self.ceil_mode else room // s) + 1) * s - before
-            spans.append(_Spans(starts, np.minimum(starts + k, n + after)))
+            # Paddle ends a window as if the padding after the image were as wide as that before it.
+            spans.append(_Spans(starts, np.minimum(starts + k, n + before)))
         return spans

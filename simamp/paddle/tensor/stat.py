@@ -141,7 +141,7 @@ def norm(
     name: str | None = None,
 ) -> Tensor:
     axes = integers(axis)
-    if p == "nuc" or (len(axes) > 1 and p not in (None, "fro")):
-        lacks(f"the matrix norm p={p!r}")
+    if p == "nuc" or (len(axes) == 2 and p != "fro"):
+        lacks(f"the matrix norm p={2 if p is None else p!r}")
     order = 2.0 if p in (None, "fro") else float(p)
     return deliver(run(ops.PNorm(axes, keepdim, order), _as(x, dtype)), out)

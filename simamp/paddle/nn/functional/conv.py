@@ -4,6 +4,7 @@ import warnings
 from typing import Any
 
 from simamp.ops import convolution as ops
+from simamp.paddle._lacking import lacks
 from simamp.paddle._runtime import AmpLevel, runtime
 from simamp.paddle.nn.functional.common import is_channels_last
 from simamp.paddle.tensor import add, reshape
@@ -87,7 +88,13 @@ def conv2d_transpose(
     last = is_channels_last(data_format)
     depthwise = groups == _channels(x, last) != 1 and weight.shape[1] == 1
     kind = ops.DepthwiseConv2dTranspose if depthwise else ops.Conv2dTranspose
-    settings = pair(stride), parse_padding(padding, last), pair(dilation), groups
+    widths = parse_padding(padding, last)
+    if isinstance(widths, str):  # Paddle pads as it would for a convolution of the same input.
+        size = tuple(x.shape[1:3] if last else x.shape[2:])
+        if -1 in size:
+            lacks("conv2d_transpose with SAME padding on an image of dynamic size")
+        widths, dilation = ops.same_padding(size, tuple(weight.shape[2:]), pair(stride)), 1
+    settings = pair(stride), widths, pair(dilation), groups
     if output_size is not None:
         plain = kind(*settings, (0, 0), channels_last=last)
         smallest = plain.planar_shape(plain.infer(x._array, weight._array).shape)[2:]
