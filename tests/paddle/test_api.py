@@ -198,3 +198,8 @@ def test_the_scaler_answers_to_pytorch_names():
         0.5,
     )
     assert not paddle.amp.GradScaler(enabled=False).is_enabled()
+
+
+def test_batch_norm_made_for_testing_uses_its_running_statistics():
+    layer = nn.BatchNorm(1, is_test=True, epsilon=0.0)
+    assert layer(paddle.to_tensor([[2.0], [4.0]])).tolist() == [[2], [4]]

@@ -82,6 +82,7 @@ class BatchNorm(_Running):
         trainable_statistics: bool = False,
     ) -> None:
         super().__init__(dtype=dtype)
+        self.training = not is_test
         self._act, self._momentum, self._epsilon, self._data_layout = (
             act,
             momentum,
