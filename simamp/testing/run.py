@@ -65,7 +65,8 @@ class Run:
                 pytest.param(d, id=d.name) for d in self._devices if passes_markers(d, markers)
             ]
         except InputError as error:
-            pytest.fail(f"simamp: {metafunc.definition.nodeid}: {error}", pytrace=False)
+            message = f"simamp: {metafunc.definition.nodeid}: {error}"
+            raise pytest.fail.Exception(message, pytrace=False) from None
         skip = pytest.mark.skip(reason="none of the chosen devices passes simamp_devices")
         unmatched = pytest.param(self._devices[0], id=self._devices[0].name, marks=skip)
         metafunc.parametrize("simamp_device", devices or [unmatched], indirect=True)

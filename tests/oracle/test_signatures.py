@@ -12,6 +12,7 @@ NOT_COMPARED = {
     "StaticFunction",
     "Variable",
     "clear_gradients",
+    "desc",
     "get_defining_op",
     "no_grad",
 }

@@ -137,3 +137,19 @@ def test_to_static_keeps_its_program():
     assert [op.name() for op in program.global_block().ops] == ["pd_op.cast"] * 3 + [
         "pd_op.linear_v2"
     ]
+
+
+def test_master_gradients_are_listed_and_a_feed_may_go_unchecked():
+    paddle.enable_static()
+    with paddle.pir_utils.OldIrGuard():
+        x = static.data("x", [3, 4])
+        x.desc.set_need_check_feed(False)
+        loss = nn.Linear(4, 2)(x).mean()
+        optimizer = static.amp.decorate(paddle.optimizer.AdamW(), level="O2", master_grad=True)
+        optimizer.minimize(loss)
+        masters = list(optimizer._optimizer._master_grads.values())
+        executor = static.Executor()
+        executor.run(static.default_startup_program())
+        optimizer.amp_init(paddle.CUDAPlace(0))
+        fetched = executor.run(feed={"x": np.ones((2, 4), "float32")}, fetch_list=masters)
+    assert [(g.dtype.name, g.shape) for g in fetched] == [("float32", (4, 2)), ("float32", (2,))]

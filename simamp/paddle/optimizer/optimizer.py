@@ -76,6 +76,7 @@ class Optimizer:
         #: Loaded state, waiting for the first step to create the tensors that it belongs in.
         self._accumulators_holder: dict[str, Any] = {}
         self._master_weights: dict[str, Tensor] = {}
+        self._master_grads: dict[str, Tensor] = {}
         self._auxiliary_vars: dict[str, Any] = {}
         self._states: dict[str, list[Tensor]] = {}
         self._rate: Tensor | None = None

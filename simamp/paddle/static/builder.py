@@ -249,6 +249,15 @@ def get_defining_op(self: Tensor) -> Call | None:
     return getattr(self._array, "producer", None)
 
 
+def _description(self: Tensor) -> Symbol:
+    if not isinstance(self._array, Symbol):
+        raise AttributeError("desc")
+    return self._array
+
+
+Tensor.desc = property(_description)  # type: ignore[attr-defined]
+
+
 class _Symbolic(type):
     def __instancecheck__(cls, instance: object) -> bool:
         return isinstance(instance, Tensor) and isinstance(instance._array, Symbol)

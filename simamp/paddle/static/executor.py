@@ -107,7 +107,7 @@ class _Run:
             fits = len(shape) == array.ndim and all(
                 n in (-1, m) for n, m in zip(shape, array.shape, strict=True)
             )
-            if not fits or array.dtype != symbol.dtype:
+            if symbol.checks_feed and not (fits and array.dtype == symbol.dtype):
                 raise ValueError(
                     f"The fed Variable {name!r} should be {symbol.dtype} of shape {list(shape)}, "
                     f"but received {array.dtype} of shape {list(array.shape)}."

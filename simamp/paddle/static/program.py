@@ -30,6 +30,10 @@ class Symbol:
     producer: "Call | None" = None
     #: Its value is kept in the scope, between runs.
     persistent: bool = False
+    checks_feed: bool = True
+
+    def set_need_check_feed(self, check: bool) -> None:
+        self.checks_feed = check
 
     @property
     def shape(self) -> Shape:

@@ -121,12 +121,18 @@ class OptimizerWithMixedPrecision:
         with no_grad(), _dygraph_guard(Tracer()):
             with current_machine().scope(phase="scaler"):
                 if self._use_master_grad:
-                    params_grads = [(p, g.astype("float32")) for p, g in params_grads]
+                    params_grads = [(p, self._master_grad(g)) for p, g in params_grads]
                 if self._loss_scaling is not None:
                     self._optimizer._set_auxiliary_var(
                         "found_inf", self._unscale([g for _, g in params_grads])
                     )
             return self._optimizer.apply_gradients(params_grads)
+
+    def _master_grad(self, gradient: Tensor) -> Tensor:
+        if gradient._array.dtype not in HALVES:
+            return gradient
+        master = self._optimizer._master_grads[gradient.name] = gradient.astype("float32")
+        return master
 
     def _unscale(self, gradients: list[Tensor]) -> Tensor:
         """Give whether any overflowed. A dynamic scale also zeroes them then."""
