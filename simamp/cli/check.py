@@ -8,7 +8,7 @@ from msgspec import structs
 
 from simamp.cli.jobs import Batch, Result, amp_source_of
 from simamp.device import select_devices
-from simamp.device.overrides import parse_overrides, with_overrides
+from simamp.device.overrides import Overrides, parse_overrides, with_overrides
 from simamp.errors import InputError
 from simamp.golden.diff import first_difference
 from simamp.golden.format import Header, read_header, validate
@@ -24,7 +24,10 @@ def main(options: Namespace) -> int:
     recordings = {
         path: h for path, h in recordings.items() if overrides and h.overrides == overrides
     } or recordings
-    jobs = {path: _job(path, header, root, options) for path, header in recordings.items()}
+    amp_source = amp_source_of(options)
+    jobs = {
+        path: _job(path, header, root, overrides, amp_source) for path, header in recordings.items()
+    }
     batch = Batch(options.jobs)
     statuses = batch.run(
         "Checking", [partial(_check, batch, path, job) for path, job in jobs.items()]
@@ -72,7 +75,7 @@ def _selected(options: Namespace, root: Path) -> dict[Path, Header]:
     return found
 
 
-def _job(golden: Path, header: Header, root: Path, options: Namespace) -> Job:
+def _job(golden: Path, header: Header, root: Path, overrides: Overrides, amp_source: str) -> Job:
     validate(golden)
     if "\0" in "".join(
         (
@@ -97,7 +100,7 @@ def _job(golden: Path, header: Header, root: Path, options: Namespace) -> Job:
             f"{golden}: its script {header.script} is gone. Restore it, or delete this recording."
         )
     try:
-        device = with_overrides(recorded_device(header, root), parse_overrides(options.set))
+        device = with_overrides(recorded_device(header, root), overrides)
     except InputError as error:
         raise InputError(f"{golden}: {error}") from None
     now = structs.replace(header, descriptor_digest=device.digest, overrides=dict(device.overrides))
@@ -106,7 +109,7 @@ def _job(golden: Path, header: Header, root: Path, options: Namespace) -> Job:
         root=str(root),
         script=header.script,
         folder=str(root),
-        amp_source=amp_source_of(options),
+        amp_source=amp_source,
     )
 
 

@@ -2,6 +2,20 @@
 
 from simamp.device.arithmetic import Arithmetic
 from simamp.device.device import Device
-from simamp.device.lookup import all_devices, default_device, find_device, select_devices
+from simamp.device.lookup import (
+    all_devices,
+    default_device,
+    device_or_default,
+    find_device,
+    select_devices,
+)
 
-__all__ = ["Arithmetic", "Device", "all_devices", "default_device", "find_device", "select_devices"]
+__all__ = [
+    "Arithmetic",
+    "Device",
+    "all_devices",
+    "default_device",
+    "device_or_default",
+    "find_device",
+    "select_devices",
+]

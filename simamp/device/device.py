@@ -15,7 +15,7 @@ from simamp.device.schema import Descriptor, Hardware, Paddle
 
 Origin = Literal["built-in", "path", "SIMAMP_DEVICE_PATH", "entry point"]
 
-_COMMENTARY = frozenset({"evidence", "source"})
+COMMENTARY = frozenset({"evidence", "source"})
 # numpy works a dtype's name out anew each time, which is slow beside a small kernel.
 _FLOAT_NAMES = {dtype: dtype.name for dtype in FLOATS}
 
@@ -54,7 +54,7 @@ class Device:
     def digest(self) -> str:
         """Changes with the descriptor's facts, and not with its names, evidence or layout."""
         facts = {
-            key: {k: v for k, v in msgspec.to_builtins(part).items() if k not in _COMMENTARY}
+            key: {k: v for k, v in msgspec.to_builtins(part).items() if k not in COMMENTARY}
             for key, part in self.descriptor.parts()
         }
         stated = {key: part for key, part in facts.items() if part}

@@ -29,6 +29,10 @@ def default_device() -> Device:
         raise InputError(f"SIMAMP_DEVICE: {error}") from None
 
 
+def device_or_default(spec: str | os.PathLike[str] | None) -> Device:
+    return default_device() if spec is None else find_device(spec)
+
+
 def all_devices() -> list[Device]:
     devices = [_resolve(entry, {}) for entry in set(catalog().values())]
     return sorted(devices, key=_listing_order)

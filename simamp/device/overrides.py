@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from simamp.device.device import Device
+from simamp.device.device import COMMENTARY, Device
 from simamp.device.files import Fields, build_descriptor, check_fields
 from simamp.device.lookup import find_device
 from simamp.errors import InputError
@@ -77,5 +77,5 @@ def facts(device: Device) -> dict[str, Any]:
         f"{key}.{name}": msgspec.to_builtins(value)
         for key, part in device.descriptor.parts()
         for name, value in msgspec.structs.asdict(part).items()
-        if name not in ("evidence", "source")
+        if name not in COMMENTARY
     }

@@ -22,7 +22,7 @@ from simamp.arithmetic.matrix_core import aligned_product, exact_steps_product, 
 from simamp.arithmetic.rounding import convert, round_to, round_to_tf32, truncate_to_tf32, widen
 from simamp.arithmetic.tensor_core import tensor_core_product
 from simamp.device.device import Device
-from simamp.device.lookup import default_device, find_device
+from simamp.device.lookup import device_or_default
 from simamp.device.schema import MatrixUnit, UnitInput
 from simamp.errors import InputError, UnsupportedError
 
@@ -37,7 +37,7 @@ def mma(
     A device with no modelled unit computes as its Paddle matmul does.
     """
     require_subnormals()
-    found = default_device() if device is None else find_device(device)
+    found = device_or_default(device)
     a, b = np.asarray(a), np.asarray(b)
     c = np.zeros((), FLOAT32) if c is None else np.asarray(c)
     batch = _checked_batch(a, b, c)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from simamp.arithmetic.formats import Array, require_subnormals
 from simamp.arithmetic.random import Stream
-from simamp.device import Device, default_device, find_device
+from simamp.device import Device, default_device, device_or_default
 from simamp.engine.events import Event, Key, Listener
 from simamp.engine.op import Arrays, Op
 from simamp.threads import limit_library_threads
@@ -170,7 +170,6 @@ def running_in_all_threads(machine: Machine) -> Iterator[Machine]:
 @contextmanager
 def simulate(device: str | os.PathLike[str] | None = None, seed: int = 0) -> Iterator[Machine]:
     """Run the block on a fresh Machine. `device` is a name, or the path of a descriptor."""
-    found = default_device() if device is None else find_device(device)
-    with running(Machine(found, seed)) as machine:
+    with running(Machine(device_or_default(device), seed)) as machine:
         yield machine
         machine.finish()

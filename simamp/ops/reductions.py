@@ -210,6 +210,7 @@ class CumSum(Op):
         return Spec((math.prod(x.shape),) if self.axis is None else x.shape, x.dtype)
 
     def forward(self, on: Arithmetic, x: Array) -> Array:
+        # Each element adds one term to the one before it, so numpy has no order to choose.
         return np.cumsum(x, self.axis, x.dtype).reshape(self.infer(x).shape)
 
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from simamp.device import default_device, find_device
+from simamp.device import device_or_default
 from simamp.golden.store import new_header, switches_in
 from simamp.runner.job import Job
 from simamp.runner.launch import Options, launched
@@ -22,7 +22,7 @@ def run_ranks(
 
     Raises `InputError`, naming the rank, if one fails or if their collective calls disagree.
     """
-    here, found = Path.cwd(), default_device() if device is None else find_device(device)
+    here, found = Path.cwd(), device_or_default(device)
     settings = {
         "args": tuple(args),
         "seed": seed,

@@ -137,13 +137,10 @@ class Launch:
         return Outcome(0)
 
     def _outcome_of(self, rank: int) -> Outcome:
-        status = self._processes[rank].wait()
-        if not status or not self._options.capture:
-            return Outcome(status if status >= 0 else 128 - status)
-        lines = self.output_of(rank).splitlines()
-        return Outcome(
-            status if status > 0 else 128 - status, "", "\n".join(lines[-_SHOWN_OUTPUT_LINES:])
-        )
+        code = self._processes[rank].wait()
+        status = code if code >= 0 else 128 - code
+        lines = self.output_of(rank).splitlines() if status and self._options.capture else []
+        return Outcome(status, output="\n".join(lines[-_SHOWN_OUTPUT_LINES:]))
 
     def finish(self) -> None:
         """Wait, and raise if the job failed."""

@@ -251,7 +251,7 @@ def get_defining_op(self: Tensor) -> Call | None:
 
 def _description(self: Tensor) -> Symbol:
     if not isinstance(self._array, Symbol):
-        raise AttributeError("desc")
+        raise AttributeError("desc")  # `Tensor.__getattr__` then gives the message.
     return self._array
 
 
