@@ -14,7 +14,7 @@ from typing import Any
 from simamp import paddle
 from simamp.engine.machine import Machine, current_machine, watching_switches
 from simamp.errors import InputError
-from simamp.paddle._runtime import warn
+from simamp.framework.runtime import warn
 from simamp.paddle.amp.grad_scaler import in_scaler_phase
 
 _PACKAGE = "paddle.amp"

@@ -13,7 +13,7 @@ from simamp.engine.events import OpEvent
 from simamp.engine.execute import find_kernel, run_kernel
 from simamp.engine.op import Op
 from simamp.errors import InputError, UnsupportedError
-from simamp.paddle._cast_policy import is_unsupported
+from simamp.framework.cast_policy import is_unsupported
 
 _WORDING = {
     "hardware.functions.bfloat16_casts": "{device} casts to bfloat16 by {value}",

@@ -12,9 +12,9 @@ from simamp.engine.events import OpEvent
 from simamp.engine.op import Gradient, Op
 from simamp.errors import UnsupportedError
 from simamp.files import replacing
+from simamp.framework.op_names import phi_name
 from simamp.ops.shapes import Plain
 from simamp.paddle import nn
-from simamp.paddle._op_names import phi_name
 
 # The call for each op, in terms of its attributes and of `x`, the list of its inputs.
 _CALLS = {

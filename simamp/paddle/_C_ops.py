@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from simamp.arithmetic.formats import FLOAT32, INT64
+from simamp.framework import numerics
+from simamp.framework.runtime import announce_loss_scale, is_static, runtime
+from simamp.framework.tensor import Tensor, run
 from simamp.ops.loss_scaling import CheckFiniteAndUnscale
-from simamp.paddle import _numerics
-from simamp.paddle._runtime import announce_loss_scale, is_static, runtime
 from simamp.paddle.autograd import PyLayer
 from simamp.paddle.tensor.math import bitwise_or as bitwise_or
-from simamp.paddle.tensor.tensor import Tensor, run
 
 
 def check_finite_and_unscale(
@@ -31,7 +31,7 @@ def check_numerics(
     output_dir: str,
 ) -> tuple[Tensor, Tensor]:
     """Gives the counts of NaNs, infinities and zeros; and the maximum, minimum and mean."""
-    found = _numerics.check(tensor._array, tensor._place, op_type, var_name, level, output_dir)
+    found = numerics.check(tensor._array, tensor._place, op_type, var_name, level, output_dir)
     with np.errstate(over="ignore"):
         counts, values = np.array(found[:3], INT64), np.array(found[3:], FLOAT32)
     return Tensor._of(counts, tensor._place), Tensor._of(values, tensor._place)

@@ -1,10 +1,14 @@
 """Paddle's API, by Paddle's names, on the current Machine."""
 
+from simamp.framework import keyword_aliases as _keyword_aliases
+from simamp.framework import lacking as _lacking
+from simamp.framework.dtypes import DataType as dtype
+from simamp.framework.dtypes import finfo, iinfo
+from simamp.framework.places import CPUPlace, CUDAPlace, CustomPlace, XPUPlace
+from simamp.framework.tensor import Size
 from simamp.paddle import (
     _also_in_base,
     _C_ops,
-    _keyword_aliases,
-    _lacking,
     _legacy_C_ops,
     amp,
     autograd,
@@ -27,9 +31,6 @@ from simamp.paddle import (
     version,
     vision,
 )
-from simamp.paddle._dtypes import DataType as dtype
-from simamp.paddle._dtypes import finfo, iinfo
-from simamp.paddle._places import CPUPlace, CUDAPlace, CustomPlace, XPUPlace
 from simamp.paddle.amp import (
     autocast,
     get_autocast_cpu_dtype,
@@ -67,7 +68,6 @@ from simamp.paddle.nn.parameters import create_parameter
 from simamp.paddle.static.builder import disable_static, enable_static
 from simamp.paddle.tensor import *
 from simamp.paddle.tensor import Tensor
-from simamp.paddle.tensor.tensor import Size
 
 __version__ = version.full_version
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from simamp.engine.machine import current_machine
-from simamp.paddle._runtime import runtime
+from simamp.framework.runtime import runtime
 from simamp.paddle.static.builder import builder
 
 

@@ -1,7 +1,7 @@
 """Weight decay, as a term added to the gradient."""
 
+from simamp.framework.tensor import Tensor
 from simamp.paddle.tensor.math import scale, sign
-from simamp.paddle.tensor.tensor import Tensor
 
 
 class WeightDecayRegularizer:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from simamp import paddle
-from simamp.paddle._keyword_aliases import aliases_by_function
+from simamp.framework.keyword_aliases import aliases_by_function
 
 PLAIN = {
     "axis": 0, "chunks": 2, "epsilon": 1e-3, "fill_value": 1, "k": 1, "normalized_shape": 2,

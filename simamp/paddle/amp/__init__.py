@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from simamp.paddle._places import device_at
+from simamp.framework.places import device_at
 from simamp.paddle.amp import accuracy_compare, debugging, grad_scaler
 from simamp.paddle.amp.amp_lists import black_list, white_list
 from simamp.paddle.amp.auto_cast import (

@@ -1,3 +1,3 @@
 """The AMP lists under Paddle's name for them. Static graphs share them."""
 
-from simamp.paddle._amp_lists import *
+from simamp.framework.amp_lists import *

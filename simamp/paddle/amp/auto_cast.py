@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from simamp.engine.machine import current_machine
-from simamp.paddle._amp_lists import black_list, white_list
-from simamp.paddle._places import current_place
-from simamp.paddle._runtime import is_static, warn
+from simamp.framework.amp_lists import black_list, white_list
+from simamp.framework.places import current_place
+from simamp.framework.runtime import is_static, warn
 from simamp.paddle.base import core
 from simamp.paddle.base.framework import _dygraph_tracer, in_dynamic_or_pir_mode
 

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from simamp.engine.machine import current_machine
+from simamp.framework.statistics import print_operator_stats
+from simamp.framework.tensor import Tensor
 from simamp.paddle import _C_ops
-from simamp.paddle._statistics import print_operator_stats
 from simamp.paddle.amp import accuracy_compare
 from simamp.paddle.base import core
 from simamp.paddle.base.framework import get_flags, seed, set_flags
-from simamp.paddle.tensor.tensor import Tensor
 
 
 class DebugMode(Enum):

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from simamp.framework.runtime import Tracer, is_static
 from simamp.paddle import nn
-from simamp.paddle._runtime import Tracer, is_static
 from simamp.paddle.amp.auto_cast import amp_global_state, why_unfit
 from simamp.paddle.base.framework import _dygraph_guard, dygraph_only
 from simamp.paddle.distributed.parallel import DataParallel

@@ -8,15 +8,15 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from simamp.engine.machine import current_machine
+from simamp.framework.keyword_aliases import also_taking
+from simamp.framework.runtime import is_static, warn
+from simamp.framework.tensor import Tensor
 from simamp.paddle import _C_ops
-from simamp.paddle._keyword_aliases import also_taking
-from simamp.paddle._runtime import is_static, warn
 from simamp.paddle.amp.auto_cast import amp_global_state
 from simamp.paddle.base import core
 from simamp.paddle.base.framework import _dygraph_tracer
 from simamp.paddle.static.amp.decorator import OptimizerWithMixedPrecision, Schedule, counter
 from simamp.paddle.tensor import to_tensor
-from simamp.paddle.tensor.tensor import Tensor
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -6,9 +6,9 @@ from simamp.arithmetic.formats import FLOATS
 from simamp.engine.machine import Machine, current_machine
 from simamp.engine.op import Arrays
 from simamp.engine.tape import Edge, Node, edge_to
+from simamp.framework.tensor import Tensor
 from simamp.ops.creation import filled
 from simamp.paddle.autograd.grad_mode import no_grad
-from simamp.paddle.tensor.tensor import Tensor
 
 
 class PyLayerContext:

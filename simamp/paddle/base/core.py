@@ -8,19 +8,19 @@ from simamp.arithmetic.formats import BFLOAT16, FLOAT16, FLOAT32, HALVES
 from simamp.arithmetic.random import Stream
 from simamp.engine.execute import execute
 from simamp.engine.machine import current_machine
+from simamp.framework.dtypes import DataType as DataType
+from simamp.framework.dtypes import NumberedEnum, VarType
+from simamp.framework.op_names import phi_name
+from simamp.framework.places import CPUPlace as CPUPlace
+from simamp.framework.places import CUDAPlace as CUDAPlace
+from simamp.framework.places import CustomPlace as CustomPlace
+from simamp.framework.places import Place as Place
+from simamp.framework.places import XPUPlace as XPUPlace
+from simamp.framework.places import device_at, kind_of
+from simamp.framework.runtime import AmpLevel as AmpLevel
+from simamp.framework.runtime import Tracer, runtime
+from simamp.framework.tensor import Tensor
 from simamp.ops.creation import Cast
-from simamp.paddle._dtypes import DataType as DataType
-from simamp.paddle._dtypes import NumberedEnum, VarType
-from simamp.paddle._op_names import phi_name
-from simamp.paddle._places import CPUPlace as CPUPlace
-from simamp.paddle._places import CUDAPlace as CUDAPlace
-from simamp.paddle._places import CustomPlace as CustomPlace
-from simamp.paddle._places import Place as Place
-from simamp.paddle._places import XPUPlace as XPUPlace
-from simamp.paddle._places import device_at, kind_of
-from simamp.paddle._runtime import AmpLevel as AmpLevel
-from simamp.paddle._runtime import Tracer, runtime
-from simamp.paddle.tensor.tensor import Tensor
 
 VarDesc = SimpleNamespace(VarType=VarType)
 _get_phi_kernel_name = phi_name

@@ -3,8 +3,8 @@
 from typing import Any
 
 from simamp.arithmetic.formats import BFLOAT16
-from simamp.paddle._dtypes import DTypeLike, numpy_dtype
-from simamp.paddle._runtime import is_static
+from simamp.framework.dtypes import DTypeLike, numpy_dtype
+from simamp.framework.runtime import is_static
 
 
 def convert_dtype(dtype: DTypeLike) -> str:

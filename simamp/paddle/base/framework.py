@@ -7,12 +7,12 @@ from typing import Any
 
 from simamp.arithmetic.formats import FLOATS
 from simamp.engine.machine import current_machine
-from simamp.paddle._dtypes import DTypeLike, numpy_dtype
-from simamp.paddle._lacking import absent_class
-from simamp.paddle._places import Place, current_place, device_at, place_of
-from simamp.paddle._runtime import Tracer, is_static, runtime
+from simamp.framework.dtypes import DTypeLike, numpy_dtype
+from simamp.framework.lacking import absent_class
+from simamp.framework.places import Place, current_place, device_at, place_of
+from simamp.framework.runtime import Tracer, is_static, runtime
+from simamp.framework.tensor import Parameter as Parameter
 from simamp.paddle.base.core import Generator
-from simamp.paddle.tensor.tensor import Parameter as Parameter
 
 EagerParamBase = Parameter
 Operator = absent_class("base.framework.Operator")

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from simamp.paddle._runtime import runtime, unique_name
+from simamp.framework.runtime import runtime, unique_name
 
 
 def generate(key: str) -> str:

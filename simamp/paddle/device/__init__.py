@@ -3,7 +3,7 @@
 from typing import Any
 
 from simamp.engine.machine import current_machine
-from simamp.paddle._places import Place, current_place, device_at
+from simamp.framework.places import Place, current_place, device_at
 from simamp.paddle.base.core import (
     XPUPlace,
     get_all_custom_device_type,

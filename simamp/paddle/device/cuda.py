@@ -3,7 +3,7 @@
 from typing import Any
 
 from simamp.device.schema import Place
-from simamp.paddle._places import device_at
+from simamp.framework.places import device_at
 from simamp.paddle.base.core import get_cuda_device_count
 
 

@@ -10,10 +10,10 @@ from simamp.arithmetic.formats import Array
 from simamp.engine.execute import execute
 from simamp.engine.machine import current_machine
 from simamp.engine.op import Op
+from simamp.framework.lacking import lacks
+from simamp.framework.runtime import is_static
+from simamp.framework.tensor import Tensor
 from simamp.ops import collectives as ops
-from simamp.paddle._lacking import lacks
-from simamp.paddle._runtime import is_static
-from simamp.paddle.tensor.tensor import Tensor
 
 
 class ReduceOp(IntEnum):

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from simamp.engine.machine import current_machine
+from simamp.framework.lacking import absent_class
+from simamp.framework.tensor import Tensor
 from simamp.paddle import tensor as T
-from simamp.paddle._lacking import absent_class
 from simamp.paddle.autograd import no_grad
 from simamp.paddle.base.core import is_compiled_with_cuda
 from simamp.paddle.distributed.communication import (
@@ -18,7 +19,6 @@ from simamp.paddle.distributed.communication import (
 )
 from simamp.paddle.nn.clip import ClipGradByGlobalNorm, GradientClipBase, scaled_by, sum_of_squares
 from simamp.paddle.optimizer.optimizer import gradients_of
-from simamp.paddle.tensor.tensor import Tensor
 
 DygraphShardingOptimizerV2 = absent_class("distributed.fleet.DygraphShardingOptimizerV2")
 

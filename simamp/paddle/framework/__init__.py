@@ -1,6 +1,6 @@
 """Names that Paddle also offers here."""
 
-from simamp.paddle._lacking import absent_class
+from simamp.framework.lacking import absent_class
 from simamp.paddle.base import core
 from simamp.paddle.base.framework import (
     _current_expected_place,

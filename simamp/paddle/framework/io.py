@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from simamp.files import replacing
-from simamp.paddle._lacking import lacks, refuse
-from simamp.paddle._runtime import is_static
-from simamp.paddle.framework.unpickling import unpickle
+from simamp.framework.lacking import lacks, refuse
+from simamp.framework.runtime import is_static
+from simamp.framework.tensor import Parameter, Tensor
+from simamp.framework.unpickling import unpickle
 from simamp.paddle.nn import Layer
 from simamp.paddle.tensor import to_tensor
-from simamp.paddle.tensor.tensor import Parameter, Tensor
 
 _NAME_TABLE = "StructuredToParameterName@@"
 

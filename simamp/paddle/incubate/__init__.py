@@ -1,9 +1,9 @@
 """Fused functions of language models."""
 
+from simamp.framework.tensor import Tensor
 from simamp.paddle.incubate import nn as nn
 from simamp.paddle.nn.functional import softmax
 from simamp.paddle.tensor import full, triu
-from simamp.paddle.tensor.tensor import Tensor
 
 
 def softmax_mask_fuse_upper_triangle(x: Tensor) -> Tensor:

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from simamp.paddle._lacking import refuse
+from simamp.framework.lacking import refuse
+from simamp.framework.tensor import Tensor
 from simamp.paddle.io.dataset import IterableDataset
 from simamp.paddle.io.sampler import BatchSampler, batches
 from simamp.paddle.tensor import stack, to_tensor
-from simamp.paddle.tensor.tensor import Tensor
 
 
 def get_worker_info() -> None:

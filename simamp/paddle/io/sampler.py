@@ -6,7 +6,7 @@ from typing import Any
 
 from simamp.arithmetic.random import Stream
 from simamp.engine.machine import current_machine
-from simamp.paddle._lacking import refuse
+from simamp.framework.lacking import refuse
 
 
 def batches(items: Iterable[Any], size: int, drop_last: bool) -> Iterator[list[Any]]:

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable
 
 from simamp.arithmetic.formats import FLOAT32, FLOAT64, HALVES
+from simamp.framework.runtime import is_static
+from simamp.framework.tensor import Tensor, run
 from simamp.ops.reductions import SquaredL2Norm
 from simamp.paddle import tensor as T
-from simamp.paddle._runtime import is_static
 from simamp.paddle.autograd import no_grad
-from simamp.paddle.tensor.tensor import Tensor, run
 
 Pairs = list[tuple[Tensor, Tensor]]
 

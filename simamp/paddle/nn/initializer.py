@@ -3,13 +3,13 @@
 import math
 from typing import Any
 
+from simamp.framework.dtypes import numpy_dtype
+from simamp.framework.runtime import is_static
+from simamp.framework.tensor import Tensor, run
 from simamp.ops.creation import Fill, Full
 from simamp.ops.random import TruncatedGaussian
-from simamp.paddle._dtypes import numpy_dtype
-from simamp.paddle._runtime import is_static
 from simamp.paddle.tensor.creation import to_tensor
 from simamp.paddle.tensor.random import gaussian, stream, uniform
-from simamp.paddle.tensor.tensor import Tensor, run
 
 _GAINS = {"tanh": 5 / 3, "relu": math.sqrt(2), "selu": 3 / 4}
 _LINEAR = ("sigmoid", "linear", "conv1d", "conv2d", "conv3d")

@@ -6,13 +6,13 @@ from typing import Any, TypeVar
 import numpy as np
 
 from simamp.engine.machine import current_machine
-from simamp.paddle._dtypes import DTypeLike, numpy_dtype
-from simamp.paddle._runtime import unique_name
+from simamp.framework.arguments import integers
+from simamp.framework.dtypes import DTypeLike, numpy_dtype
+from simamp.framework.runtime import unique_name
+from simamp.framework.tensor import Parameter, Tensor
 from simamp.paddle.autograd import no_grad
 from simamp.paddle.base.param_attr import ParamAttr
 from simamp.paddle.nn.initializer import Constant, XavierUniform
-from simamp.paddle.tensor.arguments import integers
-from simamp.paddle.tensor.tensor import Parameter, Tensor
 
 T = TypeVar("T", bound=Tensor)
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from simamp.arithmetic.formats import FLOAT32, HALVES, DType
 from simamp.engine.op import Op
+from simamp.framework.lacking import refuse
+from simamp.framework.tensor import Tensor
 from simamp.ops import optimizers as ops
-from simamp.paddle._lacking import refuse
 from simamp.paddle.optimizer.optimizer import Optimizer, Options, Slot
-from simamp.paddle.tensor.tensor import Tensor
 
 
 class _Adam(Optimizer):

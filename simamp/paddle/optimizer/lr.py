@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from simamp.arithmetic.scalars import cos, power
-from simamp.paddle._runtime import warn
+from simamp.framework.runtime import warn
 
 
 class LRScheduler:

@@ -7,16 +7,16 @@ from typing import Any, NamedTuple
 from simamp.arithmetic.formats import FLOAT32, HALVES, DType
 from simamp.engine.machine import current_machine
 from simamp.engine.op import Op
+from simamp.framework.runtime import is_static, runtime, unique_name, warn
+from simamp.framework.tensor import Tensor, run
 from simamp.ops.optimizers import Adam, Skippable
 from simamp.paddle import tensor as T
-from simamp.paddle._runtime import is_static, runtime, unique_name, warn
 from simamp.paddle.autograd import no_grad
 from simamp.paddle.nn.clip import GradientClipBase, Pairs
 from simamp.paddle.nn.initializer import Constant
 from simamp.paddle.nn.parameters import persistent
 from simamp.paddle.optimizer.lr import LRScheduler
 from simamp.paddle.regularizer import L2Decay
-from simamp.paddle.tensor.tensor import Tensor, run
 
 Options = Mapping[str, Any]
 

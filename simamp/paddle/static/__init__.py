@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from simamp.paddle._dtypes import DTypeLike, numpy_dtype, paddle_dtype
-from simamp.paddle._lacking import absent_function, refuse
-from simamp.paddle._places import CPUPlace, CUDAPlace, Place, XPUPlace
+from simamp.framework.dtypes import DTypeLike, numpy_dtype, paddle_dtype
+from simamp.framework.lacking import absent_function, refuse
+from simamp.framework.places import CPUPlace, CUDAPlace, Place, XPUPlace
 from simamp.paddle.nn.parameters import create_parameter
 from simamp.paddle.static import amp, nn
 from simamp.paddle.static.builder import (

@@ -12,16 +12,16 @@ from simamp.engine.events import Key
 from simamp.engine.machine import current_machine
 from simamp.engine.op import Op, Shape, Spec
 from simamp.engine.tensor import Storage
+from simamp.framework.dtypes import DTypeLike, numpy_dtype
+from simamp.framework.lacking import lacks, refuse
+from simamp.framework.places import device_at
+from simamp.framework.runtime import Tracer, is_static, runtime
+from simamp.framework.tensor import Parameter, Tensor, method
 from simamp.ops.binary import AddN
-from simamp.paddle._dtypes import DTypeLike, numpy_dtype
-from simamp.paddle._lacking import lacks, refuse
-from simamp.paddle._places import device_at
-from simamp.paddle._runtime import Tracer, is_static, runtime
 from simamp.paddle.autograd import no_grad
 from simamp.paddle.base.framework import _dygraph_guard
 from simamp.paddle.static.program import STAND_INS, Call, Program, Store, Symbol
 from simamp.paddle.tensor import cast, ones_like
-from simamp.paddle.tensor.tensor import Parameter, Tensor, method
 
 _FAN_IN = "gradient fan-in"
 # If the stand-ins do not fit an op, the op fixes the dynamic dimension. It is sought up to here.

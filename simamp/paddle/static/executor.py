@@ -13,13 +13,13 @@ from simamp.device import Device
 from simamp.engine.execute import execute
 from simamp.engine.machine import Machine, current_machine
 from simamp.engine.op import Arrays, Op
+from simamp.framework.lacking import refuse
+from simamp.framework.places import device_at
+from simamp.framework.runtime import announce_loss_scale
+from simamp.framework.tensor import Tensor, imported
 from simamp.ops.creation import filled
-from simamp.paddle._lacking import refuse
-from simamp.paddle._places import device_at
-from simamp.paddle._runtime import announce_loss_scale
 from simamp.paddle.static.builder import default_main_program
 from simamp.paddle.static.program import Program, Store, Symbol
-from simamp.paddle.tensor.tensor import Tensor, imported
 
 
 class Scope:

@@ -3,13 +3,13 @@
 import math
 from typing import Any
 
+from simamp.framework.lacking import absent_function
+from simamp.framework.runtime import unique_name
+from simamp.framework.tensor import Tensor
 from simamp.paddle import nn
-from simamp.paddle._lacking import absent_function
-from simamp.paddle._runtime import unique_name
 from simamp.paddle.nn import functional as F
 from simamp.paddle.nn.parameters import new_parameter
 from simamp.paddle.tensor import add, flatten, matmul
-from simamp.paddle.tensor.tensor import Tensor
 
 cond = absent_function("static.nn.cond")
 while_loop = absent_function("static.nn.while_loop")

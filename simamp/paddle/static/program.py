@@ -10,10 +10,10 @@ from simamp.arithmetic.formats import DType
 from simamp.device import Device
 from simamp.engine.events import Key
 from simamp.engine.op import Gradient, Op, Shape
+from simamp.framework.op_names import phi_name
+from simamp.framework.tensor import Tensor
 from simamp.ops.normalization import BatchNorm
 from simamp.ops.random import Dropout
-from simamp.paddle._op_names import phi_name
-from simamp.paddle.tensor.tensor import Tensor
 
 #: Shape rules see a dynamic dimension as each of these in turn. Both have many divisors.
 STAND_INS = (5040, 10080)

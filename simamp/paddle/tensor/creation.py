@@ -4,10 +4,7 @@ import math
 from typing import Any
 
 from simamp.arithmetic.formats import BOOL, FLOATS, INT64
-from simamp.ops import creation as ops
-from simamp.paddle._dtypes import DTypeLike, numpy_dtype
-from simamp.paddle._places import Place, device_at
-from simamp.paddle.tensor.arguments import (
+from simamp.framework.arguments import (
     deliver,
     dtype_or_default,
     integers,
@@ -17,7 +14,10 @@ from simamp.paddle.tensor.arguments import (
     with_out,
     with_placement,
 )
-from simamp.paddle.tensor.tensor import Tensor, imported, method, moved, run
+from simamp.framework.dtypes import DTypeLike, numpy_dtype
+from simamp.framework.places import Place, device_at
+from simamp.framework.tensor import Tensor, imported, method, moved, run
+from simamp.ops import creation as ops
 
 __all__ = [
     "arange", "assign", "cast", "clone", "empty", "empty_like", "eye", "full", "full_like",

@@ -3,11 +3,11 @@
 import string
 from collections import Counter
 
+from simamp.framework.arguments import with_out
+from simamp.framework.lacking import lacks
+from simamp.framework.tensor import Tensor, method, run
 from simamp.ops import products as ops
-from simamp.paddle._lacking import lacks
-from simamp.paddle.tensor.arguments import with_out
 from simamp.paddle.tensor.manipulation import reshape
-from simamp.paddle.tensor.tensor import Tensor, method, run
 
 __all__ = ["bmm", "einsum", "matmul", "mm", "outer"]
 

@@ -4,10 +4,10 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
+from simamp.framework.arguments import Axes, integers, spread, with_out
+from simamp.framework.lacking import lacks, refuse
+from simamp.framework.tensor import Tensor, method, run
 from simamp.ops import layout as ops
-from simamp.paddle._lacking import lacks, refuse
-from simamp.paddle.tensor.arguments import Axes, integers, spread, with_out
-from simamp.paddle.tensor.tensor import Tensor, method, run
 
 __all__ = [
     "broadcast_to", "cat", "chunk", "concat", "expand", "expand_as", "flatten", "flip", "meshgrid",

@@ -8,11 +8,11 @@ import numpy as np
 
 from simamp.arithmetic.formats import FLOATS
 from simamp.engine.op import Op
+from simamp.framework.arguments import TensorFunction, deliver, named, number, with_out
+from simamp.framework.lacking import refuse
+from simamp.framework.tensor import Tensor, method, run
 from simamp.ops import activations, binary, reductions, unary
-from simamp.paddle._lacking import refuse
-from simamp.paddle.tensor.arguments import TensorFunction, deliver, named, number, with_out
 from simamp.paddle.tensor.creation import full, to_tensor
-from simamp.paddle.tensor.tensor import Tensor, method, run
 
 __all__ = [
     "abs", "add", "add_n", "allclose", "bitwise_and", "bitwise_not", "bitwise_or", "bitwise_xor",

@@ -8,13 +8,13 @@ import numpy as np
 from simamp.arithmetic.formats import BOOL, FLOATS
 from simamp.engine.machine import current_machine
 from simamp.engine.op import Op
+from simamp.framework.arguments import number
+from simamp.framework.runtime import is_static
+from simamp.framework.tensor import Tensor, run
 from simamp.ops import binary, unary
-from simamp.paddle._runtime import is_static
 from simamp.paddle.tensor import math
-from simamp.paddle.tensor.arguments import number
 from simamp.paddle.tensor.creation import cast
 from simamp.paddle.tensor.linalg import matmul
-from simamp.paddle.tensor.tensor import Tensor, run
 
 #: The op that takes the number as an attribute, or None if it must become a tensor.
 WithNumber = Callable[[Any], Op | None]

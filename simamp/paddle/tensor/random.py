@@ -4,10 +4,7 @@ from typing import Any
 
 from simamp.arithmetic.random import Stream
 from simamp.engine.machine import current_machine
-from simamp.ops import random as ops
-from simamp.paddle._dtypes import DTypeLike, numpy_dtype
-from simamp.paddle._runtime import is_static
-from simamp.paddle.tensor.arguments import (
+from simamp.framework.arguments import (
     dtype_or_default,
     integers,
     number,
@@ -15,8 +12,11 @@ from simamp.paddle.tensor.arguments import (
     with_out,
     with_placement,
 )
+from simamp.framework.dtypes import DTypeLike, numpy_dtype
+from simamp.framework.runtime import is_static
+from simamp.framework.tensor import Tensor, method, run
+from simamp.ops import random as ops
 from simamp.paddle.tensor.creation import full_like
-from simamp.paddle.tensor.tensor import Tensor, method, run
 
 __all__ = [
     "bernoulli", "normal", "rand", "randint", "randn", "randperm", "standard_normal", "uniform",

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from simamp.arithmetic.formats import BOOL, INT64
+from simamp.framework.arguments import deliver, integers, with_out
+from simamp.framework.lacking import lacks
+from simamp.framework.runtime import is_static
+from simamp.framework.tensor import Tensor, method, run
 from simamp.ops import binary
 from simamp.ops import indexing as ops
-from simamp.paddle._lacking import lacks
-from simamp.paddle._runtime import is_static
-from simamp.paddle.tensor.arguments import deliver, integers, with_out
 from simamp.paddle.tensor.creation import astype, cast, to_tensor
 from simamp.paddle.tensor.manipulation import broadcast_to, unsqueeze
 from simamp.paddle.tensor.math import operand
-from simamp.paddle.tensor.tensor import Tensor, method, run
 
 __all__ = [
     "argsort", "gather", "gather_nd", "index_select", "masked_fill", "masked_select", "nonzero",

@@ -3,13 +3,13 @@
 from typing import Any
 
 from simamp.arithmetic.formats import FLOAT16, FLOATS
+from simamp.framework.arguments import Axes, TensorFunction, deliver, integers, named, with_out
+from simamp.framework.dtypes import DTypeLike, numpy_dtype
+from simamp.framework.lacking import lacks
+from simamp.framework.tensor import Tensor, method, run
 from simamp.ops import reductions as ops
-from simamp.paddle._dtypes import DTypeLike, numpy_dtype
-from simamp.paddle._lacking import lacks
 from simamp.paddle.tensor import math
-from simamp.paddle.tensor.arguments import Axes, TensorFunction, deliver, integers, named, with_out
 from simamp.paddle.tensor.creation import astype
-from simamp.paddle.tensor.tensor import Tensor, method, run
 
 __all__ = [
     "all", "any", "argmax", "argmin", "cumsum", "logsumexp", "max", "mean", "min", "norm", "prod",

@@ -1,6 +1,6 @@
 """Model files import this. simamp never uses the network."""
 
-from simamp.paddle._lacking import absent_function
+from simamp.framework.lacking import absent_function
 
 get_path_from_url = absent_function("utils.download.get_path_from_url")
 get_weights_path_from_url = absent_function("utils.download.get_weights_path_from_url")

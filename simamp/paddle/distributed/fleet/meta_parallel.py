@@ -1,6 +1,6 @@
 """Names that model files import. simamp lacks tensor and pipeline parallelism."""
 
-from simamp.paddle._lacking import absent_class, absent_function
+from simamp.framework.lacking import absent_class, absent_function
 
 _HERE = "distributed.fleet.meta_parallel"
 ColumnParallelLinear = absent_class(f"{_HERE}.ColumnParallelLinear")

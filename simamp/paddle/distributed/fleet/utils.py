@@ -1,5 +1,5 @@
 """Names that model files import."""
 
-from simamp.paddle._lacking import absent_function
+from simamp.framework.lacking import absent_function
 
 recompute = absent_function("distributed.fleet.utils.recompute")

@@ -1,6 +1,6 @@
 """Fused layers. simamp lacks them, but `decorate` must be able to test for them."""
 
-from simamp.paddle._lacking import absent_class
+from simamp.framework.lacking import absent_class
 from simamp.paddle.incubate.nn import functional as functional
 
 FusedFeedForward = absent_class("incubate.nn.FusedFeedForward")

@@ -1,9 +1,9 @@
 """Fused functions."""
 
+from simamp.framework.tensor import Tensor, run
 from simamp.ops.rotary import Rotary
 from simamp.paddle.nn.functional import rms_norm
 from simamp.paddle.nn.functional import swiglu as swiglu
-from simamp.paddle.tensor.tensor import Tensor, run
 
 
 def fused_rms_norm_ext(

@@ -1,12 +1,12 @@
 """Activations and softmax."""
 
+from simamp.framework.arguments import with_out
+from simamp.framework.dtypes import DTypeLike
+from simamp.framework.tensor import Tensor, run
 from simamp.ops import activations as ops
 from simamp.ops.softmax import LogSoftmax, Softmax
-from simamp.paddle._dtypes import DTypeLike
-from simamp.paddle.tensor.arguments import with_out
 from simamp.paddle.tensor.creation import cast
 from simamp.paddle.tensor.math import sigmoid, tanh
-from simamp.paddle.tensor.tensor import Tensor, run
 
 __all__ = [
     "elu", "gelu", "hardsigmoid", "hardswish", "leaky_relu", "log_softmax", "relu", "relu6",

@@ -4,11 +4,11 @@ import math
 from typing import Any
 
 from simamp.arithmetic.formats import BOOL
+from simamp.framework.lacking import refuse
+from simamp.framework.tensor import Tensor
 from simamp.paddle import tensor as T
-from simamp.paddle._lacking import refuse
 from simamp.paddle.nn.functional.activation import softmax
 from simamp.paddle.nn.functional.common import dropout
-from simamp.paddle.tensor.tensor import Tensor
 
 __all__ = ["scaled_dot_product_attention"]
 

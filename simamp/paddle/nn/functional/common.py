@@ -2,15 +2,15 @@
 
 from typing import Any
 
+from simamp.framework.arguments import integers
+from simamp.framework.lacking import refuse
+from simamp.framework.runtime import runtime
+from simamp.framework.tensor import Tensor, run
 from simamp.ops import creation, indexing, interpolation, layout, losses, products, random
-from simamp.paddle._lacking import refuse
-from simamp.paddle._runtime import runtime
 from simamp.paddle.base.core import is_compiled_with_cuda
 from simamp.paddle.base.framework import in_dynamic_or_pir_mode
 from simamp.paddle.tensor import add, cast, full, matmul, scale, squeeze, uniform, unsqueeze
-from simamp.paddle.tensor.arguments import integers
 from simamp.paddle.tensor.random import stream
-from simamp.paddle.tensor.tensor import Tensor, run
 
 __all__ = [
     "dropout",

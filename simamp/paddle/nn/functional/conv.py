@@ -3,13 +3,13 @@
 import warnings
 from typing import Any
 
+from simamp.framework.arguments import integers, pair
+from simamp.framework.lacking import lacks
+from simamp.framework.runtime import AmpLevel, runtime
+from simamp.framework.tensor import Tensor, run
 from simamp.ops import convolution as ops
-from simamp.paddle._lacking import lacks
-from simamp.paddle._runtime import AmpLevel, runtime
 from simamp.paddle.nn.functional.common import is_channels_last
 from simamp.paddle.tensor import add, reshape
-from simamp.paddle.tensor.arguments import integers, pair
-from simamp.paddle.tensor.tensor import Tensor, run
 
 __all__ = ["conv2d", "conv2d_transpose"]
 

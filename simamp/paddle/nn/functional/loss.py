@@ -1,13 +1,13 @@
 """Losses. Each takes its mean with the op that Paddle's does: the two round differently."""
 
 from simamp.arithmetic.formats import FLOAT16
+from simamp.framework.runtime import is_static
+from simamp.framework.tensor import Tensor, run
 from simamp.ops import losses as ops
 from simamp.ops.reductions import MeanAll
 from simamp.ops.softmax import CrossEntropy
 from simamp.paddle import tensor as T
-from simamp.paddle._runtime import is_static
 from simamp.paddle.nn.functional.common import label_smooth, one_hot
-from simamp.paddle.tensor.tensor import Tensor, run
 
 __all__ = [
     "binary_cross_entropy", "binary_cross_entropy_with_logits", "cross_entropy", "l1_loss",

@@ -2,14 +2,14 @@
 
 from typing import Any
 
+from simamp.framework.arguments import deliver, integers
+from simamp.framework.lacking import lacks, refuse
+from simamp.framework.runtime import is_static
+from simamp.framework.tensor import Tensor, run
 from simamp.ops import normalization as ops
 from simamp.ops.reductions import PNorm
-from simamp.paddle._lacking import lacks, refuse
-from simamp.paddle._runtime import is_static
 from simamp.paddle.nn.functional.common import is_channels_last
 from simamp.paddle.tensor import full, maximum, ones
-from simamp.paddle.tensor.arguments import deliver, integers
-from simamp.paddle.tensor.tensor import Tensor, run
 
 __all__ = ["batch_norm", "group_norm", "instance_norm", "layer_norm", "normalize", "rms_norm"]
 

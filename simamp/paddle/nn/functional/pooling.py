@@ -3,13 +3,13 @@
 import math
 from typing import Any
 
+from simamp.framework.arguments import pair
+from simamp.framework.lacking import refuse
+from simamp.framework.tensor import Tensor, run
 from simamp.ops.pooling import Pool2d
-from simamp.paddle._lacking import refuse
 from simamp.paddle.nn.functional.common import is_channels_last
 from simamp.paddle.nn.functional.conv import parse_padding
 from simamp.paddle.tensor import squeeze, unsqueeze
-from simamp.paddle.tensor.arguments import pair
-from simamp.paddle.tensor.tensor import Tensor, run
 
 __all__ = ["adaptive_avg_pool1d", "adaptive_avg_pool2d", "avg_pool2d", "max_pool2d"]
 

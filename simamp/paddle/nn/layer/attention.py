@@ -4,11 +4,11 @@ import math
 from typing import Any, NamedTuple
 
 from simamp.arithmetic.formats import FLOATS
+from simamp.framework.tensor import Tensor
 from simamp.paddle.nn import functional as F
 from simamp.paddle.nn.layer.common import Linear
 from simamp.paddle.nn.layer.layers import Layer
 from simamp.paddle.tensor import cast, concat, full, matmul, reshape, transpose
-from simamp.paddle.tensor.tensor import Tensor
 
 
 def additive_mask(mask: Tensor | None, dtype: Any) -> Tensor | None:

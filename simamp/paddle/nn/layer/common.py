@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from simamp.paddle._dtypes import DTypeLike
-from simamp.paddle._lacking import refuse
+from simamp.framework.dtypes import DTypeLike
+from simamp.framework.lacking import refuse
+from simamp.framework.tensor import Tensor
 from simamp.paddle.autograd import no_grad
 from simamp.paddle.base.framework import get_default_dtype, in_dynamic_mode
 from simamp.paddle.nn import functional as F
 from simamp.paddle.nn.initializer import Assign
 from simamp.paddle.nn.layer.layers import Layer
 from simamp.paddle.tensor.manipulation import flatten
-from simamp.paddle.tensor.tensor import Tensor
 
 __all__ = ["Dropout", "Embedding", "Flatten", "Identity", "Linear", "Pad2D"]
 

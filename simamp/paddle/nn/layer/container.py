@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
-from simamp.paddle._keyword_aliases import also_taking
+from simamp.framework.keyword_aliases import also_taking
 from simamp.paddle.nn.layer.layers import Layer
 
 

@@ -3,13 +3,13 @@
 import math
 from typing import Any
 
-from simamp.paddle._dtypes import DTypeLike
+from simamp.framework.arguments import pair
+from simamp.framework.dtypes import DTypeLike
+from simamp.framework.tensor import Tensor
 from simamp.paddle.base.framework import get_default_dtype
 from simamp.paddle.nn import functional as F
 from simamp.paddle.nn.initializer import Normal
 from simamp.paddle.nn.layer.layers import Layer
-from simamp.paddle.tensor.arguments import pair
-from simamp.paddle.tensor.tensor import Tensor
 
 
 class Conv2D(Layer):

@@ -8,16 +8,16 @@ from typing import Any, Self
 from simamp.arithmetic.formats import FLOATS
 from simamp.engine.machine import current_machine
 from simamp.engine.tape import Leaf
-from simamp.paddle._dtypes import DTypeLike, numpy_dtype
-from simamp.paddle._lacking import refuse
-from simamp.paddle._places import device_at
-from simamp.paddle._runtime import runtime, unique_name, warn
+from simamp.framework.dtypes import DTypeLike, numpy_dtype
+from simamp.framework.lacking import refuse
+from simamp.framework.places import device_at
+from simamp.framework.runtime import runtime, unique_name, warn
+from simamp.framework.tensor import Tensor
 from simamp.paddle.autograd import no_grad
 from simamp.paddle.base.framework import on_place
 from simamp.paddle.nn.layer.tree import Tree, dotted
 from simamp.paddle.nn.parameters import new_parameter
 from simamp.paddle.tensor.creation import astype
-from simamp.paddle.tensor.tensor import Tensor
 
 _WORD_BREAK = re.compile(r"(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])")
 Hook = Callable[..., Any]

@@ -4,17 +4,17 @@ import math
 from typing import Any
 
 from simamp.engine.machine import current_machine
-from simamp.paddle._dtypes import DTypeLike
-from simamp.paddle._keyword_aliases import also_taking
-from simamp.paddle._lacking import lacks
-from simamp.paddle._runtime import warn
+from simamp.framework.arguments import integers
+from simamp.framework.dtypes import DTypeLike
+from simamp.framework.keyword_aliases import also_taking
+from simamp.framework.lacking import lacks
+from simamp.framework.runtime import warn
+from simamp.framework.tensor import Tensor
 from simamp.paddle.base.framework import get_default_dtype
 from simamp.paddle.base.param_attr import ParamAttr
 from simamp.paddle.nn import functional as F
 from simamp.paddle.nn.initializer import Constant
 from simamp.paddle.nn.layer.layers import Layer
-from simamp.paddle.tensor.arguments import integers
-from simamp.paddle.tensor.tensor import Tensor
 
 __all__ = [
     "BatchNorm", "BatchNorm1D", "BatchNorm2D", "BatchNorm3D", "GroupNorm", "InstanceNorm1D",

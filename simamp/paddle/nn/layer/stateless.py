@@ -4,9 +4,9 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+from simamp.framework.tensor import Tensor
 from simamp.paddle.nn import functional as F
 from simamp.paddle.nn.layer.layers import Layer
-from simamp.paddle.tensor.tensor import Tensor
 
 __all__ = [
     "ELU", "GELU", "AdaptiveAvgPool1D", "AdaptiveAvgPool2D", "AvgPool2D", "BCELoss",

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from simamp.framework.tensor import Tensor
 from simamp.paddle.nn import functional as F
 from simamp.paddle.nn.layer.attention import MultiHeadAttention, additive_mask
 from simamp.paddle.nn.layer.common import Dropout, Linear
@@ -11,7 +12,6 @@ from simamp.paddle.nn.layer.container import LayerList
 from simamp.paddle.nn.layer.layers import Layer
 from simamp.paddle.nn.layer.norm import LayerNorm
 from simamp.paddle.tensor import full, triu
-from simamp.paddle.tensor.tensor import Tensor
 
 __all__ = [
     "Transformer", "TransformerDecoder", "TransformerDecoderLayer", "TransformerEncoder",

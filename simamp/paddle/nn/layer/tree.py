@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any, Self
 
-from simamp.paddle.tensor.tensor import Parameter, Tensor
+from simamp.framework.tensor import Parameter, Tensor
 
 
 class Tree:

@@ -1,6 +1,6 @@
 """Paddle's separate bfloat16 rewrite for CPUs, which simamp lacks. Use `decorate(dtype=...)`."""
 
-from simamp.paddle._lacking import absent_class, absent_function
+from simamp.framework.lacking import absent_class, absent_function
 
 AutoMixedPrecisionListsBF16 = absent_class("static.amp.bf16.AutoMixedPrecisionListsBF16")
 bf16_guard = absent_function("static.amp.bf16.bf16_guard")

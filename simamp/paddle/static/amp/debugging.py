@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from simamp.arithmetic.formats import FLOAT32
-from simamp.paddle._statistics import OperatorStatistics, print_operator_stats
+from simamp.framework.statistics import OperatorStatistics, print_operator_stats
 from simamp.paddle.base.framework import use_pir_api
 from simamp.paddle.static.builder import default_main_program
 from simamp.paddle.static.program import Program

@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 from simamp.arithmetic.formats import BOOL, BY_NAME, FLOAT32, HALVES
 from simamp.arithmetic.rounding import convert
 from simamp.engine.machine import current_machine
+from simamp.framework.runtime import Tracer, unique_name, warn
+from simamp.framework.tensor import Tensor, run
 from simamp.ops.creation import filled
 from simamp.ops.loss_scaling import CheckFiniteAndUnscale, UpdateLossScaling
 from simamp.paddle import tensor as T
-from simamp.paddle._runtime import Tracer, unique_name, warn
 from simamp.paddle.autograd import no_grad
 from simamp.paddle.base.framework import _dygraph_guard, use_pir_api
 from simamp.paddle.nn.clip import Pairs
@@ -19,7 +20,6 @@ from simamp.paddle.static.amp.fp16_utils import Rewrite
 from simamp.paddle.static.builder import default_main_program, program_guard
 from simamp.paddle.static.executor import Scope, global_scope
 from simamp.paddle.static.program import Program
-from simamp.paddle.tensor.tensor import Tensor, run
 
 _OLD_KEYWORDS = frozenset({"use_pure_fp16", "use_fp16_guard", "use_bf16"})
 

@@ -8,13 +8,13 @@ from typing import Any
 from simamp.arithmetic.formats import FLOAT32, HALVES, DType
 from simamp.engine.machine import current_machine
 from simamp.engine.tape import Leaf, Node, OpNode
-from simamp.paddle._amp_lists import FP16_BLACK_LIST
-from simamp.paddle._lacking import lacks
+from simamp.framework.amp_lists import FP16_BLACK_LIST
+from simamp.framework.lacking import lacks
+from simamp.framework.tensor import Tensor, run
 from simamp.paddle.static.amp.fp16_lists import AutoMixedPrecisionLists
 from simamp.paddle.static.builder import builder, program_guard, retype
 from simamp.paddle.static.program import Call, Program, Store, Symbol
 from simamp.paddle.tensor import cast
-from simamp.paddle.tensor.tensor import Tensor, run
 
 _CASTABLE = HALVES | {FLOAT32}
 # Only their first input is cast down.

@@ -1,7 +1,7 @@
 """LeNet, for 28 x 28 images."""
 
+from simamp.framework.tensor import Tensor
 from simamp.paddle import nn
-from simamp.paddle.tensor.tensor import Tensor
 
 
 class LeNet(nn.Layer):

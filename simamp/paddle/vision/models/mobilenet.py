@@ -4,11 +4,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from simamp.framework.arguments import named
+from simamp.framework.lacking import refuse
+from simamp.framework.tensor import Tensor
 from simamp.paddle import nn
-from simamp.paddle._lacking import refuse
 from simamp.paddle.nn import functional as F
-from simamp.paddle.tensor.arguments import named
-from simamp.paddle.tensor.tensor import Tensor
 from simamp.paddle.vision.ops import ConvNormActivation
 
 __all__ = [

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
+from simamp.framework.arguments import named
+from simamp.framework.lacking import refuse
+from simamp.framework.tensor import Tensor
 from simamp.paddle import nn
-from simamp.paddle._lacking import refuse
-from simamp.paddle.tensor.arguments import named
-from simamp.paddle.tensor.tensor import Tensor
 
 __all__ = ["ResNet", "resnet18", "resnet34", "resnet50", "resnet101", "resnet152"]
 

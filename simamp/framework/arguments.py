@@ -7,11 +7,11 @@ from typing import Any
 
 from simamp.arithmetic.formats import DType
 from simamp.engine.machine import current_machine
-from simamp.paddle._dtypes import DTypeLike, numpy_dtype
-from simamp.paddle._lacking import refuse
-from simamp.paddle._places import device_at
-from simamp.paddle._runtime import runtime
-from simamp.paddle.tensor.tensor import Tensor
+from simamp.framework.dtypes import DTypeLike, numpy_dtype
+from simamp.framework.lacking import refuse
+from simamp.framework.places import device_at
+from simamp.framework.runtime import runtime
+from simamp.framework.tensor import Tensor
 
 TensorFunction = Callable[..., Tensor]
 Axes = int | Iterable[int] | None

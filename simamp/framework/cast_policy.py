@@ -11,7 +11,7 @@ from simamp.device.kernels import known_ops
 from simamp.engine.dispatch import Decision
 from simamp.engine.machine import Machine
 from simamp.engine.op import Op, Shaped
-from simamp.paddle._runtime import AmpLevel, Runtime, Tracer
+from simamp.framework.runtime import AmpLevel, Runtime, Tracer
 
 Inputs = Sequence[Shaped | None]
 

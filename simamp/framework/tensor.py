@@ -14,11 +14,11 @@ from simamp.engine.events import InputEvent
 from simamp.engine.machine import SHARE_TENSORS, current_machine
 from simamp.engine.tape import edge_to, is_leaf
 from simamp.engine.tensor import BaseTensor
+from simamp.framework.cast_policy import autocast, promote
+from simamp.framework.dtypes import DataType, DTypeLike, numpy_dtype, paddle_dtype
+from simamp.framework.places import Place, device_at, place_of
+from simamp.framework.runtime import runtime, unique_name
 from simamp.ops.creation import Cast
-from simamp.paddle._cast_policy import autocast, promote
-from simamp.paddle._dtypes import DataType, DTypeLike, numpy_dtype, paddle_dtype
-from simamp.paddle._places import Place, device_at, place_of
-from simamp.paddle._runtime import runtime, unique_name
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

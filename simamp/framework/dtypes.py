@@ -7,7 +7,7 @@ import ml_dtypes
 import numpy as np
 
 from simamp.arithmetic.formats import BFLOAT16, BY_NAME, DType
-from simamp.paddle._lacking import lacks
+from simamp.framework.lacking import lacks
 
 
 class NumberedEnum(Enum):

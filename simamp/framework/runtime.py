@@ -8,12 +8,12 @@ from typing import Any
 from simamp.arithmetic.formats import FLOAT32
 from simamp.engine.events import Listener, LossScaleEvent, WarningEvent
 from simamp.engine.machine import current_machine
-from simamp.paddle._dtypes import NumberedEnum
-from simamp.paddle._flags import checked_flag, initial_flags
-from simamp.paddle._numerics import NumericsChecker
-from simamp.paddle._places import Place, current_place
-from simamp.paddle._statistics import OperatorStatistics
-from simamp.paddle._switches import switched
+from simamp.framework.dtypes import NumberedEnum
+from simamp.framework.flags import checked_flag, initial_flags
+from simamp.framework.numerics import NumericsChecker
+from simamp.framework.places import Place, current_place
+from simamp.framework.statistics import OperatorStatistics
+from simamp.framework.switches import switched
 
 
 class AmpLevel(NumberedEnum):

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from simamp.errors import InputError
-from simamp.paddle._lacking import lacks
+from simamp.framework.lacking import lacks
 
 _HONOURED = {
     "FLAGS_call_stack_level": 1,

@@ -10,8 +10,8 @@ from simamp.arithmetic.rounding import widen
 from simamp.arithmetic.sums import tree_sum
 from simamp.device import Device
 from simamp.engine.events import Event, OpEvent
-from simamp.paddle._op_names import phi_name
-from simamp.paddle._places import place_of
+from simamp.framework.op_names import phi_name
+from simamp.framework.places import place_of
 
 _ABORT, _OVERFLOW, _ALL = 0, 2, 3
 _FLOAT16_MAX = 65504.0

@@ -6,8 +6,8 @@ from typing import Any
 from simamp.device import Device
 from simamp.device.kernels import known_ops
 from simamp.device.overrides import with_overrides
-from simamp.paddle._lacking import lacks
-from simamp.paddle._op_names import phi_name
+from simamp.framework.lacking import lacks
+from simamp.framework.op_names import phi_name
 
 # For each input dtype, the XPU_PADDLE_FC_ switches that apply to it. The first that is set wins.
 _MATMUL_SWITCHES = {

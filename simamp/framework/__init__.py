@@ -1,0 +1,1 @@
+"""What Paddle keeps in C++: dtypes, places, flags, Tensor, the cast policy and statistics."""
