@@ -7,7 +7,7 @@ from typing import Any
 
 from simamp.arithmetic.formats import FLOAT32
 from simamp.engine.events import Listener, LossScaleEvent, WarningEvent
-from simamp.engine.machine import current_machine
+from simamp.engine.machine import current_machine as current_machine
 from simamp.framework.dtypes import NumberedEnum
 from simamp.framework.flags import checked_flag, initial_flags
 from simamp.framework.numerics import NumericsChecker

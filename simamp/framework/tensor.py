@@ -12,6 +12,7 @@ from simamp.device import Device
 from simamp.engine.dispatch import Dispatcher
 from simamp.engine.events import InputEvent
 from simamp.engine.machine import SHARE_TENSORS, current_machine
+from simamp.engine.op import Op as Op
 from simamp.engine.tape import edge_to, is_leaf
 from simamp.engine.tensor import BaseTensor
 from simamp.framework.cast_policy import autocast, promote

@@ -7,9 +7,9 @@ from typing import Any
 
 from simamp.device import Device
 from simamp.engine.events import Key
-from simamp.engine.machine import current_machine
 from simamp.engine.op import Arrays, Op
 from simamp.framework.lacking import absent_function, refuse
+from simamp.framework.runtime import current_machine
 from simamp.paddle.nn import Layer
 from simamp.paddle.static import InputSpec
 from simamp.paddle.static.executor import replay

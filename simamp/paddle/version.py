@@ -1,6 +1,6 @@
 """The release of Paddle whose behaviour is modelled."""
 
-from simamp.engine.machine import current_machine
+from simamp.framework.runtime import current_machine
 
 full_version = "3.3.1"
 major, minor, patch = full_version.split(".")

@@ -4,10 +4,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from simamp.engine.machine import current_machine
 from simamp.framework.amp_lists import black_list, white_list
 from simamp.framework.places import current_place
-from simamp.framework.runtime import is_static, warn
+from simamp.framework.runtime import current_machine, is_static, warn
 from simamp.paddle.base import core
 from simamp.paddle.base.framework import _dygraph_tracer, in_dynamic_or_pir_mode
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from simamp.engine.machine import current_machine
+from simamp.framework.runtime import current_machine
 from simamp.framework.statistics import print_operator_stats
 from simamp.framework.tensor import Tensor
 from simamp.paddle import _C_ops

@@ -7,9 +7,8 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from simamp.engine.machine import current_machine
 from simamp.framework.keyword_aliases import also_taking
-from simamp.framework.runtime import is_static, warn
+from simamp.framework.runtime import current_machine, is_static, warn
 from simamp.framework.tensor import Tensor
 from simamp.paddle import _C_ops
 from simamp.paddle.amp.auto_cast import amp_global_state

@@ -7,8 +7,8 @@ from typing import Any
 from simamp.arithmetic.formats import Array
 from simamp.engine import tape
 from simamp.engine.execute import execute
-from simamp.engine.machine import current_machine
 from simamp.framework.lacking import refuse
+from simamp.framework.runtime import current_machine
 from simamp.framework.tensor import Tensor, method
 from simamp.ops.creation import Full, filled
 from simamp.paddle.autograd.grad_mode import no_grad

@@ -7,7 +7,6 @@ from typing import Any
 from simamp.arithmetic.formats import BFLOAT16, FLOAT16, FLOAT32, HALVES
 from simamp.arithmetic.random import Stream
 from simamp.engine.execute import execute
-from simamp.engine.machine import current_machine
 from simamp.framework.dtypes import DataType as DataType
 from simamp.framework.dtypes import NumberedEnum, VarType
 from simamp.framework.op_names import phi_name
@@ -18,7 +17,7 @@ from simamp.framework.places import Place as Place
 from simamp.framework.places import XPUPlace as XPUPlace
 from simamp.framework.places import device_at, kind_of
 from simamp.framework.runtime import AmpLevel as AmpLevel
-from simamp.framework.runtime import Tracer, runtime
+from simamp.framework.runtime import Tracer, current_machine, runtime
 from simamp.framework.tensor import Tensor
 from simamp.ops.creation import Cast
 

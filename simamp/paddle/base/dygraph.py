@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from simamp.engine.machine import current_machine
 from simamp.framework.runtime import Tracer as Tracer
+from simamp.framework.runtime import current_machine
 from simamp.paddle.autograd import no_grad as no_grad
 from simamp.paddle.base import unique_name
 from simamp.paddle.base.framework import _dygraph_guard, on_place

@@ -6,11 +6,10 @@ from contextlib import contextmanager
 from typing import Any
 
 from simamp.arithmetic.formats import FLOATS
-from simamp.engine.machine import current_machine
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
 from simamp.framework.lacking import absent_class
 from simamp.framework.places import Place, current_place, device_at, place_of
-from simamp.framework.runtime import Tracer, is_static, runtime
+from simamp.framework.runtime import Tracer, current_machine, is_static, runtime
 from simamp.framework.tensor import Parameter as Parameter
 from simamp.paddle.base.core import Generator
 

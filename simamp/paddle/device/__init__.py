@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from simamp.engine.machine import current_machine
 from simamp.framework.places import Place, current_place, device_at
+from simamp.framework.runtime import current_machine
 from simamp.paddle.base.core import (
     XPUPlace,
     get_all_custom_device_type,

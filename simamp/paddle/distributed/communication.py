@@ -8,11 +8,9 @@ import numpy as np
 
 from simamp.arithmetic.formats import Array
 from simamp.engine.execute import execute
-from simamp.engine.machine import current_machine
-from simamp.engine.op import Op
 from simamp.framework.lacking import lacks
-from simamp.framework.runtime import is_static
-from simamp.framework.tensor import Tensor
+from simamp.framework.runtime import current_machine, is_static
+from simamp.framework.tensor import Op, Tensor
 from simamp.ops import collectives as ops
 
 

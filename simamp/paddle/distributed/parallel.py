@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from simamp.engine.machine import current_machine
+from simamp.framework.runtime import current_machine
 from simamp.paddle.distributed.communication import (
     Group,
     all_reduce,

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from simamp.engine.machine import current_machine
 from simamp.framework.lacking import absent_class
+from simamp.framework.runtime import current_machine
 from simamp.framework.tensor import Tensor
 from simamp.paddle import tensor as T
 from simamp.paddle.autograd import no_grad

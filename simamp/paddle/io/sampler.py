@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from simamp.arithmetic.random import Stream
-from simamp.engine.machine import current_machine
 from simamp.framework.lacking import refuse
+from simamp.framework.runtime import current_machine
 
 
 def batches(items: Iterable[Any], size: int, drop_last: bool) -> Iterator[list[Any]]:

@@ -5,10 +5,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from simamp.engine.machine import current_machine
 from simamp.framework.arguments import integers
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
-from simamp.framework.runtime import unique_name
+from simamp.framework.runtime import current_machine, unique_name
 from simamp.framework.tensor import Parameter, Tensor
 from simamp.paddle.autograd import no_grad
 from simamp.paddle.base.param_attr import ParamAttr

@@ -4,9 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 from simamp.arithmetic.formats import FLOAT32, HALVES, DType
-from simamp.engine.op import Op
 from simamp.framework.lacking import refuse
-from simamp.framework.tensor import Tensor
+from simamp.framework.tensor import Op, Tensor
 from simamp.ops import optimizers as ops
 from simamp.paddle.optimizer.optimizer import Optimizer, Options, Slot
 

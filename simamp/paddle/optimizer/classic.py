@@ -3,8 +3,7 @@
 from typing import Any
 
 from simamp.arithmetic.formats import DType
-from simamp.engine.op import Op
-from simamp.framework.tensor import Tensor
+from simamp.framework.tensor import Op, Tensor
 from simamp.ops import optimizers as ops
 from simamp.paddle.optimizer.optimizer import Optimizer, Options, Slot, as_regularizer
 from simamp.paddle.regularizer import L2Decay

@@ -5,10 +5,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from simamp.arithmetic.formats import FLOAT32, HALVES, DType
-from simamp.engine.machine import current_machine
-from simamp.engine.op import Op
-from simamp.framework.runtime import is_static, runtime, unique_name, warn
-from simamp.framework.tensor import Tensor, run
+from simamp.framework.runtime import current_machine, is_static, runtime, unique_name, warn
+from simamp.framework.tensor import Op, Tensor, run
 from simamp.ops.optimizers import Adam, Skippable
 from simamp.paddle import tensor as T
 from simamp.paddle.autograd import no_grad

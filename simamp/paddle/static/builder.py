@@ -9,13 +9,12 @@ from simamp.arithmetic.formats import DType
 from simamp.device import Device
 from simamp.engine import tape
 from simamp.engine.events import Key
-from simamp.engine.machine import current_machine
 from simamp.engine.op import Op, Shape, Spec
 from simamp.engine.tensor import Storage
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
 from simamp.framework.lacking import lacks, refuse
 from simamp.framework.places import device_at
-from simamp.framework.runtime import Tracer, is_static, runtime
+from simamp.framework.runtime import Tracer, current_machine, is_static, runtime
 from simamp.framework.tensor import Parameter, Tensor, method
 from simamp.ops.binary import AddN
 from simamp.paddle.autograd import no_grad

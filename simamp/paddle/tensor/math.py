@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from simamp.arithmetic.formats import FLOATS
-from simamp.engine.op import Op
 from simamp.framework.arguments import TensorFunction, deliver, named, number, with_out
 from simamp.framework.lacking import refuse
-from simamp.framework.tensor import Tensor, method, run
+from simamp.framework.tensor import Op, Tensor, method, run
 from simamp.ops import activations, binary, reductions, unary
 from simamp.paddle.tensor.creation import full, to_tensor
 

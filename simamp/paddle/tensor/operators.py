@@ -6,11 +6,9 @@ from typing import Any
 import numpy as np
 
 from simamp.arithmetic.formats import BOOL, FLOATS
-from simamp.engine.machine import current_machine
-from simamp.engine.op import Op
 from simamp.framework.arguments import number
-from simamp.framework.runtime import is_static
-from simamp.framework.tensor import Tensor, run
+from simamp.framework.runtime import current_machine, is_static
+from simamp.framework.tensor import Op, Tensor, run
 from simamp.ops import binary, unary
 from simamp.paddle.tensor import math
 from simamp.paddle.tensor.creation import cast

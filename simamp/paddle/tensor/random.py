@@ -3,7 +3,6 @@
 from typing import Any
 
 from simamp.arithmetic.random import Stream
-from simamp.engine.machine import current_machine
 from simamp.framework.arguments import (
     dtype_or_default,
     integers,
@@ -13,7 +12,7 @@ from simamp.framework.arguments import (
     with_placement,
 )
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
-from simamp.framework.runtime import is_static
+from simamp.framework.runtime import current_machine, is_static
 from simamp.framework.tensor import Tensor, method, run
 from simamp.ops import random as ops
 from simamp.paddle.tensor.creation import full_like

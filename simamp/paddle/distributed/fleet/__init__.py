@@ -3,8 +3,8 @@
 from types import MethodType
 from typing import Any
 
-from simamp.engine.machine import current_machine
 from simamp.framework.lacking import lacks, refuse
+from simamp.framework.runtime import current_machine
 from simamp.paddle import _C_ops
 from simamp.paddle.distributed.communication import (
     Group,

@@ -6,12 +6,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 from simamp.arithmetic.formats import FLOATS
-from simamp.engine.machine import current_machine
 from simamp.engine.tape import Leaf
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
 from simamp.framework.lacking import refuse
 from simamp.framework.places import device_at
-from simamp.framework.runtime import runtime, unique_name, warn
+from simamp.framework.runtime import current_machine, runtime, unique_name, warn
 from simamp.framework.tensor import Tensor
 from simamp.paddle.autograd import no_grad
 from simamp.paddle.base.framework import on_place

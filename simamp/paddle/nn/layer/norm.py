@@ -3,12 +3,11 @@
 import math
 from typing import Any
 
-from simamp.engine.machine import current_machine
 from simamp.framework.arguments import integers
 from simamp.framework.dtypes import DTypeLike
 from simamp.framework.keyword_aliases import also_taking
 from simamp.framework.lacking import lacks
-from simamp.framework.runtime import warn
+from simamp.framework.runtime import current_machine, warn
 from simamp.framework.tensor import Tensor
 from simamp.paddle.base.framework import get_default_dtype
 from simamp.paddle.base.param_attr import ParamAttr

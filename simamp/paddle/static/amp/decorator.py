@@ -4,8 +4,7 @@ from typing import Any, NamedTuple
 
 from simamp.arithmetic.formats import BOOL, BY_NAME, FLOAT32, HALVES
 from simamp.arithmetic.rounding import convert
-from simamp.engine.machine import current_machine
-from simamp.framework.runtime import Tracer, unique_name, warn
+from simamp.framework.runtime import Tracer, current_machine, unique_name, warn
 from simamp.framework.tensor import Tensor, run
 from simamp.ops.creation import filled
 from simamp.ops.loss_scaling import CheckFiniteAndUnscale, UpdateLossScaling

@@ -5,9 +5,9 @@ from typing import Any
 
 from simamp.arithmetic.formats import BY_NAME
 from simamp.device.kernels import known_ops
-from simamp.engine.machine import current_machine
 from simamp.framework.amp_lists import EXTRA_BLACK_LIST, FP16_BLACK_LIST, FP16_WHITE_LIST
 from simamp.framework.dtypes import DataType, VarType, numpy_dtype
+from simamp.framework.runtime import current_machine
 
 #: These follow the op before them.
 gray_list = {

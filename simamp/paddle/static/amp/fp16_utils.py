@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from simamp.arithmetic.formats import FLOAT32, HALVES, DType
-from simamp.engine.machine import current_machine
 from simamp.engine.tape import Leaf, Node, OpNode
 from simamp.framework.amp_lists import FP16_BLACK_LIST
 from simamp.framework.lacking import lacks
+from simamp.framework.runtime import current_machine
 from simamp.framework.tensor import Tensor, run
 from simamp.paddle.static.amp.fp16_lists import AutoMixedPrecisionLists
 from simamp.paddle.static.builder import builder, program_guard, retype
