@@ -9,7 +9,7 @@ import msgspec
 from msgspec import inspect
 
 from simamp.device import kernels
-from simamp.device.schema import FORMAT, Descriptor, Part
+from simamp.device.schema import FORMAT, LATEST_COMPOSITION, Descriptor, Part
 from simamp.errors import InputError, suggest
 
 Fields = dict[str, Any]
@@ -64,6 +64,11 @@ def build_descriptor(
         raise InputError(f"{path}: hardware.matrix_unit.step must hold powers of two for cdna2.")
     if place.type == "custom" and not place.custom_type.isidentifier():
         raise InputError(f'{path}: paddle.place.custom_type must name the device, as "npu" does.')
+    if (version := descriptor.paddle.composition.version) > LATEST_COMPOSITION:
+        raise InputError(
+            f"{path}: paddle.composition.version {version} is newer than this simamp, which knows "
+            f"up to {LATEST_COMPOSITION}. Upgrade simamp."
+        )
     return descriptor
 
 

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, field, structs
 
 FORMAT = 1
+LATEST_COMPOSITION = 1
 
 Evidence = Literal["measured", "published", "assumed"]
 HalfName = Literal["float16", "bfloat16"]
@@ -14,6 +15,7 @@ FloatName = Literal["float32", "float16", "bfloat16", "float64"]
 UnitInput = Literal["float16", "bfloat16", "tf32"]
 ComputeType = Literal["float32", "tf32", "float16", "bfloat16", "int16", "none"]
 KernelTableName = Literal["cpu", "gpu", "xpu1", "xpu2", "xpu3"]
+KernelFamily = Literal["generic", "cuda1"]
 Width = Literal["float32", "tensor-dtype"]
 OptimizerName = Literal["sgd", "momentum", "adam", "adamw", "rmsprop", "adadelta"]
 
@@ -70,6 +72,8 @@ class Amp(Part, frozen=True):
 class Kernels(Part, frozen=True):
     table: KernelTableName
     build: tuple[KernelTableName, ...] = ()
+    #: Which set of a device family's own kernels stands in for the ops' default ones.
+    family: KernelFamily = "cuda1"
     ops: dict[str, tuple[FloatName, ...]] = field(default_factory=dict)
     #: Kernels that work in a half type, whatever the dtype of their tensors.
     computes_in: dict[str, HalfName] = field(default_factory=dict)
@@ -93,6 +97,12 @@ class Variants(Part, frozen=True):
     batched_float16_accumulator: Literal["float32", "float16"] = "float32"
 
 
+class Composition(Part, frozen=True):
+    """Which ops a call of Paddle's API issues, and which of them are recorded."""
+
+    version: Annotated[int, Meta(ge=1)] = 1
+
+
 class Hardware(Table, frozen=True):
     matrix_unit: MatrixUnit
     sums: Sums
@@ -106,6 +116,7 @@ class Paddle(Table, frozen=True):
     matmul: ComputeTypes
     conv: ComputeTypes
     variants: Variants
+    composition: Composition = field(default_factory=Composition)
 
 
 class Descriptor(Table, frozen=True, kw_only=True):
