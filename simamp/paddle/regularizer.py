@@ -3,6 +3,8 @@
 from simamp.framework.tensor import Tensor
 from simamp.paddle.tensor.math import scale, sign
 
+__all__ = ["L1Decay", "L2Decay", "WeightDecayRegularizer"]
+
 
 class WeightDecayRegularizer:
     def __call__(self, param: Tensor) -> Tensor:

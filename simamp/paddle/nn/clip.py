@@ -9,6 +9,8 @@ from simamp.ops.reductions import SquaredL2Norm
 from simamp.paddle import tensor as T
 from simamp.paddle.autograd import no_grad
 
+__all__ = ["ClipGradByGlobalNorm", "ClipGradByValue", "GradientClipBase"]
+
 Pairs = list[tuple[Tensor, Tensor]]
 
 

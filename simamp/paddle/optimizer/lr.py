@@ -9,6 +9,22 @@ from typing import Any
 from simamp.arithmetic.scalars import cos, power
 from simamp.framework.runtime import warn
 
+__all__ = [
+    "CosineAnnealingDecay",
+    "CyclicLR",
+    "ExponentialDecay",
+    "LRScheduler",
+    "LambdaDecay",
+    "LinearWarmup",
+    "MultiStepDecay",
+    "NoamDecay",
+    "OneCycleLR",
+    "PiecewiseDecay",
+    "PolynomialDecay",
+    "ReduceOnPlateau",
+    "StepDecay",
+]
+
 
 class LRScheduler:
     def __init__(

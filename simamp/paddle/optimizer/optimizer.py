@@ -16,6 +16,8 @@ from simamp.paddle.nn.parameters import persistent
 from simamp.paddle.optimizer.lr import LRScheduler
 from simamp.paddle.regularizer import L2Decay
 
+__all__ = ["Optimizer"]
+
 Options = Mapping[str, Any]
 
 

@@ -1,4 +1,4 @@
-"""SGD, Momentum, RMSProp and Adadelta."""
+"""Momentum."""
 
 from typing import Any
 
@@ -8,22 +8,7 @@ from simamp.ops import optimizers as ops
 from simamp.paddle.optimizer.optimizer import Optimizer, Options, Slot, as_regularizer
 from simamp.paddle.regularizer import L2Decay
 
-
-class SGD(Optimizer):
-    def __init__(
-        self,
-        learning_rate: Any = 0.001,
-        parameters: Any = None,
-        weight_decay: Any = None,
-        grad_clip: Any = None,
-        multi_precision: bool = False,
-        name: str | None = None,
-    ) -> None:
-        super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
-        self._multi_precision = multi_precision
-
-    def _update_op(self, parameter: Tensor, options: Options) -> Op:
-        return ops.Sgd()
+__all__ = ["Momentum"]
 
 
 class Momentum(Optimizer):
@@ -79,56 +64,3 @@ def _split_decay(decay: Any) -> tuple[float, Any]:
     """The coefficient of L2 decay, which Momentum's kernel applies, and any other regularizer."""
     decay = as_regularizer(decay)
     return (decay._coeff, None) if isinstance(decay, L2Decay) else (0.0, decay)
-
-
-class RMSProp(Optimizer):
-    _warning_words = ("FP16", "Lars")
-
-    def __init__(
-        self,
-        learning_rate: Any,
-        rho: float = 0.95,
-        epsilon: float = 1e-06,
-        momentum: float = 0.0,
-        centered: bool = False,
-        parameters: Any = None,
-        weight_decay: Any = None,
-        grad_clip: Any = None,
-        name: str | None = None,
-    ) -> None:
-        super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
-        self._defaults = {
-            "rho": rho,
-            "epsilon": epsilon,
-            "momentum": momentum,
-            "centered": centered,
-        }
-
-    def _slots(self, dtype: DType, options: Options) -> list[Slot]:
-        return [Slot(name, dtype) for name in ("momentum", "mean_square", "mean_grad")]
-
-    def _update_op(self, parameter: Tensor, options: Options) -> Op:
-        return ops.RmsProp(*(options[name] for name in self._defaults))
-
-
-class Adadelta(Optimizer):
-    _warning_words = ("FP16/BF16", "Lars")
-
-    def __init__(
-        self,
-        learning_rate: Any = 0.001,
-        epsilon: float = 1e-06,
-        rho: float = 0.95,
-        parameters: Any = None,
-        weight_decay: Any = None,
-        grad_clip: Any = None,
-        name: str | None = None,
-    ) -> None:
-        super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
-        self._defaults = {"rho": rho, "epsilon": epsilon}
-
-    def _slots(self, dtype: DType, options: Options) -> list[Slot]:
-        return [Slot("_avg_squared_grad", dtype), Slot("_avg_squared_update", dtype)]
-
-    def _update_op(self, parameter: Tensor, options: Options) -> Op:
-        return ops.Adadelta(options["rho"], options["epsilon"])
