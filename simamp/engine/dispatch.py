@@ -102,7 +102,7 @@ class Dispatcher(Generic[T]):
     ) -> list[Any]:
         outputs = execute(machine, place, op, arrays, reason)
         results = [x if x is None else self._tensor_type._of(x, place) for x in outputs]
-        if op.is_view and machine.recorder is None:
+        if op.is_view and machine.mode.shares_views:
             _share_storage(op, inputs[0], results[0])
         if machine.grad_enabled and (edges := _edges(op, inputs)):
             slots = len(results) if op.fans_out else 1

@@ -1,5 +1,7 @@
 """The last stages of every op: kernel lookup with CPU fallback, the kernel, and its event."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from simamp.arithmetic.formats import (
@@ -15,13 +17,19 @@ from simamp.arithmetic.formats import (
 from simamp.arithmetic.rounding import convert, flush_subnormals, round_to
 from simamp.device import Arithmetic, Device
 from simamp.engine.events import OpEvent
-from simamp.engine.machine import Machine
 from simamp.engine.op import Arrays, Op, Spec
 
+if TYPE_CHECKING:
+    from simamp.engine.machine import Machine
 
-def execute(machine: Machine, place: Device, op: Op, inputs: Arrays, reason: str = "") -> Arrays:
-    if machine.recorder is not None:
-        return machine.recorder(machine.key, place, op, inputs, reason)
+
+def execute(machine: "Machine", place: Device, op: Op, inputs: Arrays, reason: str = "") -> Arrays:
+    """Do with the op what the Machine's mode does: run it, record it, or both."""
+    return machine.mode.execute(machine, place, op, inputs, reason)
+
+
+def compute(machine: "Machine", place: Device, op: Op, inputs: Arrays, reason: str = "") -> Arrays:
+    """Run the op, whatever the mode."""
     specs = op.specs(inputs)
     dtype = op.kernel_dtype(*inputs)
     place = machine.own(place)

@@ -11,14 +11,12 @@ from simamp.arithmetic.formats import Array, require_subnormals
 from simamp.arithmetic.random import Stream
 from simamp.device import Device, default_device, device_or_default
 from simamp.engine.events import Event, Key, Listener
-from simamp.engine.op import Arrays, Op
+from simamp.engine.mode import EAGER, Mode
 from simamp.threads import limit_library_threads
 
 State = TypeVar("State")
 #: A key in the memo of `copy.deepcopy`, which no object has as its id.
 SHARE_TENSORS = 0
-#: Takes the key, place, op, inputs and cast reason, and gives stand-ins for the outputs.
-Recorder = Callable[[Key, Device, Op, Arrays, str], Arrays]
 Exchange = Callable[[str, Array], list[Array]]
 
 
@@ -49,9 +47,16 @@ class Machine:
         #: Called once each when the program has ended well. They may still fail it.
         self.final_checks: list[Callable[[], None]] = []
         self.stream = Stream(seed, 0)
-        #: While a static program is being built, ops go here instead of running.
-        self.recorder: Recorder | None = None
+        self.mode = EAGER
         self._states: dict[type, Any] = {}
+
+    @property
+    def recorder(self) -> Any:
+        return self.mode if self.mode.is_static else None
+
+    @recorder.setter
+    def recorder(self, mode: Mode | None) -> None:
+        self.mode = mode or EAGER
 
     @property
     def cpu(self) -> Device:
@@ -99,6 +104,14 @@ class Machine:
             yield
         finally:
             self.key = self.key.within(outer.phase, outer.layer)
+
+    @contextmanager
+    def in_mode(self, mode: Mode) -> Iterator[None]:
+        outer, self.mode = self.mode, mode
+        try:
+            yield
+        finally:
+            self.mode = outer
 
     def finish(self) -> None:
         require_subnormals()  # Again, since the program may have imported something since.

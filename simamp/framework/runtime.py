@@ -8,6 +8,7 @@ from typing import Any
 from simamp.arithmetic.formats import FLOAT32
 from simamp.engine.events import Listener, LossScaleEvent, WarningEvent
 from simamp.engine.machine import current_machine as current_machine
+from simamp.engine.mode import EAGER as EAGER
 from simamp.framework.dtypes import NumberedEnum
 from simamp.framework.flags import checked_flag, initial_flags
 from simamp.framework.numerics import NumericsChecker
@@ -86,7 +87,7 @@ def runtime() -> Runtime:
 
 def is_static() -> bool:
     """Whether ops are being recorded into a program, and not run."""
-    return current_machine().recorder is not None
+    return current_machine().mode.is_static
 
 
 def unique_name(key: str) -> str:

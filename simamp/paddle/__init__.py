@@ -42,6 +42,7 @@ from simamp.paddle.autograd import enable_grad, grad, is_grad_enabled, no_grad, 
 from simamp.paddle.base import data_feeder as _data_feeder
 from simamp.paddle.base import dygraph as _dygraph
 from simamp.paddle.base import wrapped_decorator as _wrapped_decorator
+from simamp.paddle.base.dygraph import disable_static, enable_static
 from simamp.paddle.base.framework import (
     get_default_dtype,
     get_flags,
@@ -65,7 +66,6 @@ from simamp.paddle.distributed.parallel import DataParallel
 from simamp.paddle.framework.io import load, save
 from simamp.paddle.io.sampler import batch
 from simamp.paddle.nn.parameters import create_parameter
-from simamp.paddle.static.builder import disable_static, enable_static
 from simamp.paddle.tensor import *
 from simamp.paddle.tensor import Tensor
 

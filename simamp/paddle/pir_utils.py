@@ -1,27 +1,28 @@
 """Choosing between Paddle's two kinds of static program."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from contextlib import AbstractContextManager, contextmanager
 
+from simamp.framework.graph.builder import builder
 from simamp.framework.runtime import current_machine, runtime
-from simamp.paddle.static.builder import builder
+
+__all__ = ["IrGuard", "OldIrGuard"]
 
 
 @contextmanager
 def _static_mode(pir: bool) -> Iterator[None]:
-    machine, flags = current_machine(), runtime().flags
-    outer = machine.recorder, flags["FLAGS_enable_pir_api"]
-    machine.recorder, flags["FLAGS_enable_pir_api"] = builder(), pir
+    flags = runtime().flags
+    outer, flags["FLAGS_enable_pir_api"] = flags["FLAGS_enable_pir_api"], pir
     try:
-        yield
+        with current_machine().in_mode(builder()):
+            yield
     finally:
-        machine.recorder, flags["FLAGS_enable_pir_api"] = outer
+        flags["FLAGS_enable_pir_api"] = outer
 
 
-def IrGuard() -> Any:
+def IrGuard() -> AbstractContextManager[None]:
     return _static_mode(pir=True)
 
 
-def OldIrGuard() -> Any:
+def OldIrGuard() -> AbstractContextManager[None]:
     return _static_mode(pir=False)

@@ -3,10 +3,12 @@
 from typing import NamedTuple
 
 from simamp.arithmetic.formats import FLOAT32
+from simamp.framework.graph.program import Program
 from simamp.framework.statistics import OperatorStatistics, print_operator_stats
 from simamp.paddle.base.framework import use_pir_api
-from simamp.paddle.static.builder import default_main_program
-from simamp.paddle.static.program import Program
+from simamp.paddle.pir.core import default_main_program
+
+__all__ = ["OperatorStatsUnit", "_get_op_stats_list", "collect_operator_stats"]
 
 _COUNTED_BY_THEIR_SCALE = ("check_finite_and_unscale", "update_loss_scaling")
 

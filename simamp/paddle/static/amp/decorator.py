@@ -4,21 +4,24 @@ from typing import Any, NamedTuple
 
 from simamp.arithmetic.formats import BOOL, BY_NAME, FLOAT32, HALVES
 from simamp.arithmetic.rounding import convert
-from simamp.framework.runtime import Tracer, current_machine, unique_name, warn
+from simamp.framework.graph.builder import as_written
+from simamp.framework.graph.program import Program
+from simamp.framework.graph.replay import Scope
+from simamp.framework.graph.rewrite import Rewrite
+from simamp.framework.runtime import current_machine, unique_name, warn
 from simamp.framework.tensor import Tensor, run
 from simamp.ops.creation import filled
 from simamp.ops.loss_scaling import CheckFiniteAndUnscale, UpdateLossScaling
 from simamp.paddle import tensor as T
-from simamp.paddle.autograd import no_grad
-from simamp.paddle.base.framework import _dygraph_guard, use_pir_api
+from simamp.paddle.base.executor import global_scope
+from simamp.paddle.base.framework import use_pir_api
 from simamp.paddle.nn.clip import Pairs
 from simamp.paddle.nn.initializer import Constant
 from simamp.paddle.nn.parameters import persistent
+from simamp.paddle.pir.core import default_main_program, program_guard
 from simamp.paddle.static.amp.fp16_lists import AutoMixedPrecisionLists, check_amp_dtype
-from simamp.paddle.static.amp.fp16_utils import Rewrite
-from simamp.paddle.static.builder import default_main_program, program_guard
-from simamp.paddle.static.executor import Scope, global_scope
-from simamp.paddle.static.program import Program
+
+__all__ = ["OptimizerWithMixedPrecision", "decorate"]
 
 _OLD_KEYWORDS = frozenset({"use_pure_fp16", "use_fp16_guard", "use_bf16"})
 
@@ -117,7 +120,7 @@ class OptimizerWithMixedPrecision:
         )
 
     def apply_gradients(self, params_grads: Pairs) -> list[Any]:
-        with no_grad(), _dygraph_guard(Tracer()):
+        with as_written():
             with current_machine().scope(phase="scaler"):
                 if self._use_master_grad:
                     params_grads = [(p, self._master_grad(g)) for p, g in params_grads]

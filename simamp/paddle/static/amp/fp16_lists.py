@@ -9,6 +9,17 @@ from simamp.framework.amp_lists import EXTRA_BLACK_LIST, FP16_BLACK_LIST, FP16_W
 from simamp.framework.dtypes import DataType, VarType, numpy_dtype
 from simamp.framework.runtime import current_machine
 
+__all__ = [
+    "AutoMixedPrecisionLists",
+    "CustomOpLists",
+    "black_list",
+    "check_amp_dtype",
+    "get_low_precision_dtypestr",
+    "get_low_precision_vartype",
+    "gray_list",
+    "white_list",
+]
+
 #: These follow the op before them.
 gray_list = {
     "all_reduce", "batch_norm", "c_concat", "c_identity", "cast", "concat", "dropout",

@@ -10,6 +10,7 @@ from simamp.arithmetic.formats import DType
 from simamp.device import Device
 from simamp.engine.events import Key
 from simamp.engine.op import Gradient, Op, Shape
+from simamp.engine.tensor import BaseTensor
 from simamp.framework.op_names import phi_name
 from simamp.framework.tensor import Tensor
 from simamp.ops.normalization import BatchNorm
@@ -48,6 +49,12 @@ class Symbol:
             f"{self.name} has no value while its program is being built. Fetch it with "
             "Executor.run. simamp lacks control flow in static programs."
         )
+
+
+def symbol_of(tensor: BaseTensor) -> Symbol | None:
+    """What a tensor of a program holds in place of an array."""
+    held: object = tensor._array
+    return held if isinstance(held, Symbol) else None
 
 
 @dataclass(eq=False)

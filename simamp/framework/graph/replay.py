@@ -1,7 +1,6 @@
 """Running programs, and the scopes that hold their variables."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,16 +9,14 @@ from msgspec import structs
 from simamp.arithmetic.formats import Array
 from simamp.arithmetic.random import Stream
 from simamp.device import Device
-from simamp.engine.execute import execute
+from simamp.engine.execute import compute
 from simamp.engine.machine import Machine, current_machine
 from simamp.engine.op import Arrays, Op
-from simamp.framework.lacking import refuse
+from simamp.framework.graph.program import Program, Store, Symbol
 from simamp.framework.places import device_at
 from simamp.framework.runtime import announce_loss_scale
 from simamp.framework.tensor import Tensor, imported
 from simamp.ops.creation import filled
-from simamp.paddle.static.builder import default_main_program
-from simamp.paddle.static.program import Program, Store, Symbol
 
 
 class Scope:
@@ -33,65 +30,16 @@ class Scope:
         return self.variables.setdefault(name, Tensor._of(np.zeros(0, np.float32), device_at(None)))
 
 
-class _Scopes:
-    def __init__(self) -> None:
-        self.current = Scope()
-
-
-def global_scope() -> Scope:
-    return current_machine().state(_Scopes).current
-
-
-@contextmanager
-def scope_guard(scope: Scope) -> Iterator[None]:
-    scopes = current_machine().state(_Scopes)
-    outer, scopes.current = scopes.current, scope
-    try:
-        yield
-    finally:
-        scopes.current = outer
-
-
 def replay(machine: Machine, place: Device, op: Op, inputs: Arrays, reason: str) -> Arrays:
     """Really run a recorded op. A random one draws afresh, unless it has a seed of its own."""
     if isinstance(stream := getattr(op, "stream", None), Stream) and stream.draw >= 0:
         op = structs.replace(op, stream=machine.draw())
-    recorder, machine.recorder = machine.recorder, None
-    try:
-        return execute(machine, place, op, inputs, reason)
-    finally:
-        machine.recorder = recorder
+    return compute(machine, place, op, inputs, reason)
 
 
-class Executor:
-    def __init__(self, place: Any = None) -> None:
-        self.place, self._device = place, device_at(place)
+class Run:
+    """One pass through a program."""
 
-    def run(
-        self,
-        program: Program | None = None,
-        feed: Mapping[str, Any] | None = None,
-        fetch_list: Any = None,
-        feed_var_name: str = "feed",
-        fetch_var_name: str = "fetch",
-        scope: Scope | None = None,
-        return_numpy: bool = True,
-        use_program_cache: bool = False,
-        use_prune: bool = False,
-    ) -> list[Any]:
-        refuse("static.Executor.run", use_prune=use_prune)
-        run = _Run(program or default_main_program(), scope or global_scope(), self._device)
-        run.feed(feed or {})
-        run.all_steps()
-        wanted = [fetch_list] if isinstance(fetch_list, Tensor | str) else fetch_list or []
-        fetched = [Tensor._of(run.fetch(item), self._device) for item in wanted]
-        return [x.numpy() for x in fetched] if return_numpy else fetched
-
-    def close(self) -> None:
-        """Nothing is held between runs."""
-
-
-class _Run:
     def __init__(self, program: Program, scope: Scope, device: Device) -> None:
         self._program, self._scope, self._device = program, scope, device
         self._values: dict[str, Any] = {

@@ -3,7 +3,6 @@
 import math
 from typing import Any
 
-from simamp.framework.lacking import absent_function
 from simamp.framework.runtime import unique_name
 from simamp.framework.tensor import Tensor
 from simamp.paddle import nn
@@ -11,8 +10,7 @@ from simamp.paddle.nn import functional as F
 from simamp.paddle.nn.parameters import new_parameter
 from simamp.paddle.tensor import add, flatten, matmul
 
-cond = absent_function("static.nn.cond")
-while_loop = absent_function("static.nn.while_loop")
+__all__ = ["batch_norm", "conv2d", "fc"]
 
 
 def _activated(x: Tensor, activation: str | None) -> Tensor:

@@ -1,4 +1,4 @@
-"""Static mode: the recorder that turns op calls into the current program."""
+"""The mode that adds op calls to the current program, and runs nothing."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -8,19 +8,16 @@ from typing import Any
 from simamp.arithmetic.formats import DType
 from simamp.device import Device
 from simamp.engine import tape
-from simamp.engine.events import Key
+from simamp.engine.machine import Machine
+from simamp.engine.mode import Static
 from simamp.engine.op import Op, Shape, Spec
 from simamp.engine.tensor import Storage
-from simamp.framework.dtypes import DTypeLike, numpy_dtype
-from simamp.framework.lacking import lacks, refuse
-from simamp.framework.places import device_at
-from simamp.framework.runtime import Tracer, current_machine, is_static, runtime
-from simamp.framework.tensor import Parameter, Tensor, method
+from simamp.framework.graph.program import STAND_INS, Call, Program, Store, Symbol
+from simamp.framework.lacking import lacks
+from simamp.framework.runtime import Tracer, current_machine, runtime
+from simamp.framework.tensor import Parameter, Tensor, run
 from simamp.ops.binary import AddN
-from simamp.paddle.autograd import no_grad
-from simamp.paddle.base.framework import _dygraph_guard
-from simamp.paddle.static.program import STAND_INS, Call, Program, Store, Symbol
-from simamp.paddle.tensor import cast, ones_like
+from simamp.ops.creation import Cast, FullLike
 
 _FAN_IN = "gradient fan-in"
 # If the stand-ins do not fit an op, the op fixes the dynamic dimension. It is sought up to here.
@@ -44,18 +41,20 @@ class ScopeStorage(Storage):
         builder().main.steps.append(Store(self.symbol.name, value, current_machine().key.phase))
 
 
-class Builder:
+class Builder(Static):
+    has_values = False
+
     def __init__(self) -> None:
         self.main, self.startup = Program(), Program()
         self.guarded = False
         self._symbols = 0
 
-    def __call__(
-        self, key: Key, place: Device, op: Op, inputs: tuple[Any, ...], reason: str
+    def execute(
+        self, machine: Machine, place: Device, op: Op, inputs: tuple[Any, ...], reason: str = ""
     ) -> Any:
         if isinstance(op, tape.Accumulate):
             op, inputs, reason = AddN(), (*self._terms(inputs[0]), inputs[1]), _FAN_IN
-        call = Call(key, place, op, inputs, (), reason, self.guarded)
+        call = Call(machine.key, place, op, inputs, (), reason, self.guarded)
         call.outputs = tuple(
             specs[0]
             and Symbol(
@@ -83,6 +82,25 @@ class Builder:
         self._symbols += 1
         return f"%{self._symbols}"
 
+    @contextmanager
+    def adding_to(self, main: Program, startup: Program | None = None) -> Iterator[None]:
+        outer = self.main, self.startup
+        self.main, self.startup = main, startup or self.startup
+        try:
+            yield
+        finally:
+            self.main, self.startup = outer
+
+    def feed(self, name: str, shape: Sequence[int | None], dtype: DType) -> Tensor:
+        """An input of the program. None or a negative size is a dynamic dimension."""
+        shapes = tuple(
+            tuple(size if n is None or n < 0 else n for n in shape) for size in STAND_INS
+        )
+        symbol = self.main.feeds[name] = Symbol(name, shapes, dtype)
+        tensor = Tensor._of(symbol, current_machine().place)  # type: ignore[arg-type]
+        tensor.name = name
+        return tensor
+
     def declare(self, tensor: Tensor, fill: Callable[[Any], None]) -> None:
         """Make `tensor` a variable of the scope, which the startup program fills."""
         shape, dtype = tensor._array.shape, tensor._array.dtype
@@ -94,7 +112,7 @@ class Builder:
 
     def recast(self, variable: Tensor, dtype: DType) -> None:
         with self._at_startup():
-            variable._storage.array = cast(variable, dtype)._array
+            variable._storage.array = run(Cast(dtype), variable)._array
         retype(variable, dtype)
 
     def supplied(self, name: str, dtype: DType, supplier: Callable[[], float]) -> Tensor:
@@ -114,7 +132,7 @@ class Builder:
         ]
         if not all(isinstance(p._storage, ScopeStorage) for p in wanted):
             lacks("training a parameter in a static program that was created in eager mode")
-        pairs = zip(wanted, gradients(loss, wanted), strict=True)
+        pairs = zip(wanted, gradients_between([loss], wanted), strict=True)
         return [(parameter, gradient) for parameter, gradient in pairs if gradient is not None]
 
     @contextmanager
@@ -122,7 +140,7 @@ class Builder:
         main, self.main = self.main, self.startup
         self.startup.is_startup = True
         try:
-            with no_grad(), _dygraph_guard(Tracer()):
+            with as_written():
                 yield
         finally:
             self.main = main
@@ -161,60 +179,25 @@ def _fixed_at(size: int, x: Symbol) -> Shape:
     return tuple(size if n == -1 else n for n in x.declared_shape)
 
 
-def enable_static() -> None:
-    current_machine().recorder = builder()
-
-
-def disable_static(place: Any = None) -> None:
-    machine = current_machine()
-    machine.recorder, machine.place = None, device_at(place)
-
-
-def default_main_program() -> Program:
-    return builder().main
-
-
-def default_startup_program() -> Program:
-    return builder().startup
-
-
 @contextmanager
-def program_guard(main_program: Program, startup_program: Program | None = None) -> Iterator[None]:
-    current = builder()
-    outer = current.main, current.startup
-    current.main, current.startup = main_program, startup_program or current.startup
+def as_written() -> Iterator[None]:
+    """The ops inside get no casts from AMP, and no gradients."""
+    machine, state = current_machine(), runtime()
+    outer = machine.grad_enabled, state.tracer
+    machine.grad_enabled, state.tracer = False, Tracer()
     try:
         yield
     finally:
-        current.main, current.startup = outer
+        machine.grad_enabled, state.tracer = outer
 
 
-def data(
-    name: str, shape: Sequence[int | None], dtype: DTypeLike = None, lod_level: int = 0
-) -> Tensor:
-    assert is_static(), (
-        "In PaddlePaddle 2.x, we turn on dynamic graph mode by default, and 'data()' is only "
-        "supported in static graph mode. Call 'paddle.enable_static()' first."
-    )
-    refuse("static.data", lod_level=lod_level or None)
-    shapes = tuple(tuple(size if n is None or n < 0 else n for n in shape) for size in STAND_INS)
-    symbol = builder().main.feeds[name] = Symbol(
-        name, shapes, numpy_dtype(dtype or runtime().default_dtype)
-    )
-    tensor = Tensor._of(symbol, current_machine().place)  # type: ignore[arg-type]
-    tensor.name = name
-    return tensor
-
-
-def gradients(
-    targets: Any, inputs: Any, target_gradients: Any = None, no_grad_set: Any = None
-) -> list[Any]:
-    refuse("static.gradients", no_grad_set=no_grad_set)
+def gradients_between(
+    targets: Sequence[Tensor], inputs: Sequence[Tensor], seeds: Sequence[Tensor] = ()
+) -> list[Tensor | None]:
+    """Add the backward pass from `targets`, and give each input's gradient, if it has one."""
     machine = current_machine()
-    targets, inputs = ([x] if isinstance(x, Tensor) else list(x) for x in (targets, inputs))
-    seeds = [target_gradients] if isinstance(target_gradients, Tensor) else target_gradients
-    with machine.scope(phase="backward"), no_grad(), _dygraph_guard(Tracer()):
-        seeds = seeds or [ones_like(target) for target in targets]
+    with machine.scope(phase="backward"), as_written():
+        seeds = seeds or [run(FullLike(1, target._array.dtype), target) for target in targets]
     roots = [
         (tape.edge_to(target), seed._array) for target, seed in zip(targets, seeds, strict=True)
     ]
@@ -224,43 +207,3 @@ def gradients(
         x._new_gradient(reached[edge]) if edge in reached else None
         for x, edge in zip(inputs, edges, strict=True)
     ]
-
-
-def append_backward(
-    loss: Tensor,
-    parameter_list: Any = None,
-    no_grad_set: Any = None,
-    callbacks: Any = None,
-    checkpoints: Any = None,
-    distop_context: Any = None,
-) -> list[tuple[Tensor, Tensor]]:
-    refuse(
-        "static.append_backward",
-        callbacks=callbacks,
-        checkpoints=checkpoints,
-        distop_context=distop_context,
-    )
-    return builder().append_backward(loss, parameter_list or (), no_grad_set)
-
-
-@method
-def get_defining_op(self: Tensor) -> Call | None:
-    return getattr(self._array, "producer", None)
-
-
-def _description(self: Tensor) -> Symbol:
-    if not isinstance(self._array, Symbol):
-        raise AttributeError("desc")  # `Tensor.__getattr__` then gives the message.
-    return self._array
-
-
-Tensor.desc = property(_description)  # type: ignore[attr-defined]
-
-
-class _Symbolic(type):
-    def __instancecheck__(cls, instance: object) -> bool:
-        return isinstance(instance, Tensor) and isinstance(instance._array, Symbol)
-
-
-class Variable(metaclass=_Symbolic):
-    """A tensor of a program is an instance of this."""

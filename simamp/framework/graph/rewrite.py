@@ -1,0 +1,159 @@
+"""The old IR's AMP: rewriting a finished forward program by the white, black and gray lists."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from simamp.arithmetic.formats import FLOAT32, HALVES, DType
+from simamp.engine.tape import Leaf, Node, OpNode
+from simamp.framework.amp_lists import FP16_BLACK_LIST
+from simamp.framework.graph.builder import builder, retype
+from simamp.framework.graph.program import Call, Program, Store, Symbol
+from simamp.framework.lacking import lacks
+from simamp.framework.runtime import current_machine
+from simamp.framework.tensor import Tensor, run
+from simamp.ops.creation import Cast
+
+_CASTABLE = HALVES | {FLOAT32}
+# Only their first input is cast down.
+_NORMS = ("batch_norm", "instance_norm", "layer_norm")
+
+
+class OpLists(Protocol):
+    white_list: set[str]
+    black_list: set[str]
+    gray_list: set[str]
+    unsupported_list: set[str]
+    black_varnames: set[str] | None
+
+
+@dataclass
+class Rewrite:
+    lists: OpLists
+    level: str
+    dtype: DType
+    use_guard: bool
+    use_promote: bool
+
+    def cast_parameters(self, program: Program) -> None:
+        """Declare the parameters half, except those that an op needs in float32."""
+        kept = {
+            getattr(x, "name", None)
+            for call in program.ops
+            if call.type not in self._black
+            for x in (
+                call.inputs
+                if self._is_confined(call)
+                else call.inputs[1:]
+                if call.type in _NORMS
+                else ()
+            )
+        }
+        for name, parameter in program.parameters.items():
+            if name not in kept and parameter._array.dtype == FLOAT32:
+                retype(parameter, self.dtype)
+
+    def apply(self, program: Program, loss: Tensor | None = None) -> Any:
+        """Record the program again, with casts. Give the new loss, from which to go backward."""
+        machine, flows = current_machine(), _gradient_flows(loss)
+        tensors: dict[str, Tensor] = dict(program.parameters)
+        casts: dict[tuple[int, DType, bool], Tensor] = {}
+        chosen: dict[Call | None, DType] = {}
+
+        def tensor_for(x: Any) -> Tensor:
+            known = tensors.get(x.name) if isinstance(x, Symbol) else None
+            return Tensor._of(x, machine.place) if known is None else known
+
+        def converted(x: Tensor, dtype: DType) -> Tensor:
+            if x._array.dtype not in _CASTABLE or x._array.dtype == dtype:
+                return x
+            key = id(x._array), dtype, x.stop_gradient
+            if key not in casts:
+                casts[key] = run(Cast(dtype), x)
+            return casts[key]
+
+        steps, program.steps = program.steps, []
+        with builder().adding_to(program):
+            for step in steps:
+                if isinstance(step, Store):
+                    program.steps.append(step._replace(value=tensor_for(step.value)._array))
+                    continue
+                inputs = [x if x is None else tensor_for(x) for x in step.inputs]
+                inputs = [
+                    x if x is None or (step in flows and flows[step][index]) else x.detach()
+                    for index, x in enumerate(inputs)
+                ]
+                with machine.scope(phase=step.key.phase, layer=step.key.layer):
+                    if (dtype := self._dtype_for(step, inputs, chosen)) is not None:
+                        chosen[step] = dtype
+                        count = 1 if step.type in _NORMS and dtype != FLOAT32 else len(inputs)
+                        inputs[:count] = [
+                            x if x is None else converted(x, dtype) for x in inputs[:count]
+                        ]
+                    results = run.outputs(step.op, *inputs)
+                for old, new in zip(step.outputs, results, strict=True):
+                    if old is not None:
+                        new._array.name = old.name  # type: ignore[attr-defined]
+                        tensors[old.name] = new
+        return None if loss is None else tensor_for(loss._array)
+
+    @property
+    def _black(self) -> set[str]:
+        return (
+            self.lists.black_list - FP16_BLACK_LIST if self.level == "O2" else self.lists.black_list
+        )
+
+    def _is_confined(self, call: Call) -> bool:
+        outside_guard = self.level == "O2" and self.use_guard and not call.guarded
+        return call.type in self.lists.unsupported_list or outside_guard
+
+    def _dtype_for(
+        self, call: Call, inputs: list[Any], chosen: dict[Call | None, DType]
+    ) -> DType | None:
+        floats = [
+            x
+            for x in inputs[: 1 if call.type in _NORMS else None]
+            if x is not None and x._array.dtype in _CASTABLE
+        ]
+        if not floats or call.type == "cast":
+            return None
+        names = {getattr(x, "name", None) for x in (*call.inputs, *call.outputs)}
+        if (
+            self._is_confined(call)
+            or call.type in self._black
+            or names & (self.lists.black_varnames or set())
+        ):
+            return FLOAT32
+        if call.type in self.lists.white_list:
+            return self.dtype
+        if self.level == "OD":
+            return FLOAT32
+        if self.use_promote:
+            return FLOAT32 if any(x._array.dtype == FLOAT32 for x in floats) else self.dtype
+        if self.level == "O2":
+            return self.dtype
+        if call.type not in self.lists.gray_list:
+            return FLOAT32
+        # A gray op follows the last of its inputs that another op made.
+        before = [
+            chosen[x.producer]
+            for x in call.inputs
+            if isinstance(x, Symbol) and x.producer in chosen
+        ]
+        return before[-1] if before else self.dtype
+
+
+def _gradient_flows(loss: Tensor | None) -> dict[Call, list[bool]]:
+    """For each op that the loss depends on, which of its inputs take a gradient."""
+    flows: dict[Call, list[bool]] = {}
+    unvisited: list[Node] = [] if loss is None or loss._edge is None else [loss._edge.node]
+    while unvisited:
+        node = unvisited.pop()
+        if isinstance(node, Leaf):
+            continue
+        if not isinstance(node, OpNode):
+            lacks("PyLayer in a program that is rewritten for AMP")
+        call = node.saved[len(node.edges)].producer  # type: ignore[union-attr]
+        if call not in flows:
+            flows[call] = [edge is not None for edge in node.edges]
+            unvisited += [edge.node for edge in node.edges if edge is not None]
+    return flows

@@ -1,0 +1,29 @@
+"""The tensors of a program, which hold a symbol where others hold an array."""
+
+from simamp.framework.graph.program import Call, Symbol, symbol_of
+from simamp.framework.tensor import Tensor, method
+
+
+class _Symbolic(type):
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, Tensor) and symbol_of(instance) is not None
+
+
+class Variable(metaclass=_Symbolic):
+    """A tensor of a program is an instance of this."""
+
+
+@method
+def get_defining_op(self: Tensor) -> Call | None:
+    symbol = symbol_of(self)
+    return symbol and symbol.producer
+
+
+def _description(self: Tensor) -> Symbol:
+    symbol = symbol_of(self)
+    if symbol is None:
+        raise AttributeError("desc")  # `Tensor.__getattr__` then gives the message.
+    return symbol
+
+
+Tensor.desc = property(_description)  # type: ignore[attr-defined]

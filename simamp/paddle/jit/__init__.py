@@ -1,0 +1,7 @@
+"""Running eager code by the rules of static programs."""
+
+from simamp.paddle.jit import api, dy2static, marker
+from simamp.paddle.jit.api import load, save, to_static
+from simamp.paddle.jit.marker import not_to_static
+
+__all__ = ["api", "dy2static", "load", "marker", "not_to_static", "save", "to_static"]
