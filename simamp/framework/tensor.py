@@ -260,11 +260,59 @@ class DenseTensor:
 
 
 class Parameter(Tensor):
+    """Paddle's `EagerParamBase`. It is made from a shape and a dtype, or from a tensor."""
+
     persistable = True
     regularizer: Any = None
     need_clip = True
     is_distributed = False
+    do_model_average: bool | None = None
     optimize_attr: dict[str, Any]
+    _init_func: "Callable[[Parameter, None], object] | None" = None
+    _init_op_creator = None
+    #: What it held when its initializer was put off.
+    _placeholder: Array | None = None
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        by_shape = "shape" in kwargs or (args and isinstance(args[0], list))
+        (self._from_shape if by_shape else self._from_data)(*args, **kwargs)
+
+    def _from_shape(self, shape: list[int], dtype: DTypeLike, **settings: Any) -> None:
+        self._rebind(np.zeros(shape, numpy_dtype(dtype)))
+        self._place = device_at(None)
+        self._configure(**settings)
+
+    def _from_data(self, data: Any = None, requires_grad: bool = True, **settings: Any) -> None:
+        source = data if isinstance(data, Tensor) else Tensor(() if data is None else data)
+        self._share(source)
+        self._place = source._place
+        self._configure(**settings | {"trainable": requires_grad})
+
+    def _configure(self, name: str | None = None, trainable: bool = True, **settings: Any) -> None:
+        self._name = name or self._name or unique_name("_eager_param_base")
+        self.trainable = trainable
+        self.optimize_attr = settings.get("optimize_attr", {"learning_rate": 1.0})
+        for setting in ("regularizer", "do_model_average", "need_clip", "is_distributed"):
+            setattr(self, setting, settings.get(setting, getattr(Parameter, setting)))
+
+    @classmethod
+    def from_tensor(cls, tensor: Tensor, **kwargs: Any) -> Self:
+        parameter = cls(tensor.shape, tensor.dtype, **kwargs)
+        parameter._share(tensor)
+        parameter._place = tensor._place
+        return parameter
+
+    def set_init_func(self, obj: "Callable[[Parameter, None], object]") -> None:
+        self._init_func, self._placeholder = obj, self._array
+
+    def initialize(self) -> None:
+        assert self._init_func is not None, "Required self._init_func is not None."
+        with current_machine().scope(phase="init", layer=self._name):
+            self._init_func(self, None)
+        self._init_func = None
+
+    def _is_initialized(self) -> bool:
+        return self._array is not self._placeholder and super()._is_initialized()
 
     @property
     def trainable(self) -> bool:

@@ -65,9 +65,9 @@ from simamp.paddle.device import (
 from simamp.paddle.distributed.parallel import DataParallel
 from simamp.paddle.framework.io import load, save
 from simamp.paddle.io.sampler import batch
-from simamp.paddle.nn.parameters import create_parameter
 from simamp.paddle.tensor import *
 from simamp.paddle.tensor import Tensor
+from simamp.paddle.tensor.creation import create_parameter
 
 __version__ = version.full_version
 

@@ -20,5 +20,3 @@ __all__ = [
     "in_dynamic_mode", "in_dynamic_or_pir_mode", "in_pir_mode", "random", "set_default_dtype",
     "use_pir_api",
 ]  # fmt: skip
-
-LayerHelper = absent_class("framework.LayerHelper")

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from simamp.arithmetic.formats import FLOAT32, HALVES, DType
+from simamp.framework.parameters import persistent
 from simamp.framework.runtime import current_machine, is_static, runtime, unique_name, warn
 from simamp.framework.tensor import Op, Tensor, run
 from simamp.ops.optimizers import Adam, Skippable
@@ -12,7 +13,6 @@ from simamp.paddle import tensor as T
 from simamp.paddle.autograd import no_grad
 from simamp.paddle.nn.clip import GradientClipBase, Pairs
 from simamp.paddle.nn.initializer import Constant
-from simamp.paddle.nn.parameters import persistent
 from simamp.paddle.optimizer.lr import LRScheduler
 from simamp.paddle.regularizer import L2Decay
 

@@ -12,11 +12,11 @@ from simamp.framework.lacking import absent_function, refuse
 from simamp.framework.places import CPUPlace, CUDAPlace, Place, XPUPlace
 from simamp.paddle.base.backward import append_backward, gradients
 from simamp.paddle.base.executor import Executor, global_scope, scope_guard
-from simamp.paddle.nn.parameters import create_parameter
 from simamp.paddle.pir.core import default_main_program, default_startup_program, program_guard
 from simamp.paddle.static import amp, nn
 from simamp.paddle.static.input import InputSpec, data
 from simamp.paddle.static.io import load_inference_model, save_inference_model
+from simamp.paddle.tensor.creation import create_parameter
 
 __all__ = [
     "Executor", "InputSpec", "Program", "Scope", "Variable", "amp", "append_backward", "cpu_places",

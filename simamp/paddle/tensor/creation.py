@@ -16,13 +16,33 @@ from simamp.framework.arguments import (
 )
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
 from simamp.framework.places import Place, device_at
-from simamp.framework.tensor import Tensor, imported, method, moved, run
+from simamp.framework.runtime import unique_name
+from simamp.framework.tensor import Parameter, Tensor, imported, method, moved, run
 from simamp.ops import creation as ops
+from simamp.paddle.base.layer_helper_base import LayerHelperBase
+from simamp.paddle.base.param_attr import ParamAttr
 
 __all__ = [
-    "arange", "assign", "cast", "clone", "empty", "empty_like", "eye", "full", "full_like",
-    "is_floating_point", "is_tensor", "linspace", "numel", "ones", "ones_like", "shape",
-    "to_tensor", "zeros", "zeros_like",
+    "arange",
+    "assign",
+    "cast",
+    "clone",
+    "create_parameter",
+    "empty",
+    "empty_like",
+    "eye",
+    "full",
+    "full_like",
+    "is_floating_point",
+    "is_tensor",
+    "linspace",
+    "numel",
+    "ones",
+    "ones_like",
+    "shape",
+    "to_tensor",
+    "zeros",
+    "zeros_like",
 ]  # fmt: skip
 
 
@@ -221,3 +241,16 @@ def is_floating_point(x: Tensor) -> bool:
 
 def is_tensor(x: Any) -> bool:
     return isinstance(x, Tensor)
+
+
+def create_parameter(
+    shape: Any,
+    dtype: DTypeLike,
+    name: str | None = None,
+    attr: ParamAttr | None = None,
+    is_bias: bool = False,
+    default_initializer: Any = None,
+) -> Parameter:
+    helper = LayerHelperBase(unique_name("create_parameter"), "create_parameter")
+    attr = ParamAttr(name=name) if attr is None else attr
+    return helper.create_parameter(attr, shape, dtype, is_bias, default_initializer)

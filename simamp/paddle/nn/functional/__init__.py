@@ -1,9 +1,10 @@
 """The functions behind the layers."""
 
 from simamp.paddle.nn.functional.activation import *
-from simamp.paddle.nn.functional.attention import *
 from simamp.paddle.nn.functional.common import *
 from simamp.paddle.nn.functional.conv import *
+from simamp.paddle.nn.functional.input import *
 from simamp.paddle.nn.functional.loss import *
 from simamp.paddle.nn.functional.norm import *
 from simamp.paddle.nn.functional.pooling import *
+from simamp.paddle.nn.functional.sdpa import *

@@ -1,4 +1,4 @@
-"""Linear maps, dropout, embeddings, padding and resizing."""
+"""Linear maps, dropout, padding and resizing."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ from simamp.framework.arguments import integers
 from simamp.framework.lacking import refuse
 from simamp.framework.runtime import runtime
 from simamp.framework.tensor import Tensor, run
-from simamp.ops import creation, indexing, interpolation, layout, losses, products, random
+from simamp.ops import interpolation, layout, losses, products, random
 from simamp.paddle.base.core import is_compiled_with_cuda
 from simamp.paddle.base.framework import in_dynamic_or_pir_mode
 from simamp.paddle.tensor import add, cast, full, matmul, scale, squeeze, uniform, unsqueeze
@@ -14,11 +14,9 @@ from simamp.paddle.tensor.random import stream
 
 __all__ = [
     "dropout",
-    "embedding",
     "interpolate",
     "label_smooth",
     "linear",
-    "one_hot",
     "pad",
     "upsample",
 ]
@@ -85,32 +83,6 @@ def dropout(
     shape = [n if index in integers(axis) else 1 for index, n in enumerate(x.shape)]
     kept = uniform(shape, "float32") >= full([1], p, "float32")
     return cast(scaled, x.dtype) * cast(kept, x.dtype)
-
-
-def embedding(
-    x: Tensor,
-    weight: Tensor,
-    padding_idx: int | None = None,
-    max_norm: float | None = None,
-    norm_type: float = 2.0,
-    sparse: bool = False,
-    scale_grad_by_freq: bool = False,
-    name: str | None = None,
-) -> Tensor:
-    refuse(
-        "nn.functional.embedding",
-        max_norm=max_norm,
-        sparse=sparse,
-        scale_grad_by_freq=scale_grad_by_freq,
-    )
-    rows = weight.shape[0]
-    if padding_idx is not None and not -rows <= padding_idx < rows:
-        raise ValueError(f"padding_idx must be within [-{rows}, {rows})")
-    return run(indexing.Embedding(None if padding_idx is None else padding_idx % rows), weight, x)
-
-
-def one_hot(x: Tensor, num_classes: int = -1, name: str | None = None) -> Tensor:
-    return run(creation.OneHot(int(x.max()) + 1 if num_classes == -1 else int(num_classes)), x)
 
 
 def label_smooth(

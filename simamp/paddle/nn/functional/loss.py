@@ -7,7 +7,8 @@ from simamp.ops import losses as ops
 from simamp.ops.reductions import MeanAll
 from simamp.ops.softmax import CrossEntropy
 from simamp.paddle import tensor as T
-from simamp.paddle.nn.functional.common import label_smooth, one_hot
+from simamp.paddle.nn.functional.common import label_smooth
+from simamp.paddle.nn.functional.input import one_hot
 
 __all__ = [
     "binary_cross_entropy", "binary_cross_entropy_with_logits", "cross_entropy", "l1_loss",

@@ -13,9 +13,8 @@ from simamp.framework.places import device_at
 from simamp.framework.runtime import current_machine, runtime, unique_name, warn
 from simamp.framework.tensor import Tensor
 from simamp.paddle.autograd import no_grad
-from simamp.paddle.base.framework import on_place
+from simamp.paddle.base.layer_helper_base import LayerHelperBase
 from simamp.paddle.nn.layer.tree import Tree, dotted
-from simamp.paddle.nn.parameters import new_parameter
 from simamp.paddle.tensor.creation import astype
 
 _WORD_BREAK = re.compile(r"(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])")
@@ -59,9 +58,10 @@ class Layer(Tree):
         default_initializer: Any = None,
         device: Any = None,
     ) -> Any:
-        dtype = runtime().default_dtype if dtype is None else dtype
-        with on_place(device):
-            return new_parameter(self._full_name, shape, dtype, attr, is_bias, default_initializer)
+        helper = LayerHelperBase(self._full_name, self._full_name)
+        return helper.create_parameter(
+            attr, shape, dtype, is_bias, default_initializer, device=device
+        )
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
         raise NotImplementedError

@@ -6,8 +6,8 @@ from typing import Any
 from simamp.framework.runtime import unique_name
 from simamp.framework.tensor import Tensor
 from simamp.paddle import nn
+from simamp.paddle.base.layer_helper_base import LayerHelperBase
 from simamp.paddle.nn import functional as F
-from simamp.paddle.nn.parameters import new_parameter
 from simamp.paddle.tensor import add, flatten, matmul
 
 __all__ = ["batch_norm", "conv2d", "fc"]
@@ -26,11 +26,9 @@ def fc(
     activation: str | None = None,
     name: str | None = None,
 ) -> Tensor:
-    owner, first = name or unique_name("fc"), num_flatten_dims % x.ndim
-    weight = new_parameter(
-        owner, [math.prod(x.shape[first:]), size], x.dtype, weight_attr, False, None
-    )
-    bias = new_parameter(owner, [size], x.dtype, bias_attr, True, None)
+    helper, first = LayerHelperBase(name or unique_name("fc"), "fc"), num_flatten_dims % x.ndim
+    weight = helper.create_parameter(weight_attr, [math.prod(x.shape[first:]), size], x.dtype)
+    bias = helper.create_parameter(bias_attr, [size], x.dtype, is_bias=True)
     product = matmul(x if first == x.ndim - 1 else flatten(x, first), weight)
     return _activated(product if bias is None else add(product, bias), activation)
 
