@@ -64,6 +64,10 @@ def cos(x: Array) -> Array:
     return _evaluate(np.cos, partial(_precisely, lambda mp, x: mp.cos(x)), x)
 
 
+def acos(x: Array) -> Array:
+    return _evaluate(np.arccos, partial(_precisely, lambda mp, x: mp.acos(x)), x)
+
+
 def rsqrt(x: Array) -> Array:
     return _evaluate(lambda x: 1 / np.sqrt(x), partial(_precisely, lambda mp, x: 1 / mp.sqrt(x)), x)
 

@@ -6,13 +6,9 @@ from typing import NamedTuple
 
 from simamp.arithmetic.formats import Array
 from simamp.engine.events import Key, OpEvent
-
-_SAME_PURPOSE = {"div_scale": "scale", "linear_v2": "linear", "linear_v2_grad": "linear_grad"}
-# Two ops in a row that do the work of one fused op.
-_UNFUSED = {
-    ("matmul_v2", "elementwise_add"): "linear",
-    ("elementwise_add_grad", "matmul_v2_grad"): "linear_grad",
-}
+from simamp.engine.op import Gradient, Op
+from simamp.ops.creation import Cast
+from simamp.ops.products import Matmul
 
 
 class Call(NamedTuple):
@@ -36,17 +32,16 @@ class Call(NamedTuple):
         return [output for output in self.event.outputs if output is not None]
 
     @property
-    def purpose(self) -> str:
-        labels = tuple(event.op.label for event in self.events)
-        return (
-            _SAME_PURPOSE.get(labels[0], labels[0])
-            if len(labels) == 1
-            else _UNFUSED[labels[0], labels[1]]
-        )
+    def purpose(self) -> tuple[str, ...]:
+        return tuple(label for event in self.events for label in _unfused(event.op))
+
+    @property
+    def is_cast(self) -> bool:
+        return isinstance(self.event.op, Cast)
 
     def token(self) -> tuple[object, ...]:
         """Equal for ops that do the same job. Casts must also agree in their dtypes."""
-        dtypes = (self.event.dtype, self.results[0].dtype) if self.purpose == "cast" else ()
+        dtypes = (self.event.dtype, self.results[0].dtype) if self.is_cast else ()
         return self.purpose, self.results[0].shape if self.results else (), *dtypes
 
 
@@ -59,9 +54,7 @@ def aligned(first: list[Call], second: list[Call]) -> list[tuple[Call, Call]]:
         ours, theirs = _fused_like(ours, theirs), _fused_like(theirs, ours)
         # Apart, so that the many casts of one run cannot pull the other ops out of line.
         for are_casts in (False, True):
-            left, right = (
-                [c for c in calls if (c.purpose == "cast") == are_casts] for calls in (ours, theirs)
-            )
+            left, right = ([c for c in calls if c.is_cast == are_casts] for calls in (ours, theirs))
             matcher = SequenceMatcher(
                 None, [c.token() for c in left], [c.token() for c in right], autojunk=False
             )
@@ -71,6 +64,17 @@ def aligned(first: list[Call], second: list[Call]) -> list[tuple[Call, Call]]:
                 for n in range(size)
             ]
     return sorted(pairs, key=lambda pair: pair[0].position)
+
+
+def is_product(op: Op) -> bool:
+    return isinstance(op.of if isinstance(op, Gradient) else op, Matmul)
+
+
+def _unfused(op: Op) -> list[str]:
+    """The labels of the plainest ops that do its work, in the order in which they run."""
+    if isinstance(op, Gradient) and op.of.replaces:
+        return [f"{kind.name}_grad" for kind in reversed(op.of.replaces)]
+    return [kind.name for kind in op.replaces] or [op.label]
 
 
 def _grouped(calls: list[Call]) -> dict[Key, list[Call]]:
@@ -86,8 +90,8 @@ def _fused_like(calls: list[Call], others: list[Call]) -> list[Call]:
     }
     joined: list[Call] = []
     for call in calls:
-        last = next((i for i in reversed(range(len(joined))) if joined[i].purpose != "cast"), None)
-        if last is not None and _UNFUSED.get((joined[last].label, call.label)) in fused:
+        last = next((i for i in reversed(range(len(joined))) if not joined[i].is_cast), None)
+        if last is not None and joined[last].purpose + call.purpose in fused:
             call = call._replace(events=(*joined.pop(last).events, *call.events))
         joined.append(call)
     return joined

@@ -20,11 +20,12 @@ from simamp.compare.measures import (
 from simamp.compare.report import Report, Row, Side, Spot
 from simamp.device import Device
 from simamp.engine.events import LossScaleEvent, OpEvent, WarningEvent
+from simamp.engine.op import Gradient
+from simamp.ops.loss_scaling import CheckFiniteAndUnscale
 from simamp.runner.stream import Sent
 
 _MOST_ROWS = 2000
 _LARGEST = 5
-_UNSCALE = "check_finite_and_unscale"
 
 
 class _Tally:
@@ -62,14 +63,14 @@ class _Tally:
         )
         if side.first_nonfinite is None and is_made_here and not all(map(is_finite, event.outputs)):
             side.first_nonfinite = spot_of(call)
-        if event.op.label == _UNSCALE:
+        if isinstance(event.op, CheckFiniteAndUnscale):
             side.loss_scales[step] = self.scale
             if call.results[0].any() and step not in side.skipped_steps:
                 side.skipped_steps.append(step)
-        if event.key.phase == "backward" or event.op.label == _UNSCALE:
+        if event.key.phase == "backward" or isinstance(event.op, CheckFiniteAndUnscale):
             rounding = self.roundings[id(event)]
             self._nonzero, self._lost = self._nonzero + rounding.nonzero, self._lost + rounding.lost
-        if event.key.phase == "backward" and event.op.label.endswith("_grad"):
+        if event.key.phase == "backward" and isinstance(event.op, Gradient):
             for gradient in map(wide, call.results):
                 exponents = np.frexp(gradient[np.isfinite(gradient) & (gradient != 0)])[1] - 1
                 self._exponents.update(

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from simamp.arithmetic.formats import FLOAT32, HALVES, Array
-from simamp.compare.alignment import Call
+from simamp.compare.alignment import Call, is_product
 from simamp.compare.measures import same_values
 from simamp.compare.report import Cause
 from simamp.device import Arithmetic, Device
@@ -32,6 +32,7 @@ _WORDING = {
     "paddle.conv": "{device} computes {op} in {value}",
     "paddle.kernels": "{device} has other kernels for {op}",
     "paddle.kernels.computes_in": "{device} has kernels that work in another dtype: {value}",
+    "paddle.kernels.family": "{device} runs the {value} kernel of {op}",
     "paddle.matmul": "{device} computes {op} in {value}",
     "paddle.variants.after_overflow": "after an overflow, {device}'s unscaling will {value}",
     "paddle.variants.batched_float16_accumulator": (
@@ -82,7 +83,7 @@ def explain(calls: tuple[Call, Call], devices: tuple[Device, Device]) -> list[Ca
 
 
 def main_event(call: Call) -> OpEvent:
-    return next((event for event in call.events if event.op.label.startswith("matmul")), call.event)
+    return next((event for event in call.events if is_product(event.op)), call.event)
 
 
 def _dtype_causes(events: tuple[OpEvent, OpEvent], devices: tuple[Device, Device]) -> list[Cause]:
@@ -141,7 +142,7 @@ def _arithmetic_causes(
 
 def _rerun(op: Op, event: OpEvent, device: Device) -> list[Array] | None:
     try:
-        on = Arithmetic(find_kernel(device, op, event.dtype), event.dtype)
+        on = Arithmetic(find_kernel(device, op, event.dtype), event.dtype, op.kernel_name)
         return [
             x for x in run_kernel(on, op, event.inputs, op.specs(event.inputs)) if x is not None
         ]

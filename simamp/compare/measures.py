@@ -11,6 +11,8 @@ from simamp.arithmetic.sums import tree_sum
 from simamp.device import Arithmetic
 from simamp.device.overrides import with_overrides
 from simamp.engine.events import OpEvent
+from simamp.ops.creation import Cast
+from simamp.ops.loss_scaling import CheckFiniteAndUnscale
 
 _IDEAL = {"hardware.sums.accumulator": "float32", "paddle.variants.after_overflow": "continue"}
 
@@ -56,18 +58,18 @@ class Rounding(NamedTuple):
 def rounding_of(event: OpEvent) -> Rounding:
     """Run the op again in float64, on the inputs that it had."""
     op, floats = event.op, [x for x in event.inputs if x is not None and x.dtype in FLOATS]
-    if not floats or (op.moves_data and op.label != "cast"):
+    if not floats or (op.moves_data and not isinstance(op, Cast)):
         return Rounding()
     inputs = tuple(wide(x) if x is not None and x.dtype in FLOATS else x for x in event.inputs)
-    if op.label == "cast":
+    if isinstance(op, Cast):
         exact = inputs
     else:
         ideal = (
             with_overrides(event.device, _IDEAL)
-            if op.label == "check_finite_and_unscale"
+            if isinstance(op, CheckFiniteAndUnscale)
             else event.device
         )
-        results = op.run(Arithmetic(ideal, FLOAT64), inputs)
+        results = op.run(Arithmetic(ideal, FLOAT64, op.kernel_name), inputs)
         exact = results if isinstance(results, tuple) else (results,)
     pairs = [
         (output, np.asarray(reference))

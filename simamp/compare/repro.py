@@ -10,47 +10,62 @@ from msgspec import structs
 from simamp.arithmetic.formats import BFLOAT16, FLOATS, Array, bits
 from simamp.engine.events import OpEvent
 from simamp.engine.op import Gradient, Op
+from simamp.engine.tape import Accumulate
 from simamp.errors import UnsupportedError
 from simamp.files import replacing
-from simamp.framework.op_names import phi_name
+from simamp.ops import (
+    activations,
+    binary,
+    convolution,
+    creation,
+    indexing,
+    loss_scaling,
+    normalization,
+    products,
+    reductions,
+    softmax,
+    unary,
+)
 from simamp.ops.shapes import Plain
 from simamp.paddle import nn
 
 # The call for each op, in terms of its attributes and of `x`, the list of its inputs.
-_CALLS = {
-    "batch_norm": (
+_CALLS: dict[type[Op], str] = {
+    normalization.BatchNorm: (
         "F.batch_norm(x[0], x[3], x[4], x[1], x[2], {training}, {momentum}, {epsilon}, {layout})"
     ),
-    "bmm": "paddle.bmm(*x)",
-    "cast": "x[0].astype('{dtype}')",
-    "check_finite_and_unscale": "unscaled(*x)",
-    "conv2d": "F.conv2d(*x, None, {stride}, {padding}, {dilation}, {groups}, {layout})",
-    "conv2d_transpose": (
+    products.Bmm: "paddle.bmm(*x)",
+    creation.Cast: "x[0].astype('{dtype}')",
+    loss_scaling.CheckFiniteAndUnscale: "unscaled(*x)",
+    convolution.Conv2d: "F.conv2d(*x, None, {stride}, {padding}, {dilation}, {groups}, {layout})",
+    convolution.Conv2dTranspose: (
         "F.conv2d_transpose(*x, None, {stride}, {padding}, {output_padding}, "
         "{dilation}, {groups}, None, {layout})"
     ),
-    "cumsum": "paddle.cumsum(x[0], {axis})",
-    "div_scale": "x[0] / {divisor}",
-    "einsum": "paddle.einsum(','.join({terms}) + '->{result}', *x)",
-    "elementwise_pow": "paddle.pow(*x)",
-    "gelu": "F.gelu(x[0], {approximate})",
-    "grad_add": "x[0] + x[1]",
-    "layer_norm": "F.layer_norm(x[0], x[0].shape[{first_axis}:], x[1], x[2], {epsilon})",
-    "linear_v2": "F.linear(*x)",
-    "log_softmax": "F.log_softmax(x[0], {axis})",
-    "lookup_table_v2": "F.embedding(x[1], x[0], {padding_index})",
-    "matmul_v2": "paddle.matmul(*x, {transpose_a}, {transpose_b})",
-    "mean": "paddle.mean(x[0])",
-    "pow": "x[0] ** {exponent}",
-    "reduce_mean": "paddle.mean(x[0], list({axes}), {keepdims})",
-    "reduce_sum": "paddle.sum(x[0], list({axes}), None, {keepdims})",
-    "scale": "paddle.scale(x[0], {scale}, {bias}, {bias_after_scale})",
-    "softmax": "F.softmax(x[0], {axis})",
-    "softmax_with_cross_entropy": (
+    reductions.CumSum: "paddle.cumsum(x[0], {axis})",
+    unary.DivScale: "x[0] / {divisor}",
+    products.Einsum: "paddle.einsum(','.join({terms}) + '->{result}', *x)",
+    type(binary.POWER): "paddle.pow(*x)",
+    activations.Gelu: "F.gelu(x[0], {approximate})",
+    Accumulate: "x[0] + x[1]",
+    normalization.LayerNorm: "F.layer_norm(x[0], x[0].shape[{first_axis}:], x[1], x[2], {epsilon})",
+    products.Linear: "F.linear(*x)",
+    softmax.LogSoftmax: "F.log_softmax(x[0], {axis})",
+    indexing.Embedding: "F.embedding(x[1], x[0], {padding_index})",
+    products.Matmul: "paddle.matmul(*x, {transpose_a}, {transpose_b})",
+    reductions.MeanAll: "paddle.mean(x[0])",
+    unary.Pow: "x[0] ** {exponent}",
+    reductions.Mean: "paddle.mean(x[0], list({axes}), {keepdims})",
+    reductions.Sum: "paddle.sum(x[0], list({axes}), None, {keepdims})",
+    unary.Scale: "paddle.scale(x[0], {scale}, {bias}, {bias_after_scale})",
+    softmax.Softmax: "F.softmax(x[0], {axis})",
+    softmax.CrossEntropy: (
         "F.softmax_with_cross_entropy(*x, {soft_labels}, {ignore_index}, axis={axis})"
     ),
-    "sum": "paddle.add_n(x)",
+    binary.AddN: "paddle.add_n(x)",
 }
+_CALLS[convolution.DepthwiseConv2d] = _CALLS[convolution.Conv2d]
+_CALLS[convolution.DepthwiseConv2dTranspose] = _CALLS[convolution.Conv2dTranspose]
 _UNSCALED = """
 
 def unscaled(scale, *gradients):
@@ -111,9 +126,9 @@ def save_repro(event: OpEvent, folder: Path) -> None:
 
 
 def _call(op: Op) -> str:
-    template = _CALLS.get(op.label.removeprefix("depthwise_"))
+    template = _CALLS.get(type(op))
     if template is None and isinstance(op, Plain):
-        name = phi_name(op.label)
+        name = op.names.phi
         return f"{'F' if name in vars(nn.functional) else 'paddle'}.{name}(*x)"
     if template is None:
         raise UnsupportedError(

@@ -4,6 +4,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from simamp.arithmetic import elementary, fused
 from simamp.arithmetic.formats import (
     BY_NAME,
     FLOAT16,
@@ -20,12 +21,16 @@ from simamp.device.device import Device
 from simamp.device.products import compute_product
 from simamp.device.schema import Variants
 
+ProductKind = Literal["matmul", "conv"]
+
 
 class Arithmetic(NamedTuple):
     """What a kernel of one dtype computes with. Half-precision values travel as float32."""
 
     device: Device
     dtype: DType
+    #: Which kernel asks, by its name in kernel tables, if it has one.
+    kernel: str | None = None
 
     @property
     def variants(self) -> Variants:
@@ -39,12 +44,20 @@ class Arithmetic(NamedTuple):
         """A Python number in the precision that the kernel computes in."""
         return convert(np.asarray(value), FLOAT32 if self.dtype in HALVES else self.dtype)
 
+    def fma(self, a: Array, b: Array, c: Array) -> Array:
+        """``a * b + c``, rounded once to float32. Other dtypes are not fused."""
+        return fused.fma(a, b, c) if a.dtype == b.dtype == c.dtype == FLOAT32 else a * b + c
+
     def sum(self, x: Array, axes: tuple[int, ...], *, keepdims: bool = False) -> Array:
         accumulator = BY_NAME[self.device.hardware.sums.accumulator]
         return tree_sum(widen(x), axes, keepdims=keepdims, accumulator=accumulator)
 
-    def product(self, kind: Literal["matmul", "conv"], a: Array, b: Array) -> Array:
-        """``a @ b`` in the compute type that Paddle picks, before the final rounding."""
+    def product(self, kind: ProductKind, a: Array, b: Array, *, bias: Array | None = None) -> Array:
+        """``a @ b + bias`` in the compute type that Paddle picks, before the final rounding."""
+        product = self._product(kind, a, b)
+        return product if bias is None else product + bias
+
+    def _product(self, kind: ProductKind, a: Array, b: Array) -> Array:
         if self.dtype == FLOAT64 or self.dtype not in FLOATS:
             return np.matmul(a, b)
         batched = kind == "matmul" and self.dtype == FLOAT16 and min(a.ndim, b.ndim) > 2
@@ -57,3 +70,47 @@ class Arithmetic(NamedTuple):
         if rounding == "truncate" and dtype in HALVES:
             return truncate(convert(x, FLOAT32), dtype)
         return convert(x, dtype)
+
+    # The functions. Each is correctly rounded, on every device.
+
+    def sqrt(self, x: Array) -> Array:
+        return np.sqrt(x)
+
+    def rsqrt(self, x: Array) -> Array:
+        return elementary.rsqrt(x)
+
+    def exp(self, x: Array) -> Array:
+        return elementary.exp(x)
+
+    def expm1(self, x: Array) -> Array:
+        return elementary.expm1(x)
+
+    def log(self, x: Array) -> Array:
+        return elementary.log(x)
+
+    def log1p(self, x: Array) -> Array:
+        return elementary.log1p(x)
+
+    def log2(self, x: Array) -> Array:
+        return elementary.log2(x)
+
+    def log10(self, x: Array) -> Array:
+        return elementary.log10(x)
+
+    def sin(self, x: Array) -> Array:
+        return elementary.sin(x)
+
+    def cos(self, x: Array) -> Array:
+        return elementary.cos(x)
+
+    def acos(self, x: Array) -> Array:
+        return elementary.acos(x)
+
+    def tanh(self, x: Array) -> Array:
+        return elementary.tanh(x)
+
+    def erf(self, x: Array) -> Array:
+        return elementary.erf(x)
+
+    def power(self, x: Array, y: Array) -> Array:
+        return elementary.power(x, y)

@@ -34,7 +34,7 @@ def compute(machine: "Machine", place: Device, op: Op, inputs: Arrays, reason: s
     dtype = op.kernel_dtype(*inputs)
     place = machine.own(place)
     device = find_kernel(place, op, dtype)
-    outputs = run_kernel(Arithmetic(device, dtype), op, inputs, specs)
+    outputs = run_kernel(Arithmetic(device, dtype, op.kernel_name), op, inputs, specs)
     if not machine.listeners:
         return outputs
     event = OpEvent(machine.key, op, inputs, outputs, dtype, device, reason, device is not place)

@@ -1,6 +1,7 @@
-"""What an op declares: its name, its shape rule, its kernel and its gradient."""
+"""What an op declares: its names, its traits, its shape rule, its formula and its gradient."""
 
 from collections.abc import Sequence
+from enum import Enum, Flag, auto
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 from msgspec import Struct
@@ -9,9 +10,14 @@ from simamp.arithmetic.formats import Array, DType
 from simamp.arithmetic.rounding import widen
 from simamp.device import Arithmetic
 from simamp.device.kernels import known_ops
+from simamp.engine.families import compute
+from simamp.engine.registry import OPS, Names, register
 
 Shape = tuple[int, ...]
 Arrays = tuple[Array | None, ...]
+
+#: What a shape rule gives for a dimension that depends on the inputs' values.
+UNKNOWN = -1
 
 
 class Shaped(Protocol):
@@ -55,6 +61,28 @@ class Saved(NamedTuple):
         return self.output(0)
 
 
+class Promotion(Flag):
+    """How an op's first two inputs are brought to one dtype."""
+
+    NONE = 0
+    #: Two float dtypes become the wider one.
+    FLOATS = auto()
+    #: A 0-D input counts as a Python number, and so takes the other's dtype.
+    SCALARS = auto()
+    #: Integers become float32.
+    INTEGERS = auto()
+    #: The kernel can itself widen a half-precision second input to float32.
+    IN_KERNEL = auto()
+
+
+class Checked(Enum):
+    """When the NaN checker looks at an op's results."""
+
+    ALWAYS = auto()
+    OUTSIDE_BACKWARD = auto()
+    NEVER = auto()
+
+
 class Op(Struct):
     """One op with its attributes, which are the fields of a subclass and never change.
 
@@ -65,6 +93,11 @@ class Op(Struct):
 
     #: Paddle's name for the op in AMP lists, statistics and kernel tables.
     name: ClassVar[str]
+    #: Its other names, where they do not follow from that one. A subclass inherits none.
+    phi_name: ClassVar[str]
+    old_ir_name: ClassVar[str]
+    c_ops_name: ClassVar[str | None]
+
     #: The kernels only move elements, so they get them as they are stored.
     moves_data: ClassVar[bool] = False
     #: The result shares the first input's storage, where numpy can give a view.
@@ -73,11 +106,57 @@ class Op(Struct):
     differentiable: ClassVar[int | None] = None
     #: All outputs carry a gradient, not just the first, and `backward` gets a tuple of them.
     fans_out: ClassVar[bool] = False
+    #: The shape rule gives `UNKNOWN` for some dimension.
+    shape_depends_on_values: ClassVar[bool] = False
+
+    #: How many leading inputs decide the dtype under AMP and are cast down; None for all of them.
+    #: With 0, AMP leaves the op alone.
+    amp_inputs: ClassVar[int | None] = None
+    promotion: ClassVar[Promotion] = Promotion.NONE
+
+    #: Eager statistics count it. They count calls of Paddle's C++ API, which some ops go around.
+    counted: ClassVar[bool] = True
+    #: Paddle computes the gradient with one call of this op for each result, and counts those.
+    gradient_counted_as: ClassVar["type[Op] | None"] = None
+    #: The dtype under which a program's statistics count it, if not that of its kernel.
+    counted_in_programs_as: ClassVar[DType | None] = None
+    checked: ClassVar[Checked] = Checked.ALWAYS
+    #: The first `paddle.composition.version` whose recordings have a line for it.
+    recorded_since: ClassVar[int] = 1
+    #: The ops with which another device does the same work.
+    replaces: ClassVar["tuple[type[Op], ...]"] = ()
+
+    def __init_subclass__(cls) -> None:
+        for names in cls.declared_names():
+            register(cls, names)
+
+    @classmethod
+    def declared_names(cls) -> Sequence[Names]:
+        """An op whose label follows its attributes overrides this, and gives them all."""
+        own = vars(cls)
+        if "name" not in own:
+            return ()
+        irregular = {key: own[f"{key}_name"] for key in Names._fields if f"{key}_name" in own}
+        return (Names.of(cls.name, **irregular),)
 
     @property
     def label(self) -> str:
         """The name in events."""
         return self.name
+
+    @property
+    def names(self) -> Names:
+        return OPS[self.label].names
+
+    @property
+    def pir_name(self) -> str:
+        """PIR adds an underscore where the op writes to its inputs."""
+        return self.names.phi
+
+    @property
+    def old_ir_amp_inputs(self) -> int | None:
+        """Like `amp_inputs`, when a program of the old IR is rewritten."""
+        return self.amp_inputs
 
     @property
     def kernel_name(self) -> str | None:
@@ -93,7 +172,10 @@ class Op(Struct):
         return inputs[0].dtype
 
     def forward(self, *on_and_inputs: Any, **_: Any) -> Any:
-        """The kernel: takes the device's `Arithmetic` and arrays, and gives arrays."""
+        """The formula: takes the device's `Arithmetic` and arrays, and gives arrays.
+
+        It runs unless the device's kernel family has a kernel of its own. So does `backward`.
+        """
         raise NotImplementedError
 
     def backward(self, on: Arithmetic, dy: Any, saved: Saved) -> Any:
@@ -109,7 +191,7 @@ class Op(Struct):
         return (specs,) if isinstance(specs, Spec) else specs
 
     def run(self, on: Arithmetic, inputs: Arrays) -> Any:
-        return self.forward(on, *self.operands(inputs))
+        return compute(self, "forward", on, *self.operands(inputs))
 
     def operands(self, arrays: Arrays) -> Arrays:
         return arrays if self.moves_data else tuple([x if x is None else widen(x) for x in arrays])
@@ -121,6 +203,7 @@ class Op(Struct):
 class Gradient(Op):
     """An op's gradient kernel as an op of its own: it takes dy, the inputs, then the outputs."""
 
+    counted = False
     of: Op
     wanted: tuple[bool, ...]
     #: How many output gradients come first.
@@ -129,6 +212,10 @@ class Gradient(Op):
     @property
     def label(self) -> str:
         return f"{self.of.label.rstrip('_')}_grad"
+
+    @property
+    def names(self) -> Names:
+        return self.of.names.of_gradient()
 
     @property
     def kernel_name(self) -> str | None:
@@ -151,6 +238,6 @@ class Gradient(Op):
         dys, rest = self.of.operands(inputs[: self.dy_count]), inputs[self.dy_count :]
         count = len(self.wanted)
         saved = Saved(rest[:count], rest[count:], self.wanted)
-        grads = self.of.backward(on, dys if self.of.fans_out else dys[0], saved)
+        grads = compute(self.of, "backward", on, dys if self.of.fans_out else dys[0], saved)
         grads = grads if isinstance(grads, tuple) else (grads,)
         return (*grads, *[None] * (count - len(grads)))

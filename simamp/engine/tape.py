@@ -9,7 +9,7 @@ from simamp.arithmetic.formats import Array, DType
 from simamp.device import Arithmetic, Device
 from simamp.engine.execute import execute
 from simamp.engine.machine import Machine
-from simamp.engine.op import Arrays, Gradient, Op, Shaped, Spec
+from simamp.engine.op import Arrays, Checked, Gradient, Op, Shaped, Spec
 from simamp.engine.tensor import BaseTensor
 
 #: Sees a finished gradient, and returns the one to go on with.
@@ -88,6 +88,9 @@ class Accumulate(Op):
     """One more contribution to a gradient, rounded to the dtype of the total."""
 
     name = "grad_add"
+    c_ops_name = None
+    counted = False
+    checked = Checked.NEVER
 
     @property
     def kernel_name(self) -> None:

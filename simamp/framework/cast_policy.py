@@ -10,30 +10,19 @@ from simamp.device import Device
 from simamp.device.kernels import known_ops
 from simamp.engine.dispatch import Decision
 from simamp.engine.machine import Machine
-from simamp.engine.op import Op, Shaped
+from simamp.engine.op import Op, Promotion, Shaped
 from simamp.framework.runtime import AmpLevel, Runtime, Tracer
 
 Inputs = Sequence[Shaped | None]
 
 _CASTABLE = HALVES | {FLOAT32}
-# Only their first input decides, and only it is cast down.
-_NORMS = frozenset({"batch_norm", "layer_norm"})
-_COMPARISONS = frozenset(
-    {"equal", "not_equal", "less_than", "less_equal", "greater_than", "greater_equal"}
-)
-# In these, a 0-D operand counts as a Python number, and so takes the other's dtype.
-_SCALAR_AWARE = _COMPARISONS | {
-    f"elementwise_{name}" for name in ("add", "sub", "mul", "div", "mod", "floordiv", "pow")
-}
-_PROMOTING = _SCALAR_AWARE | {"elementwise_max", "elementwise_min", "where", "huber_loss"}
-_PROMOTING |= {"logical_and", "logical_or", "logical_xor"}
 
 
 def autocast(
     machine: Machine, op: Op, inputs: Any, place: Device, in_place: bool
 ) -> Decision | None:
     tracer = machine.state(Runtime).tracer
-    if tracer._amp_level is AmpLevel.O0 or in_place or op.label == "cast":
+    if tracer._amp_level is AmpLevel.O0 or in_place or op.amp_inputs == 0:
         return None
     dtypes = [x.dtype if x is not None and x.dtype in _CASTABLE else None for x in inputs]
     if all(dtype is None for dtype in dtypes):
@@ -41,8 +30,8 @@ def autocast(
     target, reason = amp_dtype(tracer, machine.device, op, dtypes)
     if target != FLOAT32 and place.host is None and machine.recorder is None:
         target, reason = FLOAT32, "the inputs are on the CPU"
-    if target != FLOAT32 and op.label in _NORMS:
-        dtypes[1:] = [None] * (len(dtypes) - 1)
+    if target != FLOAT32 and op.amp_inputs is not None:
+        dtypes[op.amp_inputs :] = [None] * (len(dtypes) - op.amp_inputs)
     return Decision(tuple([None if d is None or d == target else target for d in dtypes]), reason)
 
 
@@ -60,7 +49,7 @@ def amp_dtype(
     elif not promotes:
         reason = "O2 without promotion"
     else:
-        for position, dtype in enumerate(dtypes[:1] if name in _NORMS else dtypes, 1):
+        for position, dtype in enumerate(dtypes[: op.amp_inputs], 1):
             if dtype is not None and dtype == FLOAT32:
                 return FLOAT32, f"promoted by float32 input {position}"
         reason = "no float32 input"
@@ -83,24 +72,24 @@ def is_unsupported(device: Device, op: Op, dtype: DType) -> bool:
 def promote(
     machine: Machine, op: Op, inputs: Any, place: Device, in_place: bool
 ) -> Decision | None:
-    name = op.label
-    if name not in _PROMOTING:
+    rules = op.promotion
+    if not rules:
         return None
     a, b, *rest = inputs
     if a.dtype == b.dtype:
-        if name != "elementwise_div" or a.dtype in FLOATS:
+        if Promotion.INTEGERS not in rules or a.dtype in FLOATS:
             return None
         target = FLOAT32
-    elif name in _SCALAR_AWARE and not in_place and not (a.shape and b.shape):
+    elif Promotion.SCALARS in rules and not in_place and not (a.shape and b.shape):
         target = _with_scalar(a, b)
-        if name == "elementwise_div" and target not in FLOATS:
+        if Promotion.INTEGERS in rules and target not in FLOATS:
             target = FLOAT32
     elif a.dtype not in FLOATS or b.dtype not in FLOATS:
         raise TypeError(
             f"(InvalidType) Type promotion only support calculations between floating-point "
-            f"numbers, but {name} got {a.dtype} and {b.dtype}. Cast one of them."
+            f"numbers, but {op.label} got {a.dtype} and {b.dtype}. Cast one of them."
         )
-    elif name == "elementwise_add" and _adds_without_cast(machine.device, a.dtype, b.dtype):
+    elif Promotion.IN_KERNEL in rules and _adds_without_cast(machine.device, a.dtype, b.dtype):
         return None
     else:
         target = _wider(a.dtype, b.dtype)

@@ -10,7 +10,7 @@ from simamp.arithmetic.rounding import widen
 from simamp.arithmetic.sums import tree_sum
 from simamp.device import Device
 from simamp.engine.events import Event, OpEvent
-from simamp.framework.op_names import phi_name
+from simamp.engine.op import Checked, Gradient
 from simamp.framework.places import place_of
 
 _ABORT, _OVERFLOW, _ALL = 0, 2, 3
@@ -89,17 +89,15 @@ class NumericsChecker:
         self.skipped: frozenset[str] = frozenset()
 
     def __call__(self, event: Event) -> None:
-        # Paddle checks inside its op API, which these two go around.
-        if not isinstance(event, OpEvent) or event.op.label in (
-            "grad_add",
-            "check_finite_and_unscale",
-        ):
+        if not isinstance(event, OpEvent) or event.op.checked is Checked.NEVER:
             return
-        name = phi_name(event.op.label)
-        if event.key.phase == "backward" and not name.endswith("_grad"):
-            if name == "full":
+        names = event.op.names
+        if event.key.phase == "backward" and not isinstance(event.op, Gradient):
+            if event.op.checked is Checked.OUTSIDE_BACKWARD:
                 return
-            name += "_grad"
+            name = f"{names.phi}_grad"
+        else:
+            name = names.phi
         if name in self.skipped or (self.checked and name not in self.checked):
             return
         for output in event.outputs:

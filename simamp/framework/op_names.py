@@ -1,38 +1,14 @@
-"""Ops have two names. Lists and statistics use the legacy one; PIR and the checker, the new one."""
+"""Translating the op names in Paddle's tables, which also hold ops that simamp lacks."""
 
-_NEW_NAMES = {
-    "arg_max": "argmax",
-    "arg_min": "argmin",
-    "elementwise_add": "add",
-    "elementwise_div": "divide",
-    "elementwise_floordiv": "floor_divide",
-    "elementwise_max": "maximum",
-    "elementwise_min": "minimum",
-    "elementwise_mod": "remainder",
-    "elementwise_mul": "multiply",
-    "elementwise_sub": "subtract",
-    "fill_any_like": "full_like",
-    "fill_constant": "full",
-    "flatten_contiguous_range": "flatten",
-    "gaussian_random": "gaussian",
-    "hard_sigmoid": "hardsigmoid",
-    "hard_swish": "hardswish",
-    "linear_v2": "linear_v2",
-    "lookup_table_v2": "embedding",
-    "mean": "mean_all",
-    "range": "arange",
-    "size": "numel",
-    "softmax_with_cross_entropy": "cross_entropy_with_softmax",
-    "squeeze2": "squeeze",
-    "sum": "add_n",
-    "top_k_v2": "topk",
-    "transpose2": "transpose",
-    "uniform_random": "uniform",
-    "unsqueeze2": "unsqueeze",
-}
+from simamp.engine.registry import Names
+from simamp.ops import OPS
+
+
+def names_of(legacy: str) -> Names:
+    if legacy.endswith("_grad"):
+        return names_of(legacy.removesuffix("_grad")).of_gradient()
+    return OPS[legacy].names if legacy in OPS else Names.of(legacy)
 
 
 def phi_name(legacy: str) -> str:
-    if legacy.endswith("_grad"):
-        return f"{phi_name(legacy.removesuffix('_grad'))}_grad"
-    return _NEW_NAMES.get(legacy) or legacy.removeprefix("reduce_").removesuffix("_v2")
+    return names_of(legacy).phi

@@ -5,18 +5,9 @@ from collections.abc import Mapping
 from simamp.arithmetic.formats import BFLOAT16, FLOAT16, FLOAT32, DType
 from simamp.engine.events import Event, OpEvent
 from simamp.engine.op import Gradient
+from simamp.ops.creation import Full
 
 _COLUMNS = (FLOAT16, BFLOAT16, FLOAT32)
-# Paddle counts calls of its C++ API, which these go around.
-_UNCOUNTED = frozenset({"check_finite_and_unscale", "grad_add", "sum"})
-# Paddle computes these gradients with one call of a forward op for each result.
-_FORWARD_OP_OF = {
-    "sign_grad": "scale",
-    "split_grad": "concat",
-    "split_with_num_grad": "concat",
-    "sum_grad": "scale",
-    "unbind_grad": "stack",
-}
 
 
 class OperatorStatistics:
@@ -25,18 +16,18 @@ class OperatorStatistics:
         self.calls: dict[str, list[int]] = {}
 
     def __call__(self, event: Event) -> None:
-        if isinstance(event, OpEvent):
-            name = event.op.label
-            if "_grad" not in name and name not in _UNCOUNTED:
-                self.count(name, event.dtype)
-            elif name in _FORWARD_OP_OF:
-                results = sum(output is not None for output in event.outputs)
-                for _ in range(results):
-                    self.count(_FORWARD_OP_OF[name], event.dtype)
-                assert isinstance(event.op, Gradient)
-                for dy in event.inputs[: event.op.dy_count]:
-                    if dy is None:  # A part that nothing used gets zeros.
-                        self.count("fill_constant", event.dtype)
+        if not isinstance(event, OpEvent):
+            return
+        op = event.op
+        if op.counted:
+            self.count(op.label, event.dtype)
+        elif isinstance(op, Gradient) and (stand_in := op.of.gradient_counted_as):
+            for output in event.outputs:
+                if output is not None:
+                    self.count(stand_in.name, event.dtype)
+            for dy in event.inputs[: op.dy_count]:
+                if dy is None:  # A part that nothing used gets zeros.
+                    self.count(Full.name, event.dtype)
 
     def count(self, name: str, dtype: DType) -> None:
         column = _COLUMNS.index(dtype) if dtype in _COLUMNS else len(_COLUMNS)

@@ -5,46 +5,56 @@ from functools import reduce
 
 import numpy as np
 
-from simamp.arithmetic import elementary, extrema
+from simamp.arithmetic import extrema
 from simamp.arithmetic.formats import BOOL, FLOAT32, FLOATS, HALVES, Array, DType
 from simamp.device import Arithmetic
-from simamp.engine.op import Op, Saved, Shaped, Spec
+from simamp.engine.op import Op, Promotion, Saved, Shaped, Spec
 from simamp.ops.shapes import Plain, broadcast, same_dtype, unbroadcast
-from simamp.ops.unary import Rounding, integer_power
+from simamp.ops.unary import Partial, Scale, integer_power
 
-Partial = Callable[[Rounding, Array, Saved], Array]
+Formula = Callable[[Arithmetic, Array, Array], Array]
+
+_LIKE_NUMBERS = Promotion.FLOATS | Promotion.SCALARS
 
 
 def binary(
     op_name: str,
-    function: Callable[[Array, Array], Array],
+    formula: Formula,
     *partials: Partial,
+    phi: str = "",
+    promotes: Promotion = _LIKE_NUMBERS,
     dtype: DType | None = None,
 ) -> Op:
-    """An op without attributes, from its function and its gradient by each input, if it has any."""
+    """An op without attributes, from its formula and its gradient by each input, if it has any."""
 
     class Binary(Plain):
         name = op_name
+        phi_name = phi
         differentiable = len(partials)
+        promotion = promotes
 
         def infer(self, a: Shaped, b: Shaped) -> Spec:
-            # The one kernel that takes mixed dtypes: it widens the second input itself.
-            if not (op_name == "elementwise_add" and a.dtype == FLOAT32 and b.dtype in HALVES):
+            if not (Promotion.IN_KERNEL in promotes and a.dtype == FLOAT32 and b.dtype in HALVES):
                 same_dtype(self, a, b)
             return Spec(broadcast(self, a.shape, b.shape), dtype or a.dtype)
 
         def forward(self, on: Arithmetic, a: Array, b: Array) -> Array:
-            return function(a, b)
+            return formula(on, a, b)
 
         def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> tuple[Array | None, ...]:
             return tuple(
-                _reduced(on, partial(on.round, dy, saved), dy, saved.shape(index))
+                _reduced(on, partial(on, dy, saved), dy, saved.shape(index))
                 if saved.wanted[index]
                 else None
                 for index, partial in enumerate(partials)
             )
 
     return Binary()
+
+
+def _exact(function: Callable[[Array, Array], Array]) -> Formula:
+    """A formula that is the same on every device."""
+    return lambda on, a, b: function(a, b)
 
 
 def _reduced(on: Arithmetic, gradient: Array, dy: Array, shape: tuple[int, ...]) -> Array:
@@ -68,68 +78,102 @@ def _floor_divide(a: Array, b: Array) -> Array:
     return np.floor_divide(a, b)
 
 
-def _power(a: Array, b: Array) -> Array:
-    return elementary.power(a, b) if a.dtype in FLOATS else integer_power(a, b)
+def _power(on: Arithmetic, a: Array, b: Array) -> Array:
+    return on.power(a, b) if a.dtype in FLOATS else integer_power(a, b)
 
 
-def _power_by_base(R: Rounding, dy: Array, saved: Saved) -> Array:
+def _power_by_base(on: Arithmetic, dy: Array, saved: Saved) -> Array:
     a, b = saved.x, saved.input(1)
-    return np.where(b == 0, 0, dy * b * elementary.power(a, b - 1))
+    return np.where(b == 0, 0, dy * b * on.power(a, b - 1))
 
 
-def _power_by_exponent(R: Rounding, dy: Array, saved: Saved) -> Array:
+def _power_by_exponent(on: Arithmetic, dy: Array, saved: Saved) -> Array:
     a, b = saved.x, saved.input(1)
-    return np.where((a == 0) & (b >= 0), 0, dy * elementary.log(a) * elementary.power(a, b))
+    return np.where((a == 0) & (b >= 0), 0, dy * on.log(a) * on.power(a, b))
 
 
 def _share_of_winner(wins: Callable[[Array, Array], Array]) -> Partial:
     """The gradient goes to the chosen input, and is halved between equal ones."""
 
-    def partial(R: Rounding, dy: Array, saved: Saved) -> Array:
+    def partial(on: Arithmetic, dy: Array, saved: Saved) -> Array:
         a, b = saved.x, saved.input(1)
         return np.where(a == b, dy / 2, dy * wins(a, b))
 
     return partial
 
 
-ADD = binary("elementwise_add", np.add, lambda R, dy, s: dy, lambda R, dy, s: dy)
-SUBTRACT = binary("elementwise_sub", np.subtract, lambda R, dy, s: dy, lambda R, dy, s: -dy)
+def _relation(name: str, function: np.ufunc, promotes: Promotion = _LIKE_NUMBERS) -> Op:
+    return binary(name, _exact(function), promotes=promotes, dtype=BOOL)
+
+
+ADD = binary(
+    "elementwise_add",
+    _exact(np.add),
+    lambda on, dy, s: dy,
+    lambda on, dy, s: dy,
+    phi="add",
+    promotes=_LIKE_NUMBERS | Promotion.IN_KERNEL,
+)
+SUBTRACT = binary(
+    "elementwise_sub",
+    _exact(np.subtract),
+    lambda on, dy, s: dy,
+    lambda on, dy, s: -dy,
+    phi="subtract",
+)
 MULTIPLY = binary(
-    "elementwise_mul", np.multiply, lambda R, dy, s: dy * s.input(1), lambda R, dy, s: dy * s.x
+    "elementwise_mul",
+    _exact(np.multiply),
+    lambda on, dy, s: dy * s.input(1),
+    lambda on, dy, s: dy * s.x,
+    phi="multiply",
 )
 DIVIDE = binary(
     "elementwise_div",
-    _divide,
-    lambda R, dy, s: dy / s.input(1),
-    lambda R, dy, s: -dy * R(s.y / s.input(1)),
+    _exact(_divide),
+    lambda on, dy, s: dy / s.input(1),
+    lambda on, dy, s: -dy * on.round(s.y / s.input(1)),
+    phi="divide",
+    promotes=_LIKE_NUMBERS | Promotion.INTEGERS,
 )
 POWER = binary("elementwise_pow", _power, _power_by_base, _power_by_exponent)
 MAXIMUM = binary(
-    "elementwise_max", extrema.maximum, _share_of_winner(np.greater), _share_of_winner(np.less)
+    "elementwise_max",
+    _exact(extrema.maximum),
+    _share_of_winner(np.greater),
+    _share_of_winner(np.less),
+    phi="maximum",
+    promotes=Promotion.FLOATS,
 )
 MINIMUM = binary(
-    "elementwise_min", extrema.minimum, _share_of_winner(np.less), _share_of_winner(np.greater)
+    "elementwise_min",
+    _exact(extrema.minimum),
+    _share_of_winner(np.less),
+    _share_of_winner(np.greater),
+    phi="minimum",
+    promotes=Promotion.FLOATS,
 )
-FLOOR_DIVIDE = binary("elementwise_floordiv", _floor_divide)
+FLOOR_DIVIDE = binary("elementwise_floordiv", _exact(_floor_divide), phi="floor_divide")
 REMAINDER = binary(
     "elementwise_mod",
-    np.remainder,
-    lambda R, dy, s: dy,
-    lambda R, dy, s: -dy * np.floor(s.x / s.input(1)),
+    _exact(np.remainder),
+    lambda on, dy, s: dy,
+    lambda on, dy, s: -dy * np.floor(s.x / s.input(1)),
+    phi="remainder",
 )
 
-EQUAL = binary("equal", np.equal, dtype=BOOL)
-NOT_EQUAL = binary("not_equal", np.not_equal, dtype=BOOL)
-LESS = binary("less_than", np.less, dtype=BOOL)
-LESS_EQUAL = binary("less_equal", np.less_equal, dtype=BOOL)
-GREATER = binary("greater_than", np.greater, dtype=BOOL)
-GREATER_EQUAL = binary("greater_equal", np.greater_equal, dtype=BOOL)
-LOGICAL_AND = binary("logical_and", np.logical_and, dtype=BOOL)
-LOGICAL_OR = binary("logical_or", np.logical_or, dtype=BOOL)
-LOGICAL_XOR = binary("logical_xor", np.logical_xor, dtype=BOOL)
-BITWISE_AND = binary("bitwise_and", np.bitwise_and)
-BITWISE_OR = binary("bitwise_or", np.bitwise_or)
-BITWISE_XOR = binary("bitwise_xor", np.bitwise_xor)
+EQUAL = _relation("equal", np.equal)
+NOT_EQUAL = _relation("not_equal", np.not_equal)
+LESS = _relation("less_than", np.less)
+LESS_EQUAL = _relation("less_equal", np.less_equal)
+GREATER = _relation("greater_than", np.greater)
+GREATER_EQUAL = _relation("greater_equal", np.greater_equal)
+LOGICAL_AND = _relation("logical_and", np.logical_and, Promotion.FLOATS)
+LOGICAL_OR = _relation("logical_or", np.logical_or, Promotion.FLOATS)
+LOGICAL_XOR = _relation("logical_xor", np.logical_xor, Promotion.FLOATS)
+BITWISE_AND = binary("bitwise_and", _exact(np.bitwise_and), promotes=Promotion.NONE)
+BITWISE_OR = binary("bitwise_or", _exact(np.bitwise_or), promotes=Promotion.NONE)
+BITWISE_XOR = binary("bitwise_xor", _exact(np.bitwise_xor), promotes=Promotion.NONE)
 
 
 class IsClose(Op):
@@ -152,6 +196,7 @@ class Where(Op):
 
     name = "where"
     differentiable = 2
+    promotion = Promotion.FLOATS
 
     def infer(self, a: Shaped, b: Shaped, condition: Shaped) -> Spec:
         same_dtype(self, a, b)
@@ -172,10 +217,14 @@ class Where(Op):
 
 class MaskedFill(Where):
     name = "masked_fill"
+    promotion = Promotion.NONE
 
 
 class AddN(Op):
     name = "sum"
+    phi_name = "add_n"
+    counted = False
+    gradient_counted_as = Scale
 
     def infer(self, first: Shaped, *others: Shaped) -> Spec:
         same_dtype(self, first, *others)

@@ -93,7 +93,7 @@ class Conv2d(Image):
 
     def _scatter(self, on: Arithmetic, dy: Array, weight: Array, size: Shape) -> Array:
         kernel, channels = weight.shape[2:], weight.shape[1] * self.groups
-        pieces = on.product("conv", self._filters(weight).mT, self._by_group(dy))
+        pieces = on.product("conv", self._filters(weight).swapaxes(1, 2), self._by_group(dy))
         pieces = pieces.reshape(channels, math.prod(kernel), len(dy), *dy.shape[2:])
         padded, interior = self._canvas((channels, len(dy)), size, kernel, pieces)
         for tap, window in enumerate(self._taps(size, kernel)):
@@ -101,7 +101,8 @@ class Conv2d(Image):
         return interior.swapaxes(0, 1)
 
     def _by_weight(self, on: Arithmetic, x: Array, dy: Array, shape: Shape) -> Array:
-        return on.product("conv", self._by_group(dy), self._patches(x, shape[2:]).mT).reshape(shape)
+        patches = self._patches(x, shape[2:]).swapaxes(1, 2)
+        return on.product("conv", self._by_group(dy), patches).reshape(shape)
 
     def _filters(self, weight: Array) -> Array:
         return weight.reshape(self.groups, len(weight) // self.groups, -1)

@@ -7,7 +7,7 @@ import numpy as np
 from simamp.arithmetic.formats import FLOAT32, FLOAT64, FLOATS, INT64, Array, DType
 from simamp.arithmetic.rounding import convert
 from simamp.device import Arithmetic
-from simamp.engine.op import Op, Shape, Shaped, Spec
+from simamp.engine.op import Checked, Op, Shape, Shaped, Spec
 from simamp.ops.shapes import Elementwise, is_index
 
 
@@ -34,6 +34,8 @@ def filled(shape: Shape, value: float, dtype: DType) -> Array:
 
 class Full(Source):
     name = "fill_constant"
+    phi_name = "full"
+    checked = Checked.OUTSIDE_BACKWARD
     value: float
 
     def forward(self, on: Arithmetic) -> Array:
@@ -52,6 +54,7 @@ class Fill(Full):
 
 class FullLike(Op):
     name = "fill_any_like"
+    phi_name = "full_like"
     moves_data = True
     differentiable = 0
     value: float
@@ -69,6 +72,7 @@ class FullLike(Op):
 
 class Range(Source):
     name = "range"
+    phi_name = "arange"
     start: float
     step: float
 
@@ -135,6 +139,7 @@ class ShapeOf(Measure):
 
 class Size(Measure):
     name = "size"
+    phi_name = "numel"
 
     def infer(self, x: Shaped) -> Spec:
         return Spec((), INT64)
@@ -161,6 +166,7 @@ class Assign(Elementwise):
 class Cast(Op):
     name = "cast"
     moves_data = True
+    amp_inputs = 0
     dtype: DType
 
     @property

@@ -156,6 +156,7 @@ class TakeAlongAxis(Pick):
 
 class Embedding(Pick):
     name = "lookup_table_v2"
+    phi_name = "embedding"
     padding_index: int | None = None
 
     def infer(self, table: Shaped, ids: Shaped) -> Spec:
@@ -243,6 +244,7 @@ class Sort(Op):
 
 class TopK(Sort):
     name = "top_k_v2"
+    phi_name = "topk"
     k: int
 
     def infer(self, x: Shaped) -> tuple[Spec, Spec]:

@@ -8,14 +8,16 @@ import numpy as np
 from simamp.arithmetic.formats import INT64, Array, DType
 from simamp.device import Arithmetic
 from simamp.engine.op import Saved, Shape, Shaped, Spec
+from simamp.engine.registry import Names
 from simamp.ops.convolution import Image
 from simamp.ops.shapes import has_rank, scatter_add
 
+_MODES = ("nearest", "linear", "bilinear", "trilinear", "bicubic")
 _CUBIC = -0.75
 
 
 class Interpolate(Image):
-    #: One of nearest, linear, bilinear, trilinear and bicubic.
+    #: One of `_MODES`.
     mode: str
     #: The size of the result, or else the factor for each axis.
     size: Shape | None
@@ -23,6 +25,10 @@ class Interpolate(Image):
     align_corners: bool
     #: Sample at the centres of pixels, not at their corners.
     centred: bool
+
+    @classmethod
+    def declared_names(cls) -> list[Names]:
+        return [Names.of(f"{mode}_interp_v2") for mode in _MODES]
 
     @property
     def label(self) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 from simamp.arithmetic.formats import Array
 from simamp.device import Arithmetic
 from simamp.engine.op import Op, Saved, Shape, Shaped, Spec
+from simamp.engine.registry import Names
 from simamp.ops.shapes import one_axis, same_dtype, scatter_add_rounded, unbroadcast, with_length
 
 
@@ -37,6 +38,7 @@ class Regroup(Rearrange):
 
 class Reshape(Regroup):
     name = "reshape"
+    old_ir_name = "reshape2"
     #: 0 copies the input's dimension, and -1 takes what is left.
     shape: Shape
 
@@ -56,6 +58,7 @@ class Reshape(Regroup):
 
 class Flatten(Regroup):
     name = "flatten_contiguous_range"
+    phi_name = "flatten"
     first: int
     last: int
 
@@ -68,6 +71,7 @@ class Flatten(Regroup):
 
 class Squeeze(Regroup):
     name = "squeeze2"
+    phi_name = "squeeze"
     #: Empty for every axis. One whose length is not 1 stays.
     axes: tuple[int, ...]
 
@@ -78,6 +82,7 @@ class Squeeze(Regroup):
 
 class Unsqueeze(Regroup):
     name = "unsqueeze2"
+    phi_name = "unsqueeze"
     #: Inserted one after another.
     axes: tuple[int, ...]
 
@@ -90,6 +95,7 @@ class Unsqueeze(Regroup):
 
 class Transpose(Rearrange):
     name = "transpose2"
+    phi_name = "transpose"
     is_view = True
     order: tuple[int, ...]
 
@@ -179,6 +185,10 @@ class Flip(Rearrange):
 class Triangle(Rearrange):
     lower: bool
     diagonal: int
+
+    @classmethod
+    def declared_names(cls) -> list[Names]:
+        return [Names.of("tril"), Names.of("triu")]
 
     @property
     def label(self) -> str:
@@ -289,6 +299,7 @@ class Divide(Op):
 
 class Split(Divide):
     name = "split"
+    gradient_counted_as = Concat
     #: The length of each part, where one may be -1.
     sections: tuple[int, ...]
 
@@ -340,6 +351,7 @@ class Unstack(Divide):
 
 class Unbind(Unstack):
     name = "unbind"
+    gradient_counted_as = Stack
 
 
 def _cut(x: Array, lengths: list[int], axis: int) -> tuple[Array, ...]:

@@ -2,16 +2,24 @@
 
 import numpy as np
 
-from simamp.arithmetic.formats import BOOL, Array, DType
+from simamp.arithmetic.formats import BOOL, FLOAT32, Array, DType
 from simamp.arithmetic.operands import all_finite
 from simamp.device import Arithmetic
-from simamp.engine.op import Op, Shaped, Spec
+from simamp.engine.op import Checked, Op, Shaped, Spec
 
 
 class CheckFiniteAndUnscale(Op):
     """Takes the scale and the gradients. Gives whether any overflowed, and the gradients."""
 
     name = "check_finite_and_unscale"
+    c_ops_name = "check_finite_and_unscale_"
+    counted = False
+    counted_in_programs_as = FLOAT32
+    checked = Checked.NEVER
+
+    @property
+    def pir_name(self) -> str:
+        return f"{self.names.phi}_"
 
     def infer(self, scale: Shaped, *gradients: Shaped) -> tuple[Spec, ...]:
         return Spec((1,), BOOL), *(Spec(x.shape, x.dtype) for x in gradients)
@@ -39,6 +47,7 @@ class UpdateLossScaling(Op):
     """
 
     name = "update_loss_scaling_"
+    counted_in_programs_as = FLOAT32
     grow_after: int
     shrink_after: int
     growth: float

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from simamp.arithmetic.elementary import exp, log
 from simamp.arithmetic.formats import Array
 from simamp.device import Arithmetic
-from simamp.engine.op import Op, Saved, Shaped, Spec
+from simamp.engine.op import Op, Promotion, Saved, Shaped, Spec
 from simamp.ops.activations import sigmoid
 from simamp.ops.shapes import Elementwise, same_dtype
 
@@ -28,7 +27,7 @@ class BinaryCrossEntropy(Loss):
     def forward(self, on: Arithmetic, x: Array, label: Array) -> Array:
         if np.any((x < 0) | (x > 1)):
             raise self.invalid("the input must lie between 0 and 1.")
-        hit, miss = (np.where(logs < -100, -100, logs) for logs in (log(x), log(1 - x)))
+        hit, miss = (np.where(logs < -100, -100, logs) for logs in (on.log(x), on.log(1 - x)))
         return (label - 1) * miss - label * hit
 
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
@@ -43,13 +42,13 @@ class SigmoidCrossEntropy(Loss):
     name = "sigmoid_cross_entropy_with_logits"
 
     def forward(self, on: Arithmetic, x: Array, label: Array, weight: Array | None) -> Array:
-        tail = log(1 + exp(-np.abs(x)))
+        tail = on.log(1 + on.exp(-np.abs(x)))
         if weight is None:
             return np.where(x > 0, x, 0) - x * label + tail
         return (1 - label) * x + weight * (tail + np.where(x < 0, -x, 0))
 
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
-        s, label = sigmoid(saved.x), saved.input(1)
+        s, label = sigmoid(on, saved.x), saved.input(1)
         if saved.inputs[2] is None:
             return dy * (s - label)
         return dy * ((1 - label) + saved.input(2) * (s - 1))
@@ -58,6 +57,7 @@ class SigmoidCrossEntropy(Loss):
 class HuberLoss(Loss):
     name = "huber_loss"
     differentiable = 2
+    promotion = Promotion.FLOATS
     delta: float
 
     def forward(self, on: Arithmetic, x: Array, label: Array) -> Array:

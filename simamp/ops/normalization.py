@@ -2,18 +2,12 @@
 
 import math
 
-import numpy as np
-
-from simamp.arithmetic.elementary import rsqrt
 from simamp.arithmetic.formats import FLOAT32, HALVES, Array, DType
 from simamp.device import Arithmetic
 from simamp.engine.op import Op, Saved, Shape, Shaped, Spec
 from simamp.ops.convolution import Image
 
 Axes = tuple[int, ...]
-
-# At these widths Paddle has a faster layer_norm kernel, which takes the variance in two passes.
-_TWO_PASS_WIDTHS = frozenset({768, 1024, 1280, 1536, 1792, 2048, 4096})
 
 
 def _wide(dtype: DType) -> DType:
@@ -24,7 +18,7 @@ def _count(shape: Shape, axes: Axes) -> int:
     return math.prod(shape[axis] for axis in axes)
 
 
-def _mean(on: Arithmetic, x: Array, axes: Axes) -> Array:
+def average(on: Arithmetic, x: Array, axes: Axes) -> Array:
     return on.sum(x, axes, keepdims=True) * (1 / on.constant(_count(x.shape, axes)))
 
 
@@ -40,7 +34,7 @@ def _check_parameters(op: Op, x: Shaped, width: int, *parameters: Shaped | None)
             raise op.invalid(f"a {x.dtype} input cannot take a {parameter.dtype} scale or bias.")
 
 
-def _affine(
+def affine(
     centred: Array, r: Array, scale: Array | None, bias: Array | None, shape: Shape
 ) -> Array:
     y = (centred if scale is None else scale.reshape(shape) * centred) * r
@@ -71,6 +65,7 @@ class LayerNorm(Op):
     """Gives the result, the mean and the variance."""
 
     name = "layer_norm"
+    amp_inputs = 1
     first_axis: int
     epsilon: float
 
@@ -82,26 +77,25 @@ class LayerNorm(Op):
     def forward(
         self, on: Arithmetic, x: Array, scale: Array | None, bias: Array | None
     ) -> tuple[Array, ...]:
-        rows = self._rows(x)
-        mean = _mean(on, rows, (1,))
+        rows = self.rows(x)
+        mean = average(on, rows, (1,))
         centred = rows - mean
-        if rows.shape[1] in _TWO_PASS_WIDTHS and scale is not None and bias is not None:
-            variance = _mean(on, centred * centred, (1,))
-            y = scale.reshape(-1) * (rsqrt(variance + self.epsilon) * centred) + bias.reshape(-1)
-        else:
-            variance = _mean(on, rows * rows, (1,)) - mean * mean
-            variance = np.where(variance < 0, 0, variance)
-            y = _affine(centred, rsqrt(variance + self.epsilon), scale, bias, (-1,))
-        lead = x.shape[: self.first_axis]
-        return y.reshape(x.shape), mean.reshape(lead), variance.reshape(lead)
+        variance = average(on, centred * centred, (1,))
+        y = affine(centred, on.rsqrt(variance + self.epsilon), scale, bias, (-1,))
+        return self.results(x.shape, y, mean, variance)
 
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> tuple[Array | None, ...]:
-        dy, r = self._rows(dy), rsqrt(saved.output(2) + self.epsilon).reshape(-1, 1)
-        h = (self._rows(saved.x) - saved.output(1).reshape(-1, 1)) * r
+        dy, r = self.rows(dy), on.rsqrt(saved.output(2) + self.epsilon).reshape(-1, 1)
+        h = (self.rows(saved.x) - saved.output(1).reshape(-1, 1)) * r
         dx = _input_gradient(on, _scaled(dy, saved, (-1,)), h, r, (1,))
         return dx.reshape(saved.shape()), *_parameter_gradients(on, dy, h, (0,), saved)
 
-    def _rows(self, x: Array) -> Array:
+    def results(self, shape: Shape, y: Array, mean: Array, variance: Array) -> tuple[Array, ...]:
+        """From rows back to the input's shape."""
+        lead = shape[: self.first_axis]
+        return y.reshape(shape), mean.reshape(lead), variance.reshape(lead)
+
+    def rows(self, x: Array) -> Array:
         return x.reshape(
             math.prod(x.shape[: self.first_axis]), math.prod(x.shape[self.first_axis :])
         )
@@ -118,13 +112,13 @@ class RmsNorm(Op):
         return Spec(x.shape, x.dtype), Spec(x.shape[:-1], _wide(x.dtype))
 
     def forward(self, on: Arithmetic, x: Array, scale: Array) -> tuple[Array, Array]:
-        r = rsqrt(_mean(on, x * x, (x.ndim - 1,)) + self.epsilon)
+        r = on.rsqrt(average(on, x * x, (x.ndim - 1,)) + self.epsilon)
         return scale * (x * r), r[..., 0]
 
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> tuple[Array, Array]:
         r, dh, last = saved.output(1)[..., None], dy * saved.input(1), dy.ndim - 1
         h = saved.x * r
-        return (dh - h * _mean(on, dh * h, (last,))) * r, on.sum(dy * h, tuple(range(last)))
+        return (dh - h * average(on, dh * h, (last,))) * r, on.sum(dy * h, tuple(range(last)))
 
 
 class BatchNorm(Image):
@@ -132,10 +126,15 @@ class BatchNorm(Image):
 
     name = "batch_norm"
     differentiable = 3
+    amp_inputs = 1
     #: Normalize by the batch's own statistics, and not by the running ones.
     training: bool
     momentum: float
     epsilon: float
+
+    @property
+    def pir_name(self) -> str:
+        return self.names.phi + "_" * self.training
 
     def infer(
         self, x: Shaped, scale: Shaped | None, bias: Shaped | None, mean: Shaped, variance: Shaped
@@ -163,18 +162,18 @@ class BatchNorm(Image):
     ) -> tuple[Array | None, ...]:
         axes, shape = self._layout(x.ndim)
         if not self.training:
-            r = rsqrt(running_variance + self.epsilon).reshape(shape)
-            return _affine(x - running_mean.reshape(shape), r, scale, bias, shape), *[None] * 4
-        mean = _mean(on, x, axes)
+            r = on.rsqrt(running_variance + self.epsilon).reshape(shape)
+            return affine(x - running_mean.reshape(shape), r, scale, bias, shape), *[None] * 4
+        mean = average(on, x, axes)
         centred = x - mean
-        variance = _mean(on, centred * centred, axes)
-        r = rsqrt(variance + self.epsilon)
+        variance = average(on, centred * centred, axes)
+        r = on.rsqrt(variance + self.epsilon)
         n = _count(x.shape, axes)
         if on.variants.running_variance == "unbiased" and n > 1:
             variance = variance * (on.constant(n) / on.constant(n - 1))
         keep = on.constant(self.momentum)
         return (
-            _affine(centred, r, scale, bias, shape),
+            affine(centred, r, scale, bias, shape),
             keep * running_mean + (1 - keep) * mean.reshape(-1),
             keep * running_variance + (1 - keep) * variance.reshape(-1),
             mean.reshape(-1),
@@ -186,7 +185,7 @@ class BatchNorm(Image):
         if self.training:
             mean, r = saved.output(3), saved.output(4).reshape(shape)
         else:
-            mean, r = saved.input(3), rsqrt(saved.input(4) + self.epsilon).reshape(shape)
+            mean, r = saved.input(3), on.rsqrt(saved.input(4) + self.epsilon).reshape(shape)
         h, dh = (saved.x - mean.reshape(shape)) * r, _scaled(dy, saved, shape)
         dx = _input_gradient(on, dh, h, r, axes) if self.training else dh * r
         return dx, *_parameter_gradients(on, dy, h, axes, saved)
@@ -217,10 +216,10 @@ class GroupNorm(Image):
         self, on: Arithmetic, x: Array, scale: Array | None, bias: Array | None
     ) -> tuple[Array, ...]:
         grouped = self._grouped(x)
-        mean = _mean(on, grouped, (2, 3))
+        mean = average(on, grouped, (2, 3))
         centred = grouped - mean
-        r = rsqrt(_mean(on, centred * centred, (2, 3)) + self.epsilon)
-        y = _affine(centred, r, scale, bias, (self.groups, -1, 1))
+        r = on.rsqrt(average(on, centred * centred, (2, 3)) + self.epsilon)
+        y = affine(centred, r, scale, bias, (self.groups, -1, 1))
         return self._ungrouped(y, x.shape), mean[:, :, 0, 0], r[:, :, 0, 0]
 
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> tuple[Array | None, ...]:
@@ -242,3 +241,7 @@ class InstanceNorm(GroupNorm):
     """A group for each channel."""
 
     name = "instance_norm"
+
+    @property
+    def old_ir_amp_inputs(self) -> int:
+        return 1

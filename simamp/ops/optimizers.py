@@ -13,6 +13,7 @@ from simamp.arithmetic import extrema
 from simamp.arithmetic.compiled import compiled_kernels
 from simamp.arithmetic.formats import FLOAT32, Array
 from simamp.device import Arithmetic
+from simamp.engine.families import compute
 from simamp.engine.op import Arrays, Op, Shaped, Spec
 
 _FEW, _MANY = 64, 1 << 20
@@ -45,7 +46,7 @@ class Update(Op):
         *state: Array,
     ) -> Arrays:
         rate = rate.reshape(()).astype(parameter.dtype)
-        if master is None or self.kernel_name not in on.variants.master_weights:
+        if master is None or on.kernel not in on.variants.master_weights:
             updated, *new_state = self.step(on, parameter, gradient, rate, *state)
             return updated, master, *new_state
         updated, *new_state = self.step(on, master, gradient, rate, *state)
@@ -106,7 +107,7 @@ class Adam(Update):
     ) -> tuple[Array, ...]:
         beta1, beta2 = on.constant(self.beta1), on.constant(self.beta2)
         rate, keep = self.decayed(rate)
-        correction, stride = np.sqrt(1 - power2[0]), -(rate / (1 - power1[0]))
+        correction, stride = on.sqrt(1 - power2[0]), -(rate / (1 - power1[0]))
         compiled = (
             p.size > _FEW
             and p.dtype == FLOAT32
@@ -121,7 +122,7 @@ class Adam(Update):
             m = beta1 * m + (1 - beta1) * g
             v = beta2 * v + (1 - beta2) * g * g
             largest = tuple(extrema.maximum(v, before) for before in largest)
-            spread = np.sqrt(largest[0] if largest else v) / correction + self.epsilon
+            spread = on.sqrt(largest[0] if largest else v) / correction + self.epsilon
             p = p * keep + (m / spread) * stride
         return p, m, v, power1 * beta1, power2 * beta2, *largest
 
@@ -156,7 +157,7 @@ class Adadelta(Update):
     ) -> tuple[Array, ...]:
         rho = on.constant(self.rho)
         squared_grad = rho * squared_grad + (1 - rho) * (g * g)
-        update = -np.sqrt((squared_update + self.epsilon) / (squared_grad + self.epsilon)) * g
+        update = -on.sqrt((squared_update + self.epsilon) / (squared_grad + self.epsilon)) * g
         return p + rate * update, squared_grad, rho * squared_update + (1 - rho) * (update * update)
 
 
@@ -182,7 +183,7 @@ class RmsProp(Update):
         if self.centered:
             mean = rho * mean + (1 - rho) * g
         variance = square - mean * mean if self.centered else square
-        velocity = self.momentum * velocity + rate * g / np.sqrt(variance + self.epsilon)
+        velocity = self.momentum * velocity + rate * g / on.sqrt(variance + self.epsilon)
         return p - velocity, velocity, square, mean
 
 
@@ -204,5 +205,5 @@ class Skippable(Op):
         return (
             (parameter, master, *state)
             if overflowed.any()
-            else self.update.forward(on, *inputs_of_update)
+            else compute(self.update, "forward", on, *inputs_of_update)
         )

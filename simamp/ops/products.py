@@ -7,6 +7,7 @@ import numpy as np
 from simamp.arithmetic.formats import Array
 from simamp.device import Arithmetic
 from simamp.engine.op import Op, Saved, Shape, Shaped, Spec
+from simamp.ops.binary import ADD
 from simamp.ops.shapes import broadcast, has_rank, same_dtype, unbroadcast
 
 
@@ -35,19 +36,19 @@ class Matmul(Op):
         dy = dy.reshape(*batch, a.shape[-2], b.shape[-1])
         da = db = None
         if saved.wanted[0]:
-            da = _over_batch(on, on.product("matmul", dy, b.mT), a.shape)
-            da = (da.mT if self.transpose_a else da).reshape(saved.shape(0))
+            da = _over_batch(on, on.product("matmul", dy, _transposed(b)), a.shape)
+            da = (_transposed(da) if self.transpose_a else da).reshape(saved.shape(0))
         if saved.wanted[1]:
             if b.ndim == 2:  # Paddle folds the batch into the rows, so this is one long product.
                 a, dy = _rows(a), _rows(dy)
-            db = _over_batch(on, on.product("matmul", a.mT, dy), b.shape)
-            db = (db.mT if self.transpose_b else db).reshape(saved.shape(1))
+            db = _over_batch(on, on.product("matmul", _transposed(a), dy), b.shape)
+            db = (_transposed(db) if self.transpose_b else db).reshape(saved.shape(1))
         return da, db
 
     def _matrices(self, a: Array, b: Array) -> tuple[Array, Array]:
         return (
-            a[None] if a.ndim == 1 else a.mT if self.transpose_a else a,
-            b[:, None] if b.ndim == 1 else b.mT if self.transpose_b else b,
+            a[None] if a.ndim == 1 else _transposed(a) if self.transpose_a else a,
+            b[:, None] if b.ndim == 1 else _transposed(b) if self.transpose_b else b,
         )
 
 
@@ -64,6 +65,8 @@ class Linear(Op):
     """x @ weight + bias, with the bias added before the one rounding."""
 
     name = "linear_v2"
+    phi_name = "linear_v2"
+    replaces = (Matmul, type(ADD))
 
     def infer(self, x: Shaped, weight: Shaped, bias: Shaped) -> Spec:
         same_dtype(self, x, weight, bias)
@@ -76,7 +79,8 @@ class Linear(Op):
         return Spec((*x.shape[:-1], weight.shape[1]), x.dtype)
 
     def forward(self, on: Arithmetic, x: Array, weight: Array, bias: Array) -> Array:
-        return Matmul().forward(on, x, weight) + bias
+        y = on.product("matmul", np.atleast_2d(x), weight, bias=bias)
+        return y.reshape(*x.shape[:-1], weight.shape[1])
 
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> tuple[Array | None, ...]:
         bias = unbroadcast(on, dy, saved.shape(2)) if saved.wanted[2] else None
@@ -159,6 +163,10 @@ def _contract(
 
 def _swapped(shape: Shape, swap: bool) -> Shape:
     return (*shape[:-2], shape[-1], shape[-2]) if swap and len(shape) > 1 else shape
+
+
+def _transposed(x: Array) -> Array:
+    return x.swapaxes(-1, -2)
 
 
 def _rows(x: Array) -> Array:

@@ -12,6 +12,7 @@ from simamp.ops.shapes import Elementwise
 
 class Uniform(Source):
     name = "uniform_random"
+    phi_name = "uniform"
     stream: Stream
     low: float
     high: float
@@ -23,6 +24,7 @@ class Uniform(Source):
 
 class Gaussian(Source):
     name = "gaussian_random"
+    phi_name = "gaussian"
     stream: Stream
     mean: float
     std: float

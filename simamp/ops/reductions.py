@@ -5,8 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from simamp.arithmetic import elementary, extrema
-from simamp.arithmetic.formats import BOOL, FLOAT32, INT64, Array, DType
+from simamp.arithmetic import extrema
+from simamp.arithmetic.formats import BOOL, INT64, Array, DType
 from simamp.arithmetic.rounding import convert, widen
 from simamp.arithmetic.sums import tree_product
 from simamp.device import Arithmetic
@@ -67,21 +67,15 @@ class Mean(Reduction):
     def reduce(self, on: Arithmetic, x: Array, axes: tuple[int, ...]) -> Array:
         if x.dtype.kind in "biu":
             return on.sum(x.astype(INT64), axes) / self.count(x.shape)
-        return on.sum(x, axes) * (1 / on.constant(self.count(x.shape)))
-
-    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
-        return self.spread(dy * (1 / on.constant(self.count(saved.shape()))), saved.shape())
-
-
-class MeanAll(Reduction):
-    name = "mean"
-
-    def reduce(self, on: Arithmetic, x: Array, axes: tuple[int, ...]) -> Array:
-        count = on.constant(x.size)
-        return on.sum(x * (1 / count), axes) if on.dtype == FLOAT32 else on.sum(x, axes) / count
+        return on.sum(x, axes) / on.constant(self.count(x.shape))
 
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
         return self.spread(dy / on.constant(self.count(saved.shape())), saved.shape())
+
+
+class MeanAll(Mean):
+    name = "mean"
+    phi_name = "mean_all"
 
 
 class Prod(Reduction):
@@ -133,6 +127,7 @@ class ArgMax(Reduction):
     """The first of the extremes along one axis, or in C order."""
 
     name = "arg_max"
+    phi_name = "argmax"
     pick: ClassVar[str] = "argmax"
     dtype: DType = INT64
 
@@ -145,6 +140,7 @@ class ArgMax(Reduction):
 
 class ArgMin(ArgMax):
     name = "arg_min"
+    phi_name = "argmin"
     pick = "argmin"
 
 
@@ -154,11 +150,11 @@ class LogSumExp(Reduction):
     def reduce(self, on: Arithmetic, x: Array, axes: tuple[int, ...]) -> Array:
         top = extrema.reduce_max(x, axes, keepdims=True)
         top = np.where(np.isinf(top), 0, top)
-        return top + elementary.log(on.sum(elementary.exp(x - top), axes, keepdims=True))
+        return top + on.log(on.sum(on.exp(x - top), axes, keepdims=True))
 
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
         x = saved.x
-        return self.spread(dy, x.shape) * elementary.exp(x - self.spread(saved.y, x.shape))
+        return self.spread(dy, x.shape) * on.exp(x - self.spread(saved.y, x.shape))
 
 
 class PNorm(Reduction):
@@ -170,8 +166,8 @@ class PNorm(Reduction):
             return (extrema.reduce_max if self.p > 0 else extrema.reduce_min)(np.abs(x), axes)
         if self.p == 0:
             return on.sum((x != 0).astype(x.dtype), axes)
-        total = on.sum(elementary.power(np.abs(x), on.constant(self.p)), axes)
-        return np.sqrt(total) if self.p == 2 else elementary.power(total, on.constant(1 / self.p))
+        total = on.sum(on.power(np.abs(x), on.constant(self.p)), axes)
+        return on.sqrt(total) if self.p == 2 else on.power(total, on.constant(1 / self.p))
 
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
         x = saved.x
@@ -180,9 +176,7 @@ class PNorm(Reduction):
             return signed * (np.abs(x) == norm)
         if self.p == 0:
             return np.zeros_like(x)
-        return np.where(
-            x == 0, 0, signed * elementary.power(np.abs(x) / norm, on.constant(self.p - 1))
-        )
+        return np.where(x == 0, 0, signed * on.power(np.abs(x) / norm, on.constant(self.p - 1)))
 
 
 class SquaredL2Norm(Op):

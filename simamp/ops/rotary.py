@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from simamp.arithmetic import elementary
 from simamp.arithmetic.formats import Array
 from simamp.device import Arithmetic
 from simamp.engine.op import Arrays, Op, Saved, Shaped, Spec
@@ -29,14 +28,14 @@ class Rotary(Op):
         return tuple(x if x is None else Spec(x.shape, x.dtype) for x in (q, *others[:2]))
 
     def forward(self, on: Arithmetic, q: Array, *others: Array | None) -> Arrays:
-        sin, cos = self._tables(q, *others[2:])
+        sin, cos = self._tables(on, q, *others[2:])
         return tuple(x if x is None else x * cos + self._turned(x) * sin for x in (q, *others[:2]))
 
     def backward(self, on: Arithmetic, dy: Arrays, saved: Saved) -> Arrays:
         tables = (
             None if saved.inputs[index] is None else saved.input(index) for index in (3, 4, 5)
         )
-        sin, cos = self._tables(saved.x, *tables)
+        sin, cos = self._tables(on, saved.x, *tables)
         given = (
             np.zeros(x.shape, sin.dtype) if d is None and x is not None else d
             for d, x in zip(dy, saved.inputs, strict=False)
@@ -51,17 +50,17 @@ class Rotary(Op):
         return np.concatenate([-back, front], -1)
 
     def _tables(
-        self, q: Array, sin: Array | None, cos: Array | None, ids: Array | None
+        self, on: Arithmetic, q: Array, sin: Array | None, cos: Array | None, ids: Array | None
     ) -> tuple[Array, ...]:
         length, width = q.shape[0 if self.time_major else 1], q.shape[-1]
         positions = np.arange(length)[None] if ids is None else ids
         if sin is None or cos is None:
             pairs = np.arange(width) // 2 if self.neighbours else np.arange(width) % (width // 2)
-            rates = 1 / elementary.power(
+            rates = 1 / on.power(
                 np.asarray(self.base, q.dtype), (2 * pairs).astype(q.dtype) / width
             )
             angles = positions[..., None].astype(q.dtype) * rates
-            tables = elementary.sin(angles), elementary.cos(angles)
+            tables = on.sin(angles), on.cos(angles)
         else:
             tables = sin.reshape(-1, width)[positions], cos.reshape(-1, width)[positions]
         return tuple((x.swapaxes(0, 1) if self.time_major else x)[:, :, None] for x in tables)

@@ -9,6 +9,7 @@ from simamp.arithmetic.formats import FLOATS, HALVES, Array
 from simamp.arithmetic.rounding import widen
 from simamp.device import Arithmetic
 from simamp.engine.op import Op, Shape, Shaped, Spec
+from simamp.engine.registry import OPS
 
 
 class Elementwise(Op):
@@ -26,7 +27,7 @@ class Plain(Op):
 
 
 def _plain_op(name: str) -> Op:
-    return next(kind() for kind in Plain.__subclasses__() if kind.name == name)
+    return OPS[name].kind()
 
 
 def broadcast(op: Op, first: Shape, *others: Shape) -> Shape:

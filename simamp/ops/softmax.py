@@ -3,14 +3,10 @@
 import numpy as np
 
 from simamp.arithmetic import extrema
-from simamp.arithmetic.elementary import exp, log
 from simamp.arithmetic.formats import BFLOAT16, FLOAT32, Array
 from simamp.device import Arithmetic
 from simamp.engine.op import Op, Saved, Shaped, Spec
 from simamp.ops.shapes import is_index, one_axis, same_dtype, some_axes, with_length
-
-# Up to this length along the last axis, Paddle's kernel multiplies by the reciprocal of the sum.
-_WARP_LENGTH = 512
 
 
 class AlongAxis(Op):
@@ -27,7 +23,7 @@ class AlongAxis(Op):
 
     def log_softmax(self, on: Arithmetic, x: Array) -> Array:
         shifted = self.shifted(x)
-        return shifted - log(self.total(on, exp(shifted)))
+        return shifted - on.log(self.total(on, on.exp(shifted)))
 
 
 class Softmax(AlongAxis):
@@ -38,12 +34,13 @@ class Softmax(AlongAxis):
         return Spec(x.shape, x.dtype)
 
     def forward(self, on: Arithmetic, x: Array) -> Array:
+        e = self.exponentials(on, x)
+        return e / self.total(on, e)
+
+    def exponentials(self, on: Arithmetic, x: Array) -> Array:
         if (limit := on.variants.softmax_limit) < np.inf:
             x = np.where(np.abs(x) > limit, np.sign(x) * limit, x)
-        e = exp(self.shifted(x))
-        if self.axes(x) == (x.ndim - 1,) and x.shape[-1] <= _WARP_LENGTH:
-            return e * (1 / self.total(on, e))
-        return e / self.total(on, e)
+        return on.exp(self.shifted(x))
 
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
         y = saved.y
@@ -57,7 +54,7 @@ class LogSoftmax(Softmax):
         return self.log_softmax(on, x)
 
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
-        return dy - exp(saved.y) * self.total(on, dy)
+        return dy - on.exp(saved.y) * self.total(on, dy)
 
 
 class CrossEntropy(AlongAxis):
@@ -67,6 +64,7 @@ class CrossEntropy(AlongAxis):
     """
 
     name = "softmax_with_cross_entropy"
+    phi_name = "cross_entropy_with_softmax"
     differentiable = 1
     soft_labels: bool = False
     #: The input holds logits, and not yet probabilities.
@@ -86,8 +84,8 @@ class CrossEntropy(AlongAxis):
         return Spec(loss, FLOAT32 if x.dtype == BFLOAT16 else x.dtype), Spec(x.shape, x.dtype)
 
     def forward(self, on: Arithmetic, x: Array, label: Array) -> tuple[Array, Array]:
-        logs = self.log_softmax(on, x) if self.use_softmax else log(x)
-        probabilities = exp(logs) if self.use_softmax else x
+        logs = self.log_softmax(on, x) if self.use_softmax else on.log(x)
+        probabilities = on.exp(logs) if self.use_softmax else x
         if self.soft_labels:
             return -self.total(on, logs * label), probabilities
         ignored, classes = label == self.ignore_index, x.shape[self.axis]

@@ -1,39 +1,45 @@
-"""Elementwise functions of one tensor. `R` rounds where Paddle's kernel works in the half type."""
+"""Elementwise functions of one tensor. They round where Paddle's kernel works in the half type."""
 
 import math
 from collections.abc import Callable
 
 import numpy as np
 
-from simamp.arithmetic import elementary, extrema
+from simamp.arithmetic import extrema
 from simamp.arithmetic.formats import BOOL, FLOAT32, FLOATS, Array
 from simamp.device import Arithmetic
 from simamp.engine.op import Op, Saved, Shaped, Spec
 from simamp.ops.shapes import Elementwise, Plain
 
-Rounding = Callable[[Array], Array]
+Formula = Callable[[Arithmetic, Array], Array]
+#: From the result's gradient to that of one input.
+Partial = Callable[[Arithmetic, Array, Saved], Array]
 
 
 def unary(
     op_name: str,
-    function: Callable[[Array], Array],
-    gradient: Callable[[Rounding, Array, Saved], Array],
+    formula: Formula,
+    gradient: Partial,
     *,
+    phi: str = "",
     keeps_integers: bool = False,
+    gradient_as: type[Op] | None = None,
 ) -> Op:
     """An op without attributes. Integers become float32, unless it keeps them."""
 
     class Unary(Plain):
         name = op_name
+        phi_name = phi
+        gradient_counted_as = gradient_as
 
         def infer(self, x: Shaped) -> Spec:
             return Spec(x.shape, x.dtype if keeps_integers or x.dtype in FLOATS else FLOAT32)
 
         def forward(self, on: Arithmetic, x: Array) -> Array:
-            return function(x if keeps_integers or x.dtype in FLOATS else x.astype(FLOAT32))
+            return formula(on, x if keeps_integers or x.dtype in FLOATS else x.astype(FLOAT32))
 
         def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
-            return gradient(on.round, dy, saved)
+            return gradient(on, dy, saved)
 
     return Unary()
 
@@ -55,42 +61,15 @@ def _sign(x: Array) -> Array:
     return (x > 0).astype(x.dtype) - (x < 0).astype(x.dtype)
 
 
+def _flat(on: Arithmetic, dy: Array, saved: Saved) -> Array:
+    return np.zeros_like(dy)
+
+
 def _stepwise(op_name: str, function: Callable[[Array], Array]) -> Op:
-    def on_floats(x: Array) -> Array:
+    def formula(on: Arithmetic, x: Array) -> Array:
         return function(x) if x.dtype in FLOATS else x
 
-    return unary(op_name, on_floats, lambda R, dy, s: np.zeros_like(dy), keeps_integers=True)
-
-
-EXP = unary("exp", elementary.exp, lambda R, dy, s: dy * s.y)
-EXPM1 = unary("expm1", elementary.expm1, lambda R, dy, s: R(dy * s.y) + dy)
-LOG = unary("log", elementary.log, lambda R, dy, s: dy / s.x)
-LOG1P = unary("log1p", elementary.log1p, lambda R, dy, s: dy / R(1 + s.x))
-LOG2 = unary("log2", elementary.log2, lambda R, dy, s: dy / R(s.x * 0.6931471805599453))
-LOG10 = unary("log10", elementary.log10, lambda R, dy, s: dy / R(s.x * 2.302585092994046))
-SQRT = unary("sqrt", np.sqrt, lambda R, dy, s: dy / R(2 * s.y))
-RSQRT = unary("rsqrt", elementary.rsqrt, lambda R, dy, s: -0.5 * dy * s.y * s.y * s.y)
-RECIPROCAL = unary("reciprocal", lambda x: 1 / x, lambda R, dy, s: R(-dy * s.y) * s.y)
-SIN = unary("sin", elementary.sin, lambda R, dy, s: dy * elementary.cos(s.x))
-COS = unary("cos", elementary.cos, lambda R, dy, s: -dy * elementary.sin(s.x))
-TANH = unary("tanh", elementary.tanh, lambda R, dy, s: dy * R(1 - R(s.y * s.y)))
-ERF = unary(
-    "erf",
-    elementary.erf,
-    lambda R, dy, s: dy * (2 / math.sqrt(math.pi)) * elementary.exp(-(s.x * s.x)),
-)
-SQUARE = unary("square", np.square, lambda R, dy, s: R(2 * dy) * s.x, keeps_integers=True)
-ABS = unary("abs", np.abs, lambda R, dy, s: dy * _sign(s.x), keeps_integers=True)
-SIGN = unary("sign", _sign, lambda R, dy, s: np.zeros_like(dy), keeps_integers=True)
-FLOOR = _stepwise("floor", np.floor)
-CEIL = _stepwise("ceil", np.ceil)
-ROUND = _stepwise("round", np.rint)
-
-IS_NAN = predicate("isnan_v2", np.isnan)
-IS_INF = predicate("isinf_v2", np.isinf)
-IS_FINITE = predicate("isfinite_v2", np.isfinite)
-LOGICAL_NOT = predicate("logical_not", np.logical_not)
-BITWISE_NOT = unary("bitwise_not", np.invert, lambda R, dy, s: dy, keeps_integers=True)
+    return unary(op_name, formula, _flat, keeps_integers=True)
 
 
 def _scalar(on: Arithmetic, value: float) -> Array:
@@ -122,6 +101,7 @@ class Increment(Scale):
 
 class DivScale(Elementwise):
     name = "div_scale"
+    replaces = (Scale,)
     divisor: float
 
     def forward(self, on: Arithmetic, x: Array) -> Array:
@@ -139,13 +119,13 @@ class Pow(Elementwise):
     def forward(self, on: Arithmetic, x: Array) -> Array:
         if x.dtype not in FLOATS:
             return integer_power(x, np.asarray(int(self.exponent)))
-        return elementary.power(x, _scalar(on, self.exponent))
+        return on.power(x, _scalar(on, self.exponent))
 
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
         if self.exponent == 0:
             return np.zeros_like(dy)
         exponent = _scalar(on, self.exponent)
-        return dy * on.round(exponent * elementary.power(saved.x, exponent - 1))
+        return dy * on.round(exponent * on.power(saved.x, exponent - 1))
 
 
 def integer_power(x: Array, exponent: Array) -> Array:
@@ -175,3 +155,42 @@ class Clip(Elementwise):
 
     def _bounds(self, on: Arithmetic) -> tuple[Array, Array]:
         return on.round(on.constant(self.low)), on.round(on.constant(self.high))
+
+
+EXP = unary("exp", Arithmetic.exp, lambda on, dy, s: dy * s.y)
+EXPM1 = unary("expm1", Arithmetic.expm1, lambda on, dy, s: on.round(dy * s.y) + dy)
+LOG = unary("log", Arithmetic.log, lambda on, dy, s: dy / s.x)
+LOG1P = unary("log1p", Arithmetic.log1p, lambda on, dy, s: dy / on.round(1 + s.x))
+LOG2 = unary("log2", Arithmetic.log2, lambda on, dy, s: dy / on.round(s.x * 0.6931471805599453))
+LOG10 = unary("log10", Arithmetic.log10, lambda on, dy, s: dy / on.round(s.x * 2.302585092994046))
+SQRT = unary("sqrt", Arithmetic.sqrt, lambda on, dy, s: dy / on.round(2 * s.y))
+RSQRT = unary("rsqrt", Arithmetic.rsqrt, lambda on, dy, s: -0.5 * dy * s.y * s.y * s.y)
+RECIPROCAL = unary("reciprocal", lambda on, x: 1 / x, lambda on, dy, s: on.round(-dy * s.y) * s.y)
+SIN = unary("sin", Arithmetic.sin, lambda on, dy, s: dy * on.cos(s.x))
+COS = unary("cos", Arithmetic.cos, lambda on, dy, s: -dy * on.sin(s.x))
+ACOS = unary("acos", Arithmetic.acos, lambda on, dy, s: -dy / on.sqrt(1 - s.x * s.x))
+TANH = unary("tanh", Arithmetic.tanh, lambda on, dy, s: dy * on.round(1 - on.round(s.y * s.y)))
+ERF = unary(
+    "erf",
+    Arithmetic.erf,
+    lambda on, dy, s: dy * (2 / math.sqrt(math.pi)) * on.exp(-(s.x * s.x)),
+)
+SQUARE = unary(
+    "square",
+    lambda on, x: np.square(x),
+    lambda on, dy, s: on.round(2 * dy) * s.x,
+    keeps_integers=True,
+)
+ABS = unary("abs", lambda on, x: np.abs(x), lambda on, dy, s: dy * _sign(s.x), keeps_integers=True)
+SIGN = unary("sign", lambda on, x: _sign(x), _flat, keeps_integers=True, gradient_as=Scale)
+FLOOR = _stepwise("floor", np.floor)
+CEIL = _stepwise("ceil", np.ceil)
+ROUND = _stepwise("round", np.rint)
+
+IS_NAN = predicate("isnan_v2", np.isnan)
+IS_INF = predicate("isinf_v2", np.isinf)
+IS_FINITE = predicate("isfinite_v2", np.isfinite)
+LOGICAL_NOT = predicate("logical_not", np.logical_not)
+BITWISE_NOT = unary(
+    "bitwise_not", lambda on, x: np.invert(x), lambda on, dy, s: dy, keeps_integers=True
+)

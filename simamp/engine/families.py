@@ -1,0 +1,58 @@
+"""Kernel families: where a device's kernel is another algorithm than an op's own formula."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, Concatenate, Literal, TypeVar
+
+from simamp.device import Arithmetic
+
+OpT = TypeVar("OpT")
+Direction = Literal["forward", "backward"]
+#: Takes the op, then what its `forward` or `backward` takes. It declines a call by giving None.
+Kernel = Callable[Concatenate[OpT, Arithmetic, ...], Any]
+
+_families: dict[str, "Family"] = {}
+
+
+class Family:
+    """The kernels that `paddle.kernels.family` names in a descriptor.
+
+    A call goes to the family's own kernels, then to those of its `base`, and then to the op's
+    formula, until one takes it. A kernel serves exactly one class of op, and not its subclasses.
+    """
+
+    def __init__(self, name: str, base: "Family | None" = None) -> None:
+        self._base = base
+        self._kernels: dict[tuple[type, Direction], list[Kernel[Any]]] = {}
+        _families[name] = self
+
+    def forward(self, kind: type[OpT]) -> Callable[[Kernel[OpT]], Kernel[OpT]]:
+        return self._adding(kind, "forward")
+
+    def backward(self, kind: type[OpT]) -> Callable[[Kernel[OpT]], Kernel[OpT]]:
+        return self._adding(kind, "backward")
+
+    def kernels(self, kind: type[OpT], direction: Direction) -> Iterator[Kernel[OpT]]:
+        yield from self._kernels.get((kind, direction), ())
+        if self._base is not None:
+            yield from self._base.kernels(kind, direction)
+
+    def _adding(
+        self, kind: type[OpT], direction: Direction
+    ) -> Callable[[Kernel[OpT]], Kernel[OpT]]:
+        def add(kernel: Kernel[OpT]) -> Kernel[OpT]:
+            self._kernels.setdefault((kind, direction), []).append(kernel)
+            return kernel
+
+        return add
+
+
+#: Nothing but the ops' own formulas.
+GENERIC = Family("generic")
+
+
+def compute(op: object, direction: Direction, on: Arithmetic, *operands: Any) -> Any:
+    """Run the first kernel that takes the call on the device of `on`."""
+    for kernel in _families[on.device.paddle.kernels.family].kernels(type(op), direction):
+        if (results := kernel(op, on, *operands)) is not None:
+            return results
+    return getattr(op, direction)(on, *operands)

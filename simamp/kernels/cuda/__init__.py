@@ -1,0 +1,5 @@
+"""Where Paddle's CUDA kernels are other algorithms than the ops' own formulas."""
+
+from simamp.kernels.cuda import activations, normalization, reductions, softmax
+
+__all__ = ["activations", "normalization", "reductions", "softmax"]

@@ -1,0 +1,28 @@
+"""The two forward kernels of layer_norm."""
+
+import numpy as np
+
+from simamp.arithmetic.formats import Array
+from simamp.device import Arithmetic
+from simamp.kernels.cuda.families import CUDA1
+from simamp.ops.normalization import LayerNorm, affine, average
+
+_TWO_PASS_WIDTHS = frozenset({768, 1024, 1280, 1536, 1792, 2048, 4096})
+
+
+@CUDA1.forward(LayerNorm)
+def layer_norm(
+    op: LayerNorm, on: Arithmetic, x: Array, scale: Array | None, bias: Array | None
+) -> tuple[Array, ...]:
+    """Some widths have a kernel that scales last. The rest take the variance in one pass."""
+    rows = op.rows(x)
+    mean = average(on, rows, (1,))
+    centred = rows - mean
+    if rows.shape[1] in _TWO_PASS_WIDTHS and scale is not None and bias is not None:
+        variance = average(on, centred * centred, (1,))
+        y = scale.reshape(-1) * (on.rsqrt(variance + op.epsilon) * centred) + bias.reshape(-1)
+    else:
+        variance = average(on, rows * rows, (1,)) - mean * mean
+        variance = np.where(variance < 0, 0, variance)
+        y = affine(centred, on.rsqrt(variance + op.epsilon), scale, bias, (-1,))
+    return op.results(x.shape, y, mean, variance)
