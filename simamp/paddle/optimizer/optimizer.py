@@ -8,6 +8,7 @@ from simamp.arithmetic.formats import FLOAT32, HALVES, DType
 from simamp.framework.parameters import persistent
 from simamp.framework.runtime import current_machine, is_static, runtime, unique_name, warn
 from simamp.framework.tensor import Op, Tensor, run
+from simamp.ops.creation import Fill
 from simamp.ops.optimizers import Adam, Skippable
 from simamp.paddle import tensor as T
 from simamp.paddle.autograd import no_grad
@@ -212,7 +213,7 @@ class Optimizer:
         if builder is not None:
             return builder.supplied("learning_rate", dtype, self.get_lr)
         if self._rate is None or isinstance(self._learning_rate, LRScheduler):
-            self._rate = Constant(float(self.get_lr())).values([], dtype)
+            self._rate = run(Fill((), dtype, float(self.get_lr())))
         return self._rate
 
     def _create_state(self, parameter: Tensor, options: Options) -> None:
