@@ -1,32 +1,22 @@
-"""Revision 1 never changes. `python -m tests.pinned.test_pinned` writes the tables anew."""
-
-import csv
-import warnings
-from pathlib import Path
+"""Revision 1 gives the bits that it was released with. None of this needs an oracle."""
 
 import pytest
 
-from tests.pinned import ops
-
-TABLES = {"ops": ops.rows}
-
-
-def path_of(table):
-    return Path(__file__).with_name(f"{table}.csv")
+from tests.pinned.tables import TABLES, Table
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("table", TABLES)
-def test_results_are_the_pinned_ones(table):
-    with path_of(table).open(encoding="utf-8", newline="") as file:
-        pinned = list(csv.reader(file))
-    found = list(TABLES[table]())
-    assert [row for row in found if row not in pinned] == []
-    assert len(found) == len(pinned)
-
-
-if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    for table, rows in TABLES.items():
-        with path_of(table).open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file, lineterminator="\n").writerows(rows())
+@pytest.mark.parametrize("name", TABLES)
+def test_results_are_the_pinned_ones(name):
+    table = Table(name)
+    pinned = table.read()
+    moved = [
+        f"{', '.join(key)} on {column}: {cell} was {pinned[key][column]}"
+        for key in table
+        if key in pinned
+        for column, cell in table.compute(key).items()
+        if cell != pinned[key][column]
+    ]
+    assert not moved, "\n".join([f"{len(moved)} cells of {table.path.name} moved:", *moved[:40]])
+    assert not pinned.keys() - set(table), "pinned rows have lost their programs"
+    assert not set(table) - pinned.keys(), "pin the new rows with `python -m tests.pinned`"

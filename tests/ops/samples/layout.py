@@ -1,0 +1,22 @@
+"""Ops that rearrange elements."""
+
+from tests.ops.samples.table import COMPOSED, T3, F, M, V, row
+
+row("reshape", lambda p, x: (x.reshape([0, -1]), x.flatten(1), x.unsqueeze([0, -1]).squeeze(0)), T3)
+row("transpose", lambda p, x: x.transpose([2, 0, 1]), T3)
+row(
+    "expand",
+    lambda p, x, y: (x.expand([2, -1, 4]), p.expand_as(x, y.detach()), p.tile(x, [2, 1, 3])),
+    (3, 1),
+    M,
+)
+row("roll", lambda p, x: (p.roll(x, 1, 1), p.roll(x, -5), p.flip(x, [0])), M)
+row("triangles", lambda p, x: (p.tril(x, 1), p.triu(x)), T3)
+row("concat", lambda p, x, y: p.concat([x, y], -1), M, (3, 2))
+row("stack", lambda p, x, y: p.stack([x, y], 1), M, M)
+row("split", lambda p, x: (*p.split(x, [1, -1], 1), p.chunk(x, 2, 1)[0]), M)
+row("unstack", lambda p, x: (*p.unstack(x, 1), p.unbind(x)[1]), M)
+row("meshgrid", lambda p, x, y: p.meshgrid(x, y), (3,), V, **COMPOSED)
+row("pad every axis", lambda p, x: F(p).pad(x, [1, 0, 2, 1], value=0.5), M)
+for _mode in ["constant", "reflect", "replicate", "circular"]:
+    row(f"pad {_mode}", lambda p, x, mode=_mode: F(p).pad(x, [1, 2, 0, 1], mode), (1, 2, 3, 4))

@@ -1,0 +1,15 @@
+"""Reductions, scans and sorting."""
+
+from tests.ops.samples.table import COMPOSED, POSITIVE, T3, F, M, row
+
+row("sum", lambda p, x: (x.sum(), x.sum([0, 2]), x.sum(-1, keepdim=True), (x > 0).sum()), T3)
+row("mean", lambda p, x: (x.mean(), x.mean(1)), T3)
+row("prod", lambda p, x: p.prod(x, 1), M, between=POSITIVE)
+row("extremes", lambda p, x: (x.max(), x.min(1), x.argmax(), p.argmin(x, 1, keepdim=True)), T3)
+row("all and any", lambda p, x: ((x > 0).all(1), (x > 0).any()), M)
+row("logsumexp", lambda p, x: p.logsumexp(x, 1), M)
+row("cumsum", lambda p, x: (p.cumsum(x, 1), p.cumsum(x)), M)
+row("norm", lambda p, x: (p.norm(x, 2, 1), p.norm(x, 1, 0), p.norm(x, 3, 1)), M)
+row("var", lambda p, x: (p.var(x, 1), p.std(x)), M, **COMPOSED)
+row("normalize", lambda p, x: F(p).normalize(x), M)
+row("sort", lambda p, x: (p.sort(x, descending=True), p.argsort(x, 0), *p.topk(x, 2)), M)
