@@ -41,14 +41,10 @@ def digest(device, program, *arguments, overrides=None):
         try:
             lines.write(repr(program(*arguments)).encode())
         except RuntimeError as error:
-            if not lacks_kernel(error):
+            if not str(error).startswith("(NotFound)"):
                 raise
             lines.write(b"no kernel")
     return hashlib.sha256(lines.getvalue().partition(b"\n")[2]).hexdigest()[:6]
-
-
-def lacks_kernel(error):
-    return str(error).startswith(("(NotFound)", "(Unimplemented)"))
 
 
 @cache
