@@ -5,13 +5,15 @@ import inspect
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import numpy as np
+
 from simamp.arithmetic.formats import DType
 from simamp.engine.machine import current_machine
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
 from simamp.framework.lacking import refuse
-from simamp.framework.places import device_at
-from simamp.framework.runtime import runtime
-from simamp.framework.tensor import Tensor
+from simamp.framework.runtime import on_place, runtime
+from simamp.framework.tensor import Tensor, imported, run
+from simamp.ops.creation import Cast, Full
 
 TensorFunction = Callable[..., Tensor]
 Axes = int | Iterable[int] | None
@@ -47,6 +49,23 @@ def dtype_or_default(dtype: DTypeLike) -> DType:
     return runtime().default_dtype if dtype is None else numpy_dtype(dtype)
 
 
+def as_dtype(x: Tensor, dtype: DTypeLike) -> Tensor:
+    """Cast only if another dtype is named."""
+    if dtype is None or numpy_dtype(dtype) == x._array.dtype:
+        return x
+    return run(Cast(numpy_dtype(dtype)), x)
+
+
+def operand(value: Any, like: Tensor) -> Tensor:
+    """A tensor for the other side of a binary op. A number takes the dtype of `like`."""
+    if isinstance(value, Tensor):
+        return value
+    with on_place(like.place):
+        if np.isscalar(value):
+            return run(Full((), like._array.dtype, number(value)))
+        return Tensor._of(imported(value), current_machine().place)
+
+
 def deliver(result: Tensor, out: Tensor | None) -> Tensor:
     if out is None:
         return result
@@ -77,12 +96,8 @@ def with_placement(function: TensorFunction, *, pinnable: bool = True) -> Tensor
         **kwargs: Any,
     ) -> Tensor:
         refuse(function.__name__, pin_memory=pin_memory)
-        machine = current_machine()
-        before, machine.place = machine.place, device_at(device)
-        try:
+        with on_place(device):
             result = function(*args, **kwargs)
-        finally:
-            machine.place = before
         result._stop_gradient = not requires_grad
         return result
 

@@ -51,13 +51,21 @@ _TAKEN_BY = {
 }
 
 
+@functools.cache
 def aliases_by_function() -> dict[str, dict[str, str]]:
     aliases: dict[str, dict[str, str]] = defaultdict(dict)
     for pair, names in _TAKEN_BY.items():
         alias, keyword = pair.split("=")
         for name in names.split():
             aliases[name][alias] = keyword
-    return aliases
+    return dict(aliases)
+
+
+def aliased(function: Function) -> Function:
+    """Give a function the aliases that the table lists under its name."""
+    prefix = "F." if ".nn.functional." in function.__module__ else ""
+    aliases = aliases_by_function().get(prefix + function.__name__)
+    return also_taking(**aliases)(function) if aliases else function
 
 
 def also_taking(**aliases: str | None) -> Callable[[Function], Function]:
@@ -65,12 +73,12 @@ def also_taking(**aliases: str | None) -> Callable[[Function], Function]:
 
     def decorate(function: Function) -> Function:
         @functools.wraps(function)
-        def aliased(*args: Any, **kwargs: Any) -> Any:
+        def wrapper(*args: Any, **kwargs: Any) -> Any:
             if not kwargs:
                 return function(*args)
             return function(*args, **_renamed(function, kwargs, aliases))
 
-        return cast(Function, aliased)
+        return cast(Function, wrapper)
 
     return decorate
 
@@ -87,11 +95,12 @@ def _renamed(
 
 
 def install(package: str) -> None:
-    """Only the public names are wrapped, so that simamp's own calls pay nothing."""
-    paddle = sys.modules[package]
-    for path, aliases in aliases_by_function().items():
-        name = path.removeprefix("F.")
-        homes = [paddle, paddle.tensor, paddle.Tensor] if name == path else [paddle.nn.functional]
-        for home in homes:
-            if name in vars(home):
-                setattr(home, name, also_taking(**aliases)(getattr(home, name)))
+    """Alias the functions of `nn.functional`, in the package and where they are defined."""
+    functional = sys.modules[package].nn.functional
+    for path in aliases_by_function():
+        function = vars(functional).get(name := path.removeprefix("F."))
+        if name != path and function and function.__module__.startswith(functional.__name__):
+            for home in (functional, sys.modules[function.__module__]):
+                setattr(
+                    home, name, aliased(function) if home is functional else vars(functional)[name]
+                )

@@ -3,6 +3,8 @@
 import os
 import warnings
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from simamp.arithmetic.formats import FLOAT32
@@ -12,7 +14,7 @@ from simamp.engine.mode import EAGER as EAGER
 from simamp.framework.dtypes import NumberedEnum
 from simamp.framework.flags import checked_flag, initial_flags
 from simamp.framework.numerics import NumericsChecker
-from simamp.framework.places import Place, current_place
+from simamp.framework.places import Place, current_place, device_at
 from simamp.framework.statistics import OperatorStatistics
 from simamp.framework.switches import switched
 
@@ -88,6 +90,26 @@ def runtime() -> Runtime:
 def is_static() -> bool:
     """Whether ops are being recorded into a program, and not run."""
     return current_machine().mode.is_static
+
+
+@contextmanager
+def on_place(place: Any) -> Iterator[None]:
+    machine = current_machine()
+    before, machine.place = machine.place, device_at(place)
+    try:
+        yield
+    finally:
+        machine.place = before
+
+
+@contextmanager
+def grad_mode(enabled: bool) -> Iterator[None]:
+    machine = current_machine()
+    before, machine.grad_enabled = machine.grad_enabled, enabled
+    try:
+        yield
+    finally:
+        machine.grad_enabled = before
 
 
 def unique_name(key: str) -> str:

@@ -6,7 +6,7 @@ from simamp.framework.c_ops.amp import *
 from simamp.framework.runtime import runtime
 from simamp.framework.tensor import Tensor
 from simamp.paddle.autograd import PyLayer
-from simamp.paddle.tensor.math import bitwise_or as bitwise_or
+from simamp.paddle.tensor.logic import bitwise_or as bitwise_or
 
 
 class _Switch(PyLayer):

@@ -2,17 +2,16 @@
 
 from simamp.framework import keyword_aliases as _keyword_aliases
 from simamp.framework import lacking as _lacking
-from simamp.framework.dtypes import DataType as dtype
-from simamp.framework.dtypes import finfo, iinfo
 from simamp.framework.places import CPUPlace, CUDAPlace, CustomPlace, XPUPlace
-from simamp.framework.tensor import Size
+from simamp.framework.tensor import Size, Tensor
+from simamp.paddle import base  # First, since all the rest stands on it.
+
+# isort: split
 from simamp.paddle import (
-    _also_in_base,
     _C_ops,
     _legacy_C_ops,
     amp,
     autograd,
-    base,
     cuda,
     device,
     distributed,
@@ -39,21 +38,8 @@ from simamp.paddle.amp import (
     is_autocast_enabled,
 )
 from simamp.paddle.autograd import enable_grad, grad, is_grad_enabled, no_grad, set_grad_enabled
-from simamp.paddle.base import data_feeder as _data_feeder
-from simamp.paddle.base import dygraph as _dygraph
-from simamp.paddle.base import wrapped_decorator as _wrapped_decorator
-from simamp.paddle.base.dygraph import disable_static, enable_static
-from simamp.paddle.base.framework import (
-    get_default_dtype,
-    get_flags,
-    get_rng_state,
-    in_dynamic_mode,
-    seed,
-    set_default_dtype,
-    set_flags,
-    set_rng_state,
-)
 from simamp.paddle.base.param_attr import ParamAttr
+from simamp.paddle.batch import batch
 from simamp.paddle.device import (
     get_device,
     is_compiled_with_cuda,
@@ -63,17 +49,27 @@ from simamp.paddle.device import (
     set_device,
 )
 from simamp.paddle.distributed.parallel import DataParallel
+from simamp.paddle.framework import (
+    disable_static,
+    enable_static,
+    get_default_dtype,
+    get_flags,
+    in_dynamic_mode,
+    seed,
+    set_default_dtype,
+    set_flags,
+)
+from simamp.paddle.framework.dtype import *
 from simamp.paddle.framework.io import load, save
-from simamp.paddle.io.sampler import batch
+from simamp.paddle.framework.random import get_rng_state, set_rng_state
 from simamp.paddle.tensor import *
-from simamp.paddle.tensor import Tensor
-from simamp.paddle.tensor.creation import create_parameter
+from simamp.paddle.tensor import concat as cat
+from simamp.paddle.tensor.creation import assign, clone
+from simamp.paddle.tensor.random import bernoulli
 
 __version__ = version.full_version
 
-bool, uint8, int8, int16, int32, int64, float32, float64, float16, bfloat16 = dtype
 inf, nan = float("inf"), float("nan")
 
-_also_in_base.export()
 _keyword_aliases.install(__name__)
 _lacking.guard_modules(__name__)

@@ -6,13 +6,14 @@ from simamp.framework.places import device_at
 from simamp.paddle.amp import accuracy_compare, debugging, grad_scaler
 from simamp.paddle.amp.amp_lists import black_list, white_list
 from simamp.paddle.amp.auto_cast import (
+    amp_decorate,
     amp_guard,
     auto_cast,
     autocast,
+    decorate,
     get_autocast_dtype,
     is_autocast_enabled,
 )
-from simamp.paddle.amp.decoration import amp_decorate, decorate
 from simamp.paddle.amp.grad_scaler import AmpScaler, GradScaler, OptimizerState
 
 __all__ = [

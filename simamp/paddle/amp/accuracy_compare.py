@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 from simamp.errors import InputError
 
+__all__ = ["TensorInfo", "compare_accuracy", "parse_lines"]
+
 _FIELD = re.compile(r"(\w+)=(.*?)(?=\]?, \w+=|$)")
 # From here on, a value rounds to a float16 infinity.
 _FLOAT16_OVERFLOW = 65520.0

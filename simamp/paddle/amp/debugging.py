@@ -15,7 +15,14 @@ from simamp.framework.tensor import Tensor
 from simamp.paddle import _C_ops
 from simamp.paddle.amp import accuracy_compare
 from simamp.paddle.base import core
-from simamp.paddle.base.framework import get_flags, seed, set_flags
+from simamp.paddle.base.framework import get_flags, set_flags
+from simamp.paddle.framework.random import seed
+
+__all__ = [
+    "DebugMode", "TensorCheckerConfig", "check_layer_numerics", "check_numerics",
+    "collect_operator_stats", "compare_accuracy", "disable_operator_stats_collection",
+    "disable_tensor_checker", "enable_operator_stats_collection", "enable_tensor_checker",
+]  # fmt: skip
 
 
 class DebugMode(Enum):

@@ -17,6 +17,8 @@ from simamp.paddle.base.framework import _dygraph_tracer
 from simamp.paddle.static.amp.decorator import OptimizerWithMixedPrecision, Schedule, counter
 from simamp.paddle.tensor import to_tensor
 
+__all__ = ["AmpScaler", "GradScaler", "OptimizerState"]
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _SETTINGS = ("incr_ratio", "decr_ratio", "incr_every_n_steps", "decr_every_n_nan_or_inf")

@@ -1,1 +1,33 @@
-"""Paddle's lower layer. `simamp.paddle` adds the names that come from higher ones."""
+"""Paddle's lower layer."""
+
+from simamp.paddle.base import (
+    backward,
+    core,
+    data_feeder,
+    dygraph,
+    executor,
+    framework,
+    io,
+    libpaddle,
+    unique_name,
+    variable_index,
+    wrapped_decorator,
+)
+from simamp.paddle.base.executor import Executor, global_scope, scope_guard
+from simamp.paddle.base.framework import (
+    Program,
+    Variable,
+    default_main_program,
+    default_startup_program,
+    get_flags,
+    in_dygraph_mode,
+    in_dynamic_or_pir_mode,
+    in_pir_mode,
+    is_compiled_with_cuda,
+    is_compiled_with_rocm,
+    is_compiled_with_xpu,
+    program_guard,
+    set_flags,
+)
+from simamp.paddle.base.libpaddle import CPUPlace, CUDAPlace, CustomPlace, Scope, XPUPlace
+from simamp.paddle.base.param_attr import ParamAttr

@@ -6,6 +6,8 @@ from simamp.arithmetic.formats import BFLOAT16
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
 from simamp.framework.runtime import is_static
 
+__all__ = ["check_type", "convert_dtype"]
+
 
 def convert_dtype(dtype: DTypeLike) -> str:
     found = numpy_dtype(dtype)

@@ -1,28 +1,38 @@
-"""Modes, flags, the default dtype and the seed."""
+"""Modes, places and flags."""
 
 import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from simamp.arithmetic.formats import FLOATS
-from simamp.framework.dtypes import DTypeLike, numpy_dtype
+from simamp.framework.graph.program import Program
+from simamp.framework.graph.variable import Variable
 from simamp.framework.lacking import absent_class
 from simamp.framework.places import Place, current_place, device_at, place_of
-from simamp.framework.runtime import Tracer, current_machine, is_static, runtime
-from simamp.framework.tensor import Parameter as Parameter
-from simamp.paddle.base.core import Generator
+from simamp.framework.runtime import Tracer, is_static, runtime
+from simamp.framework.tensor import Parameter
+from simamp.paddle.base.libpaddle import (
+    is_compiled_with_cuda,
+    is_compiled_with_rocm,
+    is_compiled_with_xpu,
+)
+from simamp.paddle.pir.core import default_main_program, default_startup_program, program_guard
+
+__all__ = [
+    "EagerParamBase", "Operator", "Parameter", "Program", "Variable", "_current_expected_place",
+    "_current_expected_place_", "_dygraph_guard", "_dygraph_tracer", "_get_paddle_place",
+    "default_main_program", "default_startup_program", "dygraph_only", "get_flags",
+    "in_dygraph_mode", "in_dynamic_or_pir_mode", "in_pir_mode", "is_compiled_with_cuda",
+    "is_compiled_with_rocm", "is_compiled_with_xpu", "program_guard", "set_flags", "use_pir_api",
+]  # fmt: skip
 
 EagerParamBase = Parameter
 Operator = absent_class("base.framework.Operator")
 _current_expected_place = _current_expected_place_ = current_place
 
 
-def in_dynamic_mode() -> bool:
+def in_dygraph_mode() -> bool:
     return not is_static()
-
-
-in_dygraph_mode = in_dynamic_mode
 
 
 def use_pir_api() -> bool:
@@ -34,13 +44,13 @@ def in_pir_mode() -> bool:
 
 
 def in_dynamic_or_pir_mode() -> bool:
-    return in_dynamic_mode() or use_pir_api()
+    return in_dygraph_mode() or use_pir_api()
 
 
 def dygraph_only(function: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(function)
     def checked(*args: Any, **kwargs: Any) -> Any:
-        assert in_dynamic_mode(), f"We only support '{function.__name__}()' in dynamic graph mode."
+        assert in_dygraph_mode(), f"We only support '{function.__name__}()' in dynamic graph mode."
         return function(*args, **kwargs)
 
     return checked
@@ -79,38 +89,3 @@ def get_flags(flags: str | Iterable[str]) -> dict[str, Any]:
                 f"Flag {name} cannot get its value through this function: simamp lacks it."
             )
     return {name: known[name] for name in names}
-
-
-def set_default_dtype(d: DTypeLike) -> None:
-    if numpy_dtype(d) not in FLOATS:
-        raise TypeError(
-            "set_default_dtype only supports [float16, float32, float64, bfloat16] , "
-            f"but received {d}"
-        )
-    runtime().default_dtype = numpy_dtype(d)
-
-
-def get_default_dtype() -> str:
-    return runtime().default_dtype.name
-
-
-def seed(seed: int) -> Generator:
-    return Generator().manual_seed(seed)
-
-
-def get_rng_state(device: str | None = None) -> list[tuple[int, int]]:
-    return [Generator().get_state()]
-
-
-def set_rng_state(state_list: list[tuple[int, int]], device: str | None = None) -> None:
-    Generator().set_state(*state_list)
-
-
-@contextmanager
-def on_place(place: Any) -> Iterator[None]:
-    machine = current_machine()
-    before, machine.place = machine.place, device_at(place)
-    try:
-        yield
-    finally:
-        machine.place = before

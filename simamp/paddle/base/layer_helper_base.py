@@ -8,9 +8,8 @@ from simamp.framework.arguments import dtype_or_default
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
 from simamp.framework.lacking import lacks
 from simamp.framework.parameters import initializing, persistent
-from simamp.framework.runtime import runtime, unique_name
+from simamp.framework.runtime import on_place, runtime, unique_name
 from simamp.framework.tensor import Parameter, Tensor
-from simamp.paddle.base.framework import on_place
 from simamp.paddle.base.initializer import _global_bias_initializer, _global_weight_initializer
 from simamp.paddle.base.param_attr import AttrLike, ParamAttr
 

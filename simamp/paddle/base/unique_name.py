@@ -6,6 +6,8 @@ from contextlib import contextmanager
 
 from simamp.framework.runtime import runtime, unique_name
 
+__all__ = ["generate", "guard"]
+
 
 def generate(key: str) -> str:
     return unique_name(key)

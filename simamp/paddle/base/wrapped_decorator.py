@@ -2,4 +2,6 @@
 
 from contextlib import contextmanager
 
+__all__ = ["signature_safe_contextmanager"]
+
 signature_safe_contextmanager = contextmanager

@@ -1,9 +1,11 @@
 """Choosing and asking about the device."""
 
+from types import SimpleNamespace
 from typing import Any
 
 from simamp.framework.places import Place, current_place, device_at
 from simamp.framework.runtime import current_machine
+from simamp.paddle.amp import GradScaler, auto_cast
 from simamp.paddle.base.core import (
     XPUPlace,
     get_all_custom_device_type,
@@ -16,7 +18,7 @@ from simamp.paddle.device import cuda
 from simamp.paddle.device.cuda import synchronize
 
 __all__ = [
-    "XPUPlace", "cuda", "get_all_custom_device_type", "get_device", "is_compiled_with_cuda",
+    "XPUPlace", "amp", "cuda", "get_all_custom_device_type", "get_device", "is_compiled_with_cuda",
     "is_compiled_with_custom_device", "is_compiled_with_rocm", "is_compiled_with_xpu", "set_device",
     "synchronize",
 ]  # fmt: skip
@@ -31,3 +33,16 @@ def get_device(input: Any = None) -> Any:
     if input is None:
         return current_place().device_string()
     return -1 if input.place.is_cpu_place() else input.place.get_device_id()
+
+
+def _cuda_autocast(enabled: bool = True, dtype: Any = "float16", cache_enabled: bool = True) -> Any:
+    return auto_cast(enable=enabled, dtype=dtype)
+
+
+#: AMP under the names that PyTorch programs use.
+amp = SimpleNamespace(
+    GradScaler=GradScaler,
+    auto_cast=auto_cast,
+    autocast=_cuda_autocast,
+    autocast_mode=SimpleNamespace(autocast=_cuda_autocast),
+)

@@ -4,29 +4,27 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from simamp.framework.collectives import Joined
 from simamp.framework.runtime import current_machine
-from simamp.paddle.distributed.communication import (
-    Group,
-    all_reduce,
-    broadcast,
-    get_rank,
-    get_world_size,
-)
+from simamp.paddle.distributed.communication import all_reduce, broadcast
+from simamp.paddle.distributed.communication.group import Group
 from simamp.paddle.nn import Layer
 from simamp.paddle.tensor import zeros_like
 
+__all__ = ["DataParallel", "ParallelEnv", "get_rank", "get_world_size", "init_parallel_env"]
 
-class _Joined:
-    is_initialized = False
+
+def get_rank(group: Group | None = None) -> int:
+    return current_machine().key.rank
+
+
+def get_world_size(group: Group | None = None) -> int:
+    return current_machine().ranks
 
 
 def init_parallel_env(nccl_config: Any = None) -> Group:
-    current_machine().state(_Joined).is_initialized = get_world_size() > 1
+    current_machine().state(Joined).is_initialized = get_world_size() > 1
     return Group()
-
-
-def is_initialized() -> bool:
-    return current_machine().state(_Joined).is_initialized
 
 
 class ParallelEnv:

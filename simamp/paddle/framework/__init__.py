@@ -2,21 +2,37 @@
 
 from simamp.framework.lacking import absent_class
 from simamp.paddle.base import core
+from simamp.paddle.base.dygraph.base import disable_dygraph as enable_static
+from simamp.paddle.base.dygraph.base import enable_dygraph as disable_static
+from simamp.paddle.base.dygraph.base import grad, no_grad
 from simamp.paddle.base.framework import (
+    Parameter,
     _current_expected_place,
+    _current_expected_place_,
     _dygraph_tracer,
-    get_default_dtype,
-    in_dynamic_mode,
+    _get_paddle_place,
+    dygraph_only,
+    get_flags,
     in_dynamic_or_pir_mode,
     in_pir_mode,
-    set_default_dtype,
+    set_flags,
     use_pir_api,
 )
+from simamp.paddle.base.framework import in_dygraph_mode as in_dynamic_mode
+from simamp.paddle.base.libpaddle import CPUPlace, CUDAPlace, CustomPlace, XPUPlace
 from simamp.paddle.base.param_attr import ParamAttr
-from simamp.paddle.framework import random
+from simamp.paddle.framework import dtype, io, random
+from simamp.paddle.framework.framework import get_default_dtype, set_default_dtype
+from simamp.paddle.framework.io import load, save
+from simamp.paddle.framework.random import seed
 
 __all__ = [
-    "ParamAttr", "_current_expected_place", "_dygraph_tracer", "core", "get_default_dtype",
-    "in_dynamic_mode", "in_dynamic_or_pir_mode", "in_pir_mode", "random", "set_default_dtype",
-    "use_pir_api",
+    "CPUPlace", "CUDAPlace", "CustomPlace", "LayerHelper", "ParamAttr", "Parameter", "XPUPlace",
+    "_current_expected_place", "_current_expected_place_", "_dygraph_tracer", "_get_paddle_place",
+    "core", "disable_static", "dtype", "dygraph_only", "enable_static", "get_default_dtype",
+    "get_flags", "grad", "in_dynamic_mode", "in_dynamic_or_pir_mode", "in_pir_mode", "io", "load",
+    "no_grad", "random", "save", "seed", "set_default_dtype", "set_flags", "use_pir_api",
 ]  # fmt: skip
+
+
+LayerHelper = absent_class("framework.LayerHelper")

@@ -10,13 +10,15 @@ from typing import Any
 
 import numpy as np
 
+from simamp import paddle
 from simamp.files import replacing
 from simamp.framework.lacking import lacks, refuse
 from simamp.framework.runtime import is_static
 from simamp.framework.tensor import Parameter, Tensor
 from simamp.framework.unpickling import unpickle
-from simamp.paddle.nn import Layer
 from simamp.paddle.tensor import to_tensor
+
+__all__ = ["load", "save"]
 
 _NAME_TABLE = "StructuredToParameterName@@"
 
@@ -43,7 +45,7 @@ class _Pickler(pickle.Pickler):
     )
 
     def reducer_override(self, obj: Any) -> Any:
-        if isinstance(obj, Layer):
+        if isinstance(obj, paddle.nn.Layer):
             raise ValueError("paddle do not support saving `paddle.nn.Layer` object.")
         return NotImplemented
 

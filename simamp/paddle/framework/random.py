@@ -1,8 +1,20 @@
 """Seeds."""
 
-from simamp.paddle.base.framework import get_rng_state, seed, set_rng_state
+from simamp.paddle.base.libpaddle import Generator
 
-__all__ = ["get_rng_state", "seed", "set_rng_state"]
+__all__ = ["_manual_program_seed", "get_rng_state", "seed", "set_rng_state"]
+
+
+def seed(seed: int) -> Generator:
+    return Generator().manual_seed(seed)
+
+
+def get_rng_state(device: str | None = None) -> list[tuple[int, int]]:
+    return [Generator().get_state()]
+
+
+def set_rng_state(state_list: list[tuple[int, int]], device: str | None = None) -> None:
+    Generator().set_state(*state_list)
 
 
 def _manual_program_seed(seed: int) -> None:

@@ -1,10 +1,4 @@
 """Fused functions of language models."""
 
-from simamp.framework.tensor import Tensor
-from simamp.paddle.incubate import nn as nn
-from simamp.paddle.nn.functional import softmax
-from simamp.paddle.tensor import full, triu
-
-
-def softmax_mask_fuse_upper_triangle(x: Tensor) -> Tensor:
-    return softmax(x + triu(full(x.shape[-2:], float("-inf"), x.dtype), 1))
+from simamp.paddle.incubate import nn
+from simamp.paddle.incubate.operators import softmax_mask_fuse_upper_triangle

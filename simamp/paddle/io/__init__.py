@@ -1,17 +1,15 @@
 """Datasets, samplers and the data loader."""
 
-from simamp.paddle.io.dataset import Dataset, IterableDataset, Subset, TensorDataset
-from simamp.paddle.io.loader import DataLoader, get_worker_info
-from simamp.paddle.io.sampler import (
+from simamp.paddle.io.dataloader import (
     BatchSampler,
+    Dataset,
     DistributedBatchSampler,
+    IterableDataset,
     RandomSampler,
     Sampler,
     SequenceSampler,
+    Subset,
+    TensorDataset,
+    get_worker_info,
 )
-
-__all__ = [
-    "BatchSampler", "DataLoader", "Dataset", "DistributedBatchSampler", "IterableDataset",
-    "RandomSampler", "Sampler", "SequenceSampler", "Subset", "TensorDataset",
-    "get_worker_info",
-]  # fmt: skip
+from simamp.paddle.io.reader import DataLoader

@@ -1,18 +1,25 @@
-"""Matrix products."""
+"""Matrix products, transposes and norms."""
 
-import string
-from collections import Counter
+from typing import Any
 
-from simamp.framework.arguments import with_out
+from simamp.framework.arguments import (
+    Axes,
+    as_dtype,
+    deliver,
+    integers,
+    with_out,
+)
+from simamp.framework.dtypes import DTypeLike
+from simamp.framework.keyword_aliases import aliased
 from simamp.framework.lacking import lacks
 from simamp.framework.tensor import Tensor, method, run
-from simamp.ops import products as ops
-from simamp.paddle.tensor.manipulation import reshape
+from simamp.ops import layout, products, reductions
 
-__all__ = ["bmm", "einsum", "matmul", "mm", "outer"]
+__all__ = ["bmm", "matmul", "norm", "t", "transpose"]
 
 
 @method
+@aliased
 @with_out
 def matmul(
     x: Tensor,
@@ -21,55 +28,51 @@ def matmul(
     transpose_y: bool = False,
     name: str | None = None,
 ) -> Tensor:
-    return run(ops.Matmul(transpose_x, transpose_y), x, y)
+    return run(products.Matmul(transpose_x, transpose_y), x, y)
 
 
 @method
-def mm(input: Tensor, mat2: Tensor, name: str | None = None) -> Tensor:
-    return run(ops.Matmul(), input, mat2)
-
-
-@method
+@aliased
 @with_out
 def bmm(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
-    return run(ops.Bmm(), x, y)
+    return run(products.Bmm(), x, y)
 
 
 @method
-@with_out
-def outer(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
-    return reshape(x, [-1, 1]) * reshape(y, [1, -1])
+@aliased
+def transpose(x: Tensor, perm: Any, name: Any = None) -> Tensor:
+    """Two integers in place of `perm` name two axes to swap."""
+    if isinstance(perm, int) and isinstance(name, int):
+        order = list(range(x.ndim))
+        order[perm], order[name] = order[name], order[perm]
+        perm = order
+    return run(layout.Transpose(integers(perm)), x)
 
 
-def einsum(equation: str, *operands: Tensor) -> Tensor:
-    """More than two operands are contracted from the left."""
-    terms, result = _spelt_out(equation, [x.ndim for x in operands])
-    if len(operands) == 1:
-        return run(ops.Einsum((terms[0],), result), *operands)
-    term, product = terms[0], operands[0]
-    for index in range(1, len(operands)):
-        needed = "".join(terms[index + 1 :]) + result
-        kept = "".join(dict.fromkeys(c for c in term + terms[index] if c in needed))
-        kept = result if index == len(operands) - 1 else kept
-        term, product = kept, run(ops.Einsum((term, terms[index]), kept), product, operands[index])
-    return product
+@method
+def t(input: Tensor, name: str | None = None) -> Tensor:
+    if input.ndim > 2:
+        raise ValueError(f"Input(input) only support N-D (N<=2) tensor, but it is {input.ndim}-D.")
+    return transpose(input, [1, 0]) if input.ndim == 2 else input
 
 
-def _spelt_out(equation: str, ranks: list[int]) -> tuple[list[str], str]:
-    """The operands' letters and the result's, with each ellipsis turned into letters."""
-    left, arrow, result = equation.replace(" ", "").partition("->")
-    terms = left.split(",")
-    if len(terms) != len(ranks):
-        raise ValueError(f"einsum: {equation!r} names {len(terms)} operands, not {len(ranks)}.")
-    if not arrow:
-        counts = Counter(filter(str.isalpha, left))
-        result = "..." + "".join(sorted(c for c in counts if counts[c] == 1))
-    spare = [c for c in string.ascii_letters if c not in equation]
-    hidden = [rank - len(t) + 3 if "..." in t else 0 for t, rank in zip(terms, ranks, strict=True)]
-    terms = [t.replace("...", "".join(spare[:n][::-1])) for t, n in zip(terms, hidden, strict=True)]
-    result = result.replace("...", "".join(spare[: max(hidden)][::-1]))
-    if any(len(set(term)) < len(term) for term in (*terms, result)):
-        lacks(f"einsum with a letter twice in one operand, as in {equation!r}")
-    if not set(result) <= set("".join(terms)):
-        raise ValueError(f"einsum: the result of {equation!r} has a letter that no operand has.")
-    return terms, result
+setattr(Tensor, "T", property(lambda x: transpose(x, range(x.ndim)[::-1]) if x.ndim > 1 else x))  # noqa: B010
+setattr(Tensor, "mT", property(lambda x: transpose(x, -2, -1)))  # noqa: B010
+
+
+@method
+@aliased
+def norm(
+    x: Tensor,
+    p: Any = None,
+    axis: Axes = None,
+    keepdim: bool = False,
+    out: Tensor | None = None,
+    dtype: DTypeLike = None,
+    name: str | None = None,
+) -> Tensor:
+    axes = integers(axis)
+    if p == "nuc" or (len(axes) == 2 and p != "fro"):
+        lacks(f"the matrix norm p={2 if p is None else p!r}")
+    order = 2.0 if p in (None, "fro") else float(p)
+    return deliver(run(reductions.PNorm(axes, keepdim, order), as_dtype(x, dtype)), out)

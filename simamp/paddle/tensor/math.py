@@ -1,4 +1,4 @@
-"""Elementwise arithmetic, comparisons and logic."""
+"""Arithmetic and reductions."""
 
 import math
 from collections.abc import Sequence
@@ -7,117 +7,42 @@ from typing import Any
 import numpy as np
 
 from simamp.arithmetic.formats import FLOATS
-from simamp.framework.arguments import TensorFunction, deliver, named, number, with_out
+from simamp.framework.arguments import Axes, as_dtype, deliver, integers, number, operand, with_out
+from simamp.framework.dtypes import DTypeLike, numpy_dtype
+from simamp.framework.keyword_aliases import aliased
 from simamp.framework.lacking import refuse
 from simamp.framework.tensor import Op, Tensor, method, run
-from simamp.ops import activations, binary, reductions, unary
-from simamp.paddle.tensor.creation import full, to_tensor
+from simamp.framework.wrappers import of_one, of_two, reducing
+from simamp.ops import binary, products, reductions, unary
+from simamp.paddle.tensor.manipulation import reshape
 
 __all__ = [
-    "abs", "add", "add_n", "allclose", "bitwise_and", "bitwise_not", "bitwise_or", "bitwise_xor",
-    "ceil", "clip", "cos", "divide", "eq", "equal", "equal_all", "erf", "exp", "expm1", "floor",
-    "floor_divide", "greater_equal", "greater_than", "increment", "isclose", "isfinite", "isinf",
-    "isnan", "less_equal", "less_than", "log", "log1p", "log2", "log10", "logical_and",
-    "logical_not", "logical_or", "logical_xor", "maximum", "minimum", "mod", "multiply", "neg",
-    "not_equal", "pow", "reciprocal", "remainder", "round", "rsqrt", "scale", "sigmoid", "sign",
-    "sin", "sqrt", "square", "subtract", "tanh",
+    "add", "add_", "add_n", "all", "any", "clip", "clip_", "cumsum", "divide", "divide_",
+    "floor_divide", "increment", "isfinite", "isinf", "isnan", "log", "log1p", "log2", "log10",
+    "logsumexp", "max", "maximum", "min", "minimum", "mm", "mod", "multiply", "neg", "outer", "pow",
+    "prod", "remainder", "scale", "scale_", "sign", "subtract", "subtract_", "sum", "tanh",
 ]  # fmt: skip
 
-_NEVER_IN_PLACE = ("erf", "expm1", "isfinite", "isinf", "isnan", "maximum", "minimum", "sign")
 
-
-def _of_one(name: str, op: Op, *, takes_out: bool = True) -> TensorFunction:
-    """The function and method `name`, and the in-place method `name_`."""
-
-    def function(x: Tensor, name: str | None = None) -> Tensor:
-        return run(op, x)
-
-    def in_place(x: Tensor, name: str | None = None) -> Tensor:
-        return run.in_place(op, x)
-
-    if name not in _NEVER_IN_PLACE:
-        method(named(f"{name}_", in_place))
-    return method(with_out(named(name, function)) if takes_out else named(name, function))
-
-
-def _of_two(name: str, op: Op) -> TensorFunction:
-    def function(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
-        return run(op, x, operand(y, x))
-
-    def in_place(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
-        return run.in_place(op, x, operand(y, x))
-
-    if name not in _NEVER_IN_PLACE:
-        method(named(f"{name}_", in_place))
-    return method(with_out(named(name, function)))
-
-
-def operand(value: Any, like: Tensor) -> Tensor:
-    """A tensor for the other side of a binary op. A number takes the dtype of `like`."""
-    if isinstance(value, Tensor):
-        return value
-    if np.isscalar(value):
-        return full([], value, like.dtype, device=like.place)
-    return to_tensor(value, place=like.place)
-
-
-abs = _of_one("abs", unary.ABS)
-ceil = _of_one("ceil", unary.CEIL)
-cos = _of_one("cos", unary.COS)
-erf = _of_one("erf", unary.ERF, takes_out=False)
-exp = _of_one("exp", unary.EXP)
-expm1 = _of_one("expm1", unary.EXPM1)
-floor = _of_one("floor", unary.FLOOR)
-log = _of_one("log", unary.LOG)
-log1p = _of_one("log1p", unary.LOG1P)
-log2 = _of_one("log2", unary.LOG2)
-log10 = _of_one("log10", unary.LOG10)
-reciprocal = _of_one("reciprocal", unary.RECIPROCAL, takes_out=False)
-rsqrt = _of_one("rsqrt", unary.RSQRT)
-sigmoid = _of_one("sigmoid", activations.SIGMOID)
-sign = _of_one("sign", unary.SIGN)
-sin = _of_one("sin", unary.SIN)
-sqrt = _of_one("sqrt", unary.SQRT)
-square = _of_one("square", unary.SQUARE, takes_out=False)
-tanh = _of_one("tanh", unary.TANH)
-isnan = _of_one("isnan", unary.IS_NAN, takes_out=False)
-isinf = _of_one("isinf", unary.IS_INF, takes_out=False)
-isfinite = _of_one("isfinite", unary.IS_FINITE, takes_out=False)
-logical_not = _of_one("logical_not", unary.LOGICAL_NOT)
-
-multiply = _of_two("multiply", binary.MULTIPLY)
-floor_divide = _of_two("floor_divide", binary.FLOOR_DIVIDE)
-remainder = mod = _of_two("remainder", binary.REMAINDER)
-maximum = _of_two("maximum", binary.MAXIMUM)
-minimum = _of_two("minimum", binary.MINIMUM)
-equal = eq = _of_two("equal", binary.EQUAL)
-not_equal = _of_two("not_equal", binary.NOT_EQUAL)
-less_than = _of_two("less_than", binary.LESS)
-less_equal = _of_two("less_equal", binary.LESS_EQUAL)
-greater_than = _of_two("greater_than", binary.GREATER)
-greater_equal = _of_two("greater_equal", binary.GREATER_EQUAL)
-logical_and = _of_two("logical_and", binary.LOGICAL_AND)
-logical_or = _of_two("logical_or", binary.LOGICAL_OR)
-logical_xor = _of_two("logical_xor", binary.LOGICAL_XOR)
-
-
-def _bitwise(name: str, op: Op) -> TensorFunction:
-    def function(
-        x: Tensor, y: Tensor, out: Tensor | None = None, name: str | None = None
-    ) -> Tensor:
-        return deliver(run(op, x, operand(y, x)), out)
-
-    return method(named(name, function))
-
-
-bitwise_and = _bitwise("bitwise_and", binary.BITWISE_AND)
-bitwise_or = _bitwise("bitwise_or", binary.BITWISE_OR)
-bitwise_xor = _bitwise("bitwise_xor", binary.BITWISE_XOR)
-
-
-@method
-def bitwise_not(x: Tensor, out: Tensor | None = None, name: str | None = None) -> Tensor:
-    return deliver(run(unary.BITWISE_NOT, x), out)
+log = of_one("log", unary.LOG)
+log1p = of_one("log1p", unary.LOG1P)
+log2 = of_one("log2", unary.LOG2)
+log10 = of_one("log10", unary.LOG10)
+sign = of_one("sign", unary.SIGN)
+tanh = of_one("tanh", unary.TANH)
+isnan = of_one("isnan", unary.IS_NAN, takes_out=False)
+isinf = of_one("isinf", unary.IS_INF, takes_out=False)
+isfinite = of_one("isfinite", unary.IS_FINITE, takes_out=False)
+multiply = of_two("multiply", binary.MULTIPLY)
+floor_divide = of_two("floor_divide", binary.FLOOR_DIVIDE)
+remainder = mod = of_two("remainder", binary.REMAINDER)
+maximum = of_two("maximum", binary.MAXIMUM)
+minimum = of_two("minimum", binary.MINIMUM)
+max = reducing("max", reductions.Max, takes_out=False)
+min = reducing("min", reductions.Min, takes_out=False)
+all = reducing("all", reductions.All)
+any = reducing("any", reductions.Any)
+logsumexp = reducing("logsumexp", reductions.LogSumExp)
 
 
 def _times(y: Any, alpha: float, like: Tensor) -> Tensor:
@@ -125,6 +50,7 @@ def _times(y: Any, alpha: float, like: Tensor) -> Tensor:
 
 
 @method
+@aliased
 @with_out
 def add(x: Tensor, y: Tensor, name: str | None = None, *, alpha: float = 1) -> Tensor:
     return run(binary.ADD, x, _times(y, alpha, x))
@@ -136,6 +62,7 @@ def add_(x: Tensor, y: Tensor, name: str | None = None, *, alpha: float = 1) -> 
 
 
 @method
+@aliased
 @with_out
 def subtract(x: Tensor, y: Tensor, name: str | None = None, *, alpha: float = 1) -> Tensor:
     return run(binary.SUBTRACT, x, _times(y, alpha, x))
@@ -147,6 +74,7 @@ def subtract_(x: Tensor, y: Tensor, name: str | None = None, *, alpha: float = 1
 
 
 @method
+@aliased
 @with_out
 def divide(
     x: Tensor, y: Tensor, name: str | None = None, *, rounding_mode: str | None = None
@@ -166,6 +94,7 @@ def divide_(
 
 
 @method
+@aliased
 @with_out
 def pow(x: Tensor, y: Any, name: str | None = None) -> Tensor:
     return run(binary.POWER, x, y) if isinstance(y, Tensor) else run(unary.Pow(number(y)), x)
@@ -212,13 +141,6 @@ def neg(x: Tensor, name: str | None = None) -> Tensor:
     return scale(x, -1.0)
 
 
-@method
-@with_out
-def round(x: Tensor, decimals: int = 0, name: str | None = None) -> Tensor:
-    refuse("round", decimals=decimals or None)
-    return run(unary.ROUND, x)
-
-
 def _clip_op(x: Tensor, low: Any, high: Any) -> Op:
     dtype = x._array.dtype
     lowest, highest = (
@@ -230,6 +152,7 @@ def _clip_op(x: Tensor, low: Any, high: Any) -> Op:
 
 
 @method
+@aliased
 @with_out
 def clip(x: Tensor, min: Any = None, max: Any = None, name: str | None = None) -> Tensor:
     return run(_clip_op(x, min, max), x)
@@ -241,29 +164,50 @@ def clip_(x: Tensor, min: Any = None, max: Any = None, name: str | None = None) 
 
 
 @method
-def isclose(
-    x: Tensor,
-    y: Tensor,
-    rtol: float = 1e-05,
-    atol: float = 1e-08,
-    equal_nan: bool = False,
-    name: str | None = None,
-) -> Tensor:
-    return run(binary.IsClose(rtol, atol, equal_nan), x, y)
+def mm(input: Tensor, mat2: Tensor, name: str | None = None) -> Tensor:
+    return run(products.Matmul(), input, mat2)
 
 
 @method
-def allclose(
-    x: Tensor,
-    y: Tensor,
-    rtol: float = 1e-05,
-    atol: float = 1e-08,
-    equal_nan: bool = False,
-    name: str | None = None,
-) -> Tensor:
-    return run(reductions.All(), isclose(x, y, rtol, atol, equal_nan))
+@aliased
+@with_out
+def outer(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
+    return reshape(x, [-1, 1]) * reshape(y, [1, -1])
 
 
 @method
-def equal_all(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
-    return run(reductions.All(), equal(x, y)) if x.shape == y.shape else full([], False)
+@aliased
+@with_out
+def sum(
+    x: Tensor,
+    axis: Axes = None,
+    dtype: DTypeLike = None,
+    keepdim: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    return run(
+        reductions.Sum(integers(axis), keepdim, None if dtype is None else numpy_dtype(dtype)), x
+    )
+
+
+@method
+@aliased
+def prod(
+    x: Tensor,
+    axis: Axes = None,
+    keepdim: bool = False,
+    dtype: DTypeLike = None,
+    out: Tensor | None = None,
+    name: str | None = None,
+) -> Tensor:
+    return deliver(run(reductions.Prod(integers(axis), keepdim), as_dtype(x, dtype)), out)
+
+
+@method
+@aliased
+@with_out
+def cumsum(
+    x: Tensor, axis: int | None = None, dtype: DTypeLike = None, name: str | None = None
+) -> Tensor:
+    x = as_dtype(x, "int64" if dtype is None and x._array.dtype not in FLOATS else dtype)
+    return run(reductions.CumSum(axis), x)

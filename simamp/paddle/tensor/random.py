@@ -12,13 +12,15 @@ from simamp.framework.arguments import (
     with_placement,
 )
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
+from simamp.framework.keyword_aliases import aliased
 from simamp.framework.runtime import current_machine, is_static
 from simamp.framework.tensor import Tensor, method, run
 from simamp.ops import random as ops
 from simamp.paddle.tensor.creation import full_like
 
 __all__ = [
-    "bernoulli", "normal", "rand", "randint", "randn", "randperm", "standard_normal", "uniform",
+    "bernoulli", "gaussian", "normal", "normal_", "rand", "randint", "randn", "randperm",
+    "standard_normal", "uniform", "uniform_",
 ]  # fmt: skip
 
 
@@ -47,6 +49,7 @@ def uniform(
     )
 
 
+@aliased
 @with_placement
 @with_out
 def rand(shape: Any, dtype: DTypeLike = None, name: str | None = None) -> Tensor:
@@ -59,6 +62,7 @@ def gaussian(
     return run(ops.Gaussian(integers(shape), dtype_or_default(dtype), stream(seed), mean, std))
 
 
+@aliased
 @with_placement
 @with_out
 def randn(shape: Any, dtype: DTypeLike = None, name: str | None = None) -> Tensor:
@@ -71,6 +75,7 @@ def standard_normal(shape: Any, dtype: DTypeLike = None, name: str | None = None
     return gaussian(shape, dtype=dtype)
 
 
+@aliased
 @with_out
 def normal(mean: Any = 0.0, std: Any = 1.0, shape: Any = None, name: str | None = None) -> Tensor:
     for given in (mean, std):

@@ -3,6 +3,11 @@
 from simamp.framework.lacking import absent_class
 from simamp.paddle.incubate.nn import functional as functional
 
+__all__ = [
+    "FusedFeedForward", "FusedLinear", "FusedMultiHeadAttention", "FusedTransformerEncoderLayer",
+    "functional",
+]  # fmt: skip
+
 FusedFeedForward = absent_class("incubate.nn.FusedFeedForward")
 FusedLinear = absent_class("incubate.nn.FusedLinear")
 FusedMultiHeadAttention = absent_class("incubate.nn.FusedMultiHeadAttention")

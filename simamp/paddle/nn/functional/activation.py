@@ -5,8 +5,7 @@ from simamp.framework.dtypes import DTypeLike
 from simamp.framework.tensor import Tensor, run
 from simamp.ops import activations as ops
 from simamp.ops.softmax import LogSoftmax, Softmax
-from simamp.paddle.tensor.creation import cast
-from simamp.paddle.tensor.math import sigmoid, tanh
+from simamp.paddle.tensor import cast, sigmoid, tanh
 
 __all__ = [
     "elu", "gelu", "hardsigmoid", "hardswish", "leaky_relu", "log_softmax", "relu", "relu6",

@@ -6,7 +6,7 @@ from simamp.framework.dtypes import DTypeLike
 from simamp.framework.lacking import refuse
 from simamp.framework.tensor import Tensor
 from simamp.paddle.autograd import no_grad
-from simamp.paddle.base.framework import get_default_dtype, in_dynamic_mode
+from simamp.paddle.framework import get_default_dtype, in_dynamic_mode
 from simamp.paddle.nn import functional as F
 from simamp.paddle.nn.initializer import Assign
 from simamp.paddle.nn.layer.layers import Layer

@@ -6,7 +6,7 @@ from typing import Any
 from simamp.framework.arguments import pair
 from simamp.framework.dtypes import DTypeLike
 from simamp.framework.tensor import Tensor
-from simamp.paddle.base.framework import get_default_dtype
+from simamp.paddle.framework import get_default_dtype
 from simamp.paddle.nn import functional as F
 from simamp.paddle.nn.initializer import Normal
 from simamp.paddle.nn.layer.layers import Layer

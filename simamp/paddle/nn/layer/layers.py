@@ -15,7 +15,6 @@ from simamp.framework.tensor import Tensor
 from simamp.paddle.autograd import no_grad
 from simamp.paddle.base.layer_helper_base import LayerHelperBase
 from simamp.paddle.nn.layer.tree import Tree, dotted
-from simamp.paddle.tensor.creation import astype
 
 _WORD_BREAK = re.compile(r"(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])")
 Hook = Callable[..., Any]
@@ -246,7 +245,7 @@ def _convert(tensor: Tensor, device: Any, dtype: DTypeLike) -> None:
         if dtype is not None and numpy_dtype(dtype) != each._array.dtype:
             with no_grad(), machine.scope(phase="init", layer=tensor._name):
                 if builder is None:
-                    each._rebind(astype(each, dtype)._array)
+                    each._rebind(each.astype(dtype)._array)
                 else:
                     builder.recast(each, numpy_dtype(dtype))
         if device is not None:

@@ -9,8 +9,8 @@ from simamp.framework.keyword_aliases import also_taking
 from simamp.framework.lacking import lacks
 from simamp.framework.runtime import current_machine, warn
 from simamp.framework.tensor import Tensor
-from simamp.paddle.base.framework import get_default_dtype
 from simamp.paddle.base.param_attr import ParamAttr
+from simamp.paddle.framework import get_default_dtype
 from simamp.paddle.nn import functional as F
 from simamp.paddle.nn.initializer import Constant
 from simamp.paddle.nn.layer.layers import Layer

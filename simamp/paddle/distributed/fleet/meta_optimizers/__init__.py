@@ -1,3 +1,8 @@
-"""Paddle's import paths for the sharding optimizers."""
+"""Optimizers that wrap another."""
 
-from simamp.paddle.distributed.fleet.meta_optimizers.dygraph_optimizer import *
+from simamp.paddle.distributed.fleet.meta_optimizers.dygraph_optimizer import (
+    DygraphShardingOptimizer,
+    HybridParallelOptimizer,
+)
+
+__all__ = ["HybridParallelOptimizer"]

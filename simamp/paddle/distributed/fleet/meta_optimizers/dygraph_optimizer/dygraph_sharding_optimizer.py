@@ -1,8 +1,79 @@
-"""Paddle's import path for the sharding optimizers."""
+"""Sharding: each rank keeps the optimizer state of some parameters, and updates only those."""
 
-from simamp.paddle.distributed.sharding_optimizer import (
-    DygraphShardingOptimizer,
-    DygraphShardingOptimizerV2,
-)
+from typing import Any
+
+from simamp.framework.gradients import with_gradients
+from simamp.framework.lacking import absent_class
+from simamp.framework.runtime import current_machine
+from simamp.framework.tensor import Tensor
+from simamp.paddle import tensor as T
+from simamp.paddle.autograd import no_grad
+from simamp.paddle.base.core import is_compiled_with_cuda
+from simamp.paddle.distributed.communication import ReduceOp, broadcast, reduce
+from simamp.paddle.distributed.parallel import get_rank, get_world_size
 
 __all__ = ["DygraphShardingOptimizer", "DygraphShardingOptimizerV2"]
+
+
+DygraphShardingOptimizerV2 = absent_class("distributed.fleet.DygraphShardingOptimizerV2")
+
+
+class AroundOptimizer:
+    """An optimizer that hands what it does not define to the one inside."""
+
+    _inner_opt: Any
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(vars(self).get("_inner_opt"), name)
+
+    def step(self) -> None:
+        raise NotImplementedError
+
+    def minimize(self, loss: Tensor, *args: Any, **kwargs: Any) -> tuple[list[Any], Any]:
+        self.step()
+        return [], with_gradients(self._parameter_list)
+
+
+class DygraphShardingOptimizer(AroundOptimizer):
+    def __init__(self, optimizer: Any, hcg: Any) -> None:
+        if isinstance(optimizer._parameter_list[0], dict):
+            raise TypeError(
+                "Do not support param_groups now, "
+                "please set optimizer._parameter_list as a list of Parameter"
+            )
+        self._inner_opt, self._hcg, self._parameter_list = optimizer, hcg, optimizer._parameter_list
+        self._rank2params: dict[int, list[Any]] = {rank: [] for rank in range(get_world_size())}
+        for parameter in sorted(self._parameter_list, key=lambda p: -p.size):
+            min(self._rank2params.values(), key=lambda held: sum(p.size for p in held)).append(
+                parameter
+            )
+        self._param2rank = {p.name: rank for rank, held in self._rank2params.items() for p in held}
+        own = [p for p in self._parameter_list if self._param2rank[p.name] == get_rank()]
+        optimizer._parameter_list = optimizer._param_groups = own
+
+    def reduce_gradients(self, parameter_list: list[Any], hcg: Any) -> None:
+        """Average each gradient onto its owner, in its own dtype."""
+        for parameter in parameter_list:
+            if parameter.stop_gradient:
+                continue
+            with no_grad(), current_machine().scope(phase="optimizer", layer=parameter.name):
+                if not with_gradients([parameter]):
+                    parameter.grad = T.zeros_like(parameter)
+                ((_, gradient),) = with_gradients([parameter])
+                if is_compiled_with_cuda():
+                    reduce(gradient, self._param2rank[parameter.name], ReduceOp.AVG)
+                else:
+                    reduce(gradient.scale_(1 / get_world_size()), self._param2rank[parameter.name])
+
+    def step(self) -> None:
+        machine = current_machine()
+        inner = self._inner_opt
+        inner.apply_gradients(with_gradients(inner._parameter_list))
+        for parameter in self._parameter_list:
+            with machine.scope(phase="optimizer", layer=parameter.name):
+                broadcast(parameter, self._param2rank[parameter.name])
+        machine.advance_step()
+
+    def clear_grad(self, set_to_zero: bool = True) -> None:
+        for parameter in self._parameter_list:
+            parameter.clear_gradient(set_to_zero)

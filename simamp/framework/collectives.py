@@ -1,0 +1,34 @@
+"""Exchanging tensors among all the ranks. Each call has finished when it returns."""
+
+from simamp.arithmetic.formats import Array
+from simamp.engine.execute import execute
+from simamp.framework.lacking import lacks
+from simamp.framework.runtime import current_machine, is_static
+from simamp.framework.tensor import Op, Tensor
+
+
+class Joined:
+    """Whether the ranks have been told to work together."""
+
+    is_initialized = False
+
+
+class Task:
+    def wait(self) -> None:
+        """The call has already finished."""
+
+
+def from_all(call: str, tensor: Tensor, *peers: int) -> list[Array]:
+    if is_static():
+        lacks("collective calls in static programs")
+    ranks = current_machine().ranks
+    if not all(0 <= peer < ranks for peer in peers):
+        raise ValueError(f"{call}: there are only {ranks} ranks.")
+    array = tensor._array
+    return current_machine().exchange(f"{call} of {array.dtype}{list(array.shape)}", array)
+
+
+def combined(op: Op, tensor: Tensor, parts: list[Array]) -> Array:
+    (result,) = execute(current_machine(), tensor._place, op, tuple(parts))
+    assert result is not None
+    return result

@@ -1,0 +1,50 @@
+"""Factories for Paddle's functions that only run one op. Each becomes a method of Tensor too."""
+
+from simamp.framework.arguments import Axes, TensorFunction, integers, named, operand, with_out
+from simamp.framework.keyword_aliases import aliased
+from simamp.framework.tensor import Op, Tensor, method, run
+from simamp.ops import reductions
+
+_NEVER_IN_PLACE = ("erf", "expm1", "isfinite", "isinf", "isnan", "maximum", "minimum", "sign")
+
+
+def of_one(name: str, op: Op, *, takes_out: bool = True) -> TensorFunction:
+    """The function and method `name`, and the in-place method `name_`."""
+
+    def function(x: Tensor, name: str | None = None) -> Tensor:
+        return run(op, x)
+
+    def in_place(x: Tensor, name: str | None = None) -> Tensor:
+        return run.in_place(op, x)
+
+    if name not in _NEVER_IN_PLACE:
+        method(named(f"{name}_", in_place))
+    return _published(name, function, takes_out)
+
+
+def of_two(name: str, op: Op) -> TensorFunction:
+    def function(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
+        return run(op, x, operand(y, x))
+
+    def in_place(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
+        return run.in_place(op, x, operand(y, x))
+
+    if name not in _NEVER_IN_PLACE:
+        method(named(f"{name}_", in_place))
+    return _published(name, function, takes_out=True)
+
+
+def reducing(
+    name: str, op: type[reductions.Reduction], *, takes_out: bool = True
+) -> TensorFunction:
+    def function(
+        x: Tensor, axis: Axes = None, keepdim: bool = False, name: str | None = None
+    ) -> Tensor:
+        return run(op(integers(axis), keepdim), x)
+
+    return _published(name, function, takes_out)
+
+
+def _published(name: str, function: TensorFunction, takes_out: bool) -> TensorFunction:
+    function = named(name, function)
+    return method(aliased(with_out(function) if takes_out else function))

@@ -1,0 +1,99 @@
+"""Eager mode as a block, and turning the tape off and on."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from simamp.framework.gradients import Tensors, partial_gradients
+from simamp.framework.graph.builder import builder
+from simamp.framework.lacking import refuse
+from simamp.framework.places import device_at
+from simamp.framework.runtime import EAGER, Tracer, current_machine, grad_mode, on_place
+from simamp.framework.tensor import Tensor
+from simamp.paddle.base import unique_name
+from simamp.paddle.base.framework import _dygraph_guard
+
+__all__ = [
+    "disable_dygraph", "enable_dygraph", "enable_grad", "grad", "guard", "is_grad_enabled",
+    "no_grad", "no_grad_", "set_grad_enabled",
+]  # fmt: skip
+
+
+@contextmanager
+def guard(place: Any = None) -> Iterator[None]:
+    """Run eagerly on `place`, with AMP off and names counted afresh."""
+    with (
+        current_machine().in_mode(EAGER),
+        unique_name.guard(),
+        _dygraph_guard(Tracer()),
+        on_place(place),
+    ):
+        yield
+
+
+def disable_dygraph() -> None:
+    current_machine().mode = builder()
+
+
+def enable_dygraph(place: Any = None) -> None:
+    machine = current_machine()
+    machine.mode, machine.place = EAGER, device_at(place)
+
+
+def no_grad(func: Callable[..., Any] | None = None) -> Any:
+    """A context manager, or a decorator with or without parentheses."""
+    return grad_mode(False) if func is None else grad_mode(False)(func)
+
+
+no_grad_ = no_grad
+
+
+def enable_grad() -> Any:
+    return grad_mode(True)
+
+
+class set_grad_enabled:
+    """Takes effect at once. As a context manager, it restores the mode afterwards."""
+
+    def __init__(self, mode: bool) -> None:
+        self._machine = current_machine()
+        self._before, self._machine.grad_enabled = self._machine.grad_enabled, mode
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *exception: object) -> None:
+        self._machine.grad_enabled = self._before
+
+
+def is_grad_enabled() -> bool:
+    return current_machine().grad_enabled
+
+
+def grad(
+    outputs: Tensors,
+    inputs: Tensors,
+    grad_outputs: Any = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    only_inputs: bool = True,
+    allow_unused: bool = False,
+    no_grad_vars: Any = None,
+    *,
+    dump_backward_graph_path: str | None = None,
+) -> list[Tensor | None]:
+    refuse(
+        "grad",
+        create_graph=create_graph,
+        only_inputs=not only_inputs,
+        no_grad_vars=no_grad_vars,
+        dump_backward_graph_path=dump_backward_graph_path,
+    )
+    gradients = partial_gradients(outputs, inputs, grad_outputs, bool(retain_graph))
+    for position, gradient in enumerate(gradients):
+        if gradient is None and not allow_unused:
+            raise ValueError(
+                f"(InvalidArgument) The {position}-th input does not appear in the backward graph. "
+                "Set allow_unused=True to get None for it."
+            )
+    return gradients

@@ -1,0 +1,108 @@
+"""Tensor's operators and conversions. With a number, each runs the op that Paddle's does."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from simamp.arithmetic.formats import BOOL, FLOATS
+from simamp.framework.arguments import as_dtype, number, operand
+from simamp.framework.dtypes import DTypeLike
+from simamp.framework.runtime import current_machine, is_static
+from simamp.framework.tensor import Op, Tensor, method, run
+from simamp.ops import binary, unary
+from simamp.paddle.tensor import abs, bitwise_not, cast, matmul, neg
+
+__all__: list[str] = []
+
+
+#: The op that takes the number as an attribute, or None if it must become a tensor.
+WithNumber = Callable[[Any], Op | None]
+
+
+def _operator(
+    op: Op, with_number: WithNumber = lambda c: None, *, reflected: bool = False
+) -> Callable[[Tensor, Any], Tensor]:
+    def operator(self: Tensor, other: Any) -> Tensor:
+        if isinstance(other, int | float | np.number | np.bool_):
+            other = number(other)
+            self = _able_to_meet(self, other, op)
+            if (direct := with_number(other)) is not None:
+                return run(direct, self)
+        elif not isinstance(other, Tensor | np.ndarray | list | tuple):
+            return NotImplemented
+        other = operand(other, self)
+        return run(op, other, self) if reflected else run(op, self, other)
+
+    return operator
+
+
+def _able_to_meet(x: Tensor, value: float, op: Op) -> Tensor:
+    """A number never changes a float tensor's dtype, but it may widen another's."""
+    dtype = x._array.dtype
+    if dtype in FLOATS:
+        return x
+    if isinstance(value, float) or op is binary.DIVIDE:
+        return cast(x, "float32")
+    return cast(x, "int64") if dtype == BOOL and not isinstance(value, bool) else x
+
+
+def _divided_by(divisor: float) -> Op:
+    if is_static() or current_machine().device.paddle.place.type == "xpu":
+        with np.errstate(divide="ignore"):
+            return unary.Scale(float(1 / np.float32(divisor)))
+    return unary.DivScale(divisor)
+
+
+def _raised_to(exponent: float) -> Op | None:
+    return None if is_static() else unary.Pow(exponent)
+
+
+_OPERATORS: dict[str, Any] = {
+    "add": _operator(binary.ADD, lambda c: unary.Scale(1, c)),
+    "radd": _operator(binary.ADD, lambda c: unary.Scale(1, c)),
+    "sub": _operator(binary.SUBTRACT, lambda c: unary.Scale(1, -c)),
+    "rsub": _operator(binary.SUBTRACT, lambda c: unary.Scale(-1, c), reflected=True),
+    "mul": _operator(binary.MULTIPLY, unary.Scale),
+    "rmul": _operator(binary.MULTIPLY, unary.Scale),
+    "truediv": _operator(binary.DIVIDE, _divided_by),
+    "rtruediv": _operator(binary.DIVIDE, reflected=True),
+    "floordiv": _operator(binary.FLOOR_DIVIDE),
+    "rfloordiv": _operator(binary.FLOOR_DIVIDE, reflected=True),
+    "mod": _operator(binary.REMAINDER),
+    "rmod": _operator(binary.REMAINDER, reflected=True),
+    "pow": _operator(binary.POWER, _raised_to),
+    "rpow": _operator(binary.POWER, reflected=True),
+    "eq": _operator(binary.EQUAL),
+    "ne": _operator(binary.NOT_EQUAL),
+    "lt": _operator(binary.LESS),
+    "le": _operator(binary.LESS_EQUAL),
+    "gt": _operator(binary.GREATER),
+    "ge": _operator(binary.GREATER_EQUAL),
+    "and": _operator(binary.BITWISE_AND),
+    "or": _operator(binary.BITWISE_OR),
+    "xor": _operator(binary.BITWISE_XOR),
+    "matmul": lambda self, other: matmul(self, operand(other, self)),
+    "rmatmul": lambda self, other: matmul(operand(other, self), self),
+    "neg": neg,
+    "abs": abs,
+    "invert": bitwise_not,
+}
+for _name, _function in _OPERATORS.items():
+    setattr(Tensor, f"__{_name}__", _function)
+
+
+@method
+def astype(self: Tensor, dtype: DTypeLike) -> Tensor:
+    return as_dtype(self, dtype)
+
+
+def _add_conversion(name: str, dtype: str) -> None:
+    setattr(Tensor, name, lambda self: as_dtype(self, dtype))
+
+
+for _name, _dtype in {
+    "float": "float32", "half": "float16", "bfloat16": "bfloat16", "double": "float64",
+    "int": "int32", "long": "int64", "bool": "bool",
+}.items():  # fmt: skip
+    _add_conversion(_name, _dtype)

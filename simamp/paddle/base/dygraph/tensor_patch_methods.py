@@ -1,0 +1,83 @@
+"""The methods of Tensor that move it, or concern its gradient."""
+
+from typing import Any
+
+from simamp.arithmetic.formats import Array
+from simamp.framework.arguments import as_dtype
+from simamp.framework.dtypes import numpy_dtype
+from simamp.framework.gradients import clear_gradient, run_backward
+from simamp.framework.lacking import refuse
+from simamp.framework.places import Place, device_at
+from simamp.framework.tensor import Tensor, method, moved
+
+__all__: list[str] = []
+
+
+@method
+def backward(
+    self: Tensor,
+    grad_tensor: Tensor | None = None,
+    retain_graph: bool = False,
+    *,
+    dump_backward_graph_path: str | None = None,
+) -> None:
+    refuse("Tensor.backward", dump_backward_graph_path=dump_backward_graph_path)
+    run_backward(self, grad_tensor, retain_graph)
+
+
+@method
+def clear_grad(self: Tensor) -> None:
+    clear_gradient(self)
+
+
+@method
+def gradient(self: Tensor) -> Array | None:
+    return None if self._grad is None else self._grad.numpy()
+
+
+@method
+def contiguous(x: Tensor) -> Tensor:
+    return x
+
+
+@method
+def copy_(self: Tensor, other: Tensor, blocking: bool = True) -> Tensor:
+    self.set_value(other)
+    return self
+
+
+@method
+def cpu(self: Tensor) -> Tensor:
+    return moved(self, device_at("cpu"))
+
+
+@method
+def cuda(self: Tensor, device_id: int | None = None, blocking: bool = True) -> Tensor:
+    return moved(self, device_at(f"gpu:{device_id or 0}"))
+
+
+@method
+def to(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+    """Takes a device, a dtype or both, or another tensor whose device and dtype to take."""
+    device, dtype = kwargs.pop("device", None), kwargs.pop("dtype", None)
+    for argument in (*args, kwargs.pop("other", None)):
+        if isinstance(argument, Tensor):
+            device, dtype = argument.place, argument.dtype
+        elif isinstance(argument, Place) or (
+            isinstance(argument, str) and not _names_dtype(argument)
+        ):
+            device = argument
+        elif not isinstance(argument, bool | None):
+            dtype = argument
+    if unknown := kwargs.keys() - {"blocking", "non_blocking"}:
+        raise TypeError(f"to() got an unexpected keyword argument {unknown.pop()!r}")
+    result = self if dtype is None else as_dtype(self, dtype)
+    return result if device is None else moved(result, device_at(device))
+
+
+def _names_dtype(text: str) -> bool:
+    try:
+        numpy_dtype(text)
+    except TypeError:
+        return False
+    return True

@@ -1,0 +1,15 @@
+"""How the ranks share the work."""
+
+from typing import Any
+
+__all__ = ["DistributedStrategy"]
+
+
+class DistributedStrategy:
+    """Setting anything else fails, since it would have no effect."""
+
+    __slots__ = ("find_unused_parameters", "hybrid_configs")
+
+    def __init__(self) -> None:
+        self.hybrid_configs: dict[str, Any] = {}
+        self.find_unused_parameters = False

@@ -1,0 +1,15 @@
+"""Wrapping a model for fleet."""
+
+from typing import Any
+
+from simamp.paddle.distributed.fleet.fleet import get_hybrid_communicate_group, is_sharded
+from simamp.paddle.distributed.parallel import DataParallel, Wrapper, get_world_size
+
+__all__ = ["distributed_model"]
+
+
+def distributed_model(model: Any) -> Any:
+    if get_world_size() == 1:
+        return model
+    unused = get_hybrid_communicate_group().strategy.find_unused_parameters
+    return Wrapper(model) if is_sharded() else DataParallel(model, find_unused_parameters=unused)

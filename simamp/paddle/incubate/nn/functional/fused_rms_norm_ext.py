@@ -1,0 +1,12 @@
+"""RMS normalization, which also gives the inverse deviation."""
+
+from simamp.framework.tensor import Tensor
+from simamp.paddle.nn.functional import rms_norm
+
+__all__ = ["fused_rms_norm_ext"]
+
+
+def fused_rms_norm_ext(
+    x: Tensor, scale: Tensor, epsilon: float = 1e-05, name: str | None = None
+) -> tuple[Tensor, Tensor]:
+    return rms_norm(x, x.shape[-1], scale, epsilon)

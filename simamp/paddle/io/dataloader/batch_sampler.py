@@ -1,0 +1,77 @@
+"""Samplers of whole batches."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from simamp.arithmetic.random import Stream
+from simamp.framework.batching import batches
+from simamp.framework.runtime import current_machine
+from simamp.paddle.io.dataloader.sampler import RandomSampler, Sampler, SequenceSampler
+
+__all__ = ["BatchSampler", "DistributedBatchSampler"]
+
+
+class BatchSampler(Sampler):
+    def __init__(
+        self,
+        dataset: Any = None,
+        sampler: Any = None,
+        shuffle: bool = False,
+        batch_size: int = 1,
+        drop_last: bool = False,
+    ) -> None:
+        assert (dataset is None) != (sampler is None), "either dataset or sampler should be set"
+        assert batch_size > 0, f"batch_size should be a positive integer, but got {batch_size}"
+        self.sampler = (
+            sampler if dataset is None else (RandomSampler if shuffle else SequenceSampler)(dataset)
+        )
+        self.batch_size, self.drop_last = batch_size, drop_last
+
+    def __iter__(self) -> Iterator[list[int]]:
+        return batches(self.sampler, self.batch_size, self.drop_last)
+
+    def __len__(self) -> int:
+        return (
+            len(self.sampler) + (0 if self.drop_last else self.batch_size - 1)
+        ) // self.batch_size
+
+
+class DistributedBatchSampler(BatchSampler):
+    """Deals whole batches to the ranks in turn, and shares out what is left evenly."""
+
+    def __init__(
+        self,
+        dataset: Any,
+        batch_size: int,
+        num_replicas: int | None = None,
+        rank: int | None = None,
+        shuffle: bool = False,
+        drop_last: bool = False,
+    ) -> None:
+        machine = current_machine()
+        self.dataset, self.batch_size, self.shuffle, self.drop_last = (
+            dataset,
+            batch_size,
+            shuffle,
+            drop_last,
+        )
+        self.nranks, self.local_rank = (
+            num_replicas or machine.ranks,
+            machine.key.rank if rank is None else rank,
+        )
+        self.num_samples, self.epoch = -(-len(dataset) // self.nranks), 0
+        self.sampler = range(self.num_samples)
+
+    def set_epoch(self, epoch: int) -> None:
+        self.epoch = epoch
+
+    def __iter__(self) -> Iterator[list[int]]:
+        indices = [index % len(self.dataset) for index in range(self.num_samples * self.nranks)]
+        if self.shuffle:  # By the epoch alone, so that all the ranks agree.
+            indices = [indices[index] for index in Stream(self.epoch, -2).permutation(len(indices))]
+            self.epoch += 1
+        own = []
+        for dealt in batches(indices, self.batch_size * self.nranks, drop_last=False):
+            share = len(dealt) // self.nranks
+            own += dealt[self.local_rank * share : (self.local_rank + 1) * share]
+        return batches(own, self.batch_size, self.drop_last)

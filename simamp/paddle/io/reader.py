@@ -1,0 +1,113 @@
+"""The data loader. It loads in this process, in the order that Paddle's workers deliver."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from simamp.framework.batching import batches
+from simamp.framework.lacking import refuse
+from simamp.paddle.io.dataloader.batch_sampler import BatchSampler
+from simamp.paddle.io.dataloader.collate import default_collate_fn
+from simamp.paddle.io.dataloader.dataset import IterableDataset
+from simamp.paddle.tensor import to_tensor
+
+__all__ = ["DataLoader"]
+
+
+def _as_tensors(batch: Any, place: Any) -> Any:
+    if isinstance(batch, np.ndarray):
+        return to_tensor(batch, place=place)
+    if isinstance(batch, Mapping):
+        return {key: _as_tensors(value, place) for key, value in batch.items()}
+    return (
+        [_as_tensors(item, place) for item in batch] if isinstance(batch, list | tuple) else batch
+    )
+
+
+class DataLoader:
+    def __init__(
+        self,
+        dataset: Any,
+        feed_list: Any = None,
+        places: Any = None,
+        return_list: bool = True,
+        batch_sampler: Any = None,
+        batch_size: int | None = 1,
+        shuffle: bool = False,
+        drop_last: bool = False,
+        collate_fn: Callable[[list[Any]], Any] | None = None,
+        num_workers: int = 0,
+        use_buffer_reader: bool = True,
+        reader_buffer_size: int = 2,
+        prefetch_factor: int = 2,
+        use_shared_memory: bool = True,
+        timeout: int = 0,
+        worker_init_fn: Any = None,
+        persistent_workers: bool = False,
+    ) -> None:
+        refuse("io.DataLoader", feed_list=feed_list, return_list=not return_list)
+        self.dataset, self.batch_size, self.drop_last = dataset, batch_size, drop_last
+        self.collate_fn, self.batch_sampler = collate_fn, batch_sampler
+        self._place = places[0] if isinstance(places, list | tuple) else places
+        if isinstance(dataset, IterableDataset):
+            if shuffle or batch_sampler is not None:
+                raise ValueError("IterableDataset takes neither shuffle nor a batch_sampler.")
+        elif batch_sampler is None and batch_size is not None:
+            self.batch_sampler = BatchSampler(dataset, None, shuffle, batch_size, drop_last)
+
+    def __len__(self) -> int:
+        if isinstance(self.dataset, IterableDataset):
+            raise ValueError("length of IterableDataset not supported")
+        return len(self.dataset if self.batch_sampler is None else self.batch_sampler)
+
+    def __iter__(self) -> Iterator[Any]:
+        return (_as_tensors(batch, self._place) for batch in self._batches())
+
+    __call__ = __iter__
+
+    def _batches(self) -> Iterable[Any]:
+        collate = self.collate_fn or default_collate_fn
+        if self.batch_sampler is not None:
+            return (
+                collate([self.dataset[index] for index in batch]) for batch in self.batch_sampler
+            )
+        streamed = isinstance(self.dataset, IterableDataset)
+        samples = self.dataset if streamed else (self.dataset[index] for index in range(len(self)))
+        if self.batch_size is None:
+            return samples if self.collate_fn is None else map(collate, samples)
+        return map(collate, batches(samples, self.batch_size, self.drop_last))
+
+    @staticmethod
+    def from_generator(
+        feed_list: Any = None,
+        capacity: int | None = None,
+        use_double_buffer: bool = True,
+        iterable: bool = True,
+        return_list: bool = False,
+        use_multiprocess: bool = False,
+        drop_last: bool = True,
+    ) -> "GeneratorLoader":
+        refuse("io.DataLoader.from_generator", feed_list=feed_list, iterable=not iterable)
+        return GeneratorLoader()
+
+
+class GeneratorLoader:
+    def set_batch_generator(
+        self, reader: Callable[[], Iterable[Any]], places: Any = None
+    ) -> "GeneratorLoader":
+        self._reader, self._place = (
+            reader,
+            places[0] if isinstance(places, list | tuple) else places,
+        )
+        return self
+
+    def set_sample_list_generator(
+        self, reader: Callable[[], Iterable[Any]], places: Any = None
+    ) -> "GeneratorLoader":
+        return self.set_batch_generator(lambda: map(default_collate_fn, reader()), places)
+
+    def __iter__(self) -> Iterator[Any]:
+        return (_as_tensors(batch, self._place) for batch in self._reader())
+
+    __call__ = __iter__

@@ -1,0 +1,82 @@
+"""Comparisons, logic and bitwise ops."""
+
+from typing import Any
+
+from simamp.framework.arguments import TensorFunction, deliver, named, operand
+from simamp.framework.keyword_aliases import aliased
+from simamp.framework.tensor import Op, Tensor, method, run
+from simamp.framework.wrappers import of_one, of_two
+from simamp.ops import binary, reductions, unary
+from simamp.paddle.tensor.creation import full
+
+__all__ = [
+    "allclose", "bitwise_and", "bitwise_not", "bitwise_or", "bitwise_xor", "eq", "equal",
+    "equal_all", "greater_equal", "greater_than", "is_tensor", "isclose", "less_equal", "less_than",
+    "logical_and", "logical_not", "logical_or", "logical_xor", "not_equal",
+]  # fmt: skip
+
+
+equal = eq = of_two("equal", binary.EQUAL)
+not_equal = of_two("not_equal", binary.NOT_EQUAL)
+less_than = of_two("less_than", binary.LESS)
+less_equal = of_two("less_equal", binary.LESS_EQUAL)
+greater_than = of_two("greater_than", binary.GREATER)
+greater_equal = of_two("greater_equal", binary.GREATER_EQUAL)
+logical_and = of_two("logical_and", binary.LOGICAL_AND)
+logical_or = of_two("logical_or", binary.LOGICAL_OR)
+logical_xor = of_two("logical_xor", binary.LOGICAL_XOR)
+logical_not = of_one("logical_not", unary.LOGICAL_NOT)
+
+
+def _bitwise(name: str, op: Op) -> TensorFunction:
+    def function(
+        x: Tensor, y: Tensor, out: Tensor | None = None, name: str | None = None
+    ) -> Tensor:
+        return deliver(run(op, x, operand(y, x)), out)
+
+    return method(aliased(named(name, function)))
+
+
+bitwise_and = _bitwise("bitwise_and", binary.BITWISE_AND)
+bitwise_or = _bitwise("bitwise_or", binary.BITWISE_OR)
+bitwise_xor = _bitwise("bitwise_xor", binary.BITWISE_XOR)
+
+
+@method
+def bitwise_not(x: Tensor, out: Tensor | None = None, name: str | None = None) -> Tensor:
+    return deliver(run(unary.BITWISE_NOT, x), out)
+
+
+@method
+@aliased
+def isclose(
+    x: Tensor,
+    y: Tensor,
+    rtol: float = 1e-05,
+    atol: float = 1e-08,
+    equal_nan: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    return run(binary.IsClose(rtol, atol, equal_nan), x, y)
+
+
+@method
+def allclose(
+    x: Tensor,
+    y: Tensor,
+    rtol: float = 1e-05,
+    atol: float = 1e-08,
+    equal_nan: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    return run(reductions.All(), isclose(x, y, rtol, atol, equal_nan))
+
+
+@method
+def equal_all(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
+    return run(reductions.All(), equal(x, y)) if x.shape == y.shape else full([], False)
+
+
+@aliased
+def is_tensor(x: Any) -> bool:
+    return isinstance(x, Tensor)

@@ -1,0 +1,36 @@
+"""The elementwise functions that Paddle generates from its op definitions."""
+
+from simamp.framework.arguments import with_out
+from simamp.framework.keyword_aliases import aliased
+from simamp.framework.lacking import refuse
+from simamp.framework.tensor import Tensor, method, run
+from simamp.framework.wrappers import of_one
+from simamp.ops import activations, unary
+
+__all__ = [
+    "abs", "ceil", "cos", "erf", "exp", "expm1", "floor", "reciprocal", "round", "rsqrt", "sigmoid",
+    "sin", "sqrt", "square",
+]  # fmt: skip
+
+
+abs = of_one("abs", unary.ABS)
+ceil = of_one("ceil", unary.CEIL)
+cos = of_one("cos", unary.COS)
+erf = of_one("erf", unary.ERF, takes_out=False)
+exp = of_one("exp", unary.EXP)
+expm1 = of_one("expm1", unary.EXPM1)
+floor = of_one("floor", unary.FLOOR)
+reciprocal = of_one("reciprocal", unary.RECIPROCAL, takes_out=False)
+rsqrt = of_one("rsqrt", unary.RSQRT)
+sigmoid = of_one("sigmoid", activations.SIGMOID)
+sin = of_one("sin", unary.SIN)
+sqrt = of_one("sqrt", unary.SQRT)
+square = of_one("square", unary.SQUARE, takes_out=False)
+
+
+@method
+@aliased
+@with_out
+def round(x: Tensor, decimals: int = 0, name: str | None = None) -> Tensor:
+    refuse("round", decimals=decimals or None)
+    return run(unary.ROUND, x)

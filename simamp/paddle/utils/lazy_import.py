@@ -1,0 +1,15 @@
+"""Importing optional packages."""
+
+from importlib import import_module
+from types import ModuleType
+
+__all__ = ["try_import"]
+
+
+def try_import(module_name: str, err_msg: str | None = None) -> ModuleType:
+    try:
+        return import_module(module_name)
+    except ImportError:
+        raise ImportError(
+            err_msg or f"Failed importing {module_name}. Install it with pip."
+        ) from None
