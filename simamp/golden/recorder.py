@@ -4,6 +4,7 @@ from typing import BinaryIO
 
 from simamp.arithmetic.formats import BY_NAME, FLOAT64, Array
 from simamp.engine.events import Event, InputEvent, Key, LossScaleEvent, OpEvent, WarningEvent
+from simamp.engine.machine import current_machine
 from simamp.golden.format import Header, Line, Value, encode, end_line
 from simamp.golden.tensors import TensorWriter
 from simamp.golden.values import describe, number
@@ -27,6 +28,8 @@ class Recorder:
         line = _line_at(event.key)
         match event:
             case OpEvent():
+                if event.op.recorded_since > current_machine().device.paddle.composition.version:
+                    return
                 line.op, line.dtype, line.why = event.op.label, _NAMES[event.dtype], event.reason
                 if event.fell_back:
                     line.why = "; ".join(

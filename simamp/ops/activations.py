@@ -6,8 +6,8 @@ import numpy as np
 
 from simamp.arithmetic.formats import Array
 from simamp.device import Arithmetic
-from simamp.engine.op import Op, Saved, Shaped, Spec
-from simamp.ops.shapes import Elementwise, same_dtype
+from simamp.engine.op import Op, Saved, Shape, Shaped, Spec
+from simamp.ops.shapes import Elementwise, same_dtype, unbroadcast
 from simamp.ops.unary import unary
 
 _K = math.sqrt(2 / math.pi)
@@ -78,6 +78,43 @@ class LeakyRelu(Elementwise):
         return np.where(saved.x > 0, dy, dy * self.slope)
 
 
+class PRelu(Op):
+    """A leaky relu whose slopes are the second input."""
+
+    name = "prelu"
+    #: There is one slope for "all", for each "channel", or for each "element" of a sample.
+    mode: str = "all"
+    channels_last: bool = False
+
+    def infer(self, x: Shaped, slopes: Shaped) -> Spec:
+        same_dtype(self, x, slopes)
+        if math.prod(slopes.shape) != (needed := math.prod(self._layout(x.shape))):
+            raise self.invalid(
+                f"an input of shape {list(x.shape)} needs {needed} slopes in mode {self.mode!r}, "
+                f"not {list(slopes.shape)}."
+            )
+        return Spec(x.shape, x.dtype)
+
+    def forward(self, on: Arithmetic, x: Array, slopes: Array) -> Array:
+        return np.where(x > 0, x, slopes.reshape(self._layout(x.shape)) * x)
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> tuple[Array, Array]:
+        x, layout = saved.x, self._layout(dy.shape)
+        by_slope = unbroadcast(on, on.round(np.where(x > 0, 0, x * dy)), layout)
+        dx = np.where(x > 0, dy, saved.input(1).reshape(layout) * dy)
+        return dx, by_slope.reshape(saved.shape(1))
+
+    def _layout(self, shape: Shape) -> Shape:
+        """The shape in which the slopes broadcast over the input."""
+        if self.mode == "all":
+            return ()
+        if self.mode == "element" and shape:
+            return shape[1:]
+        if self.mode == "channel" and len(shape) > 1:
+            return shape[-1:] if self.channels_last else (shape[1], *[1] * len(shape[2:]))
+        raise self.invalid(f"an input of shape {list(shape)} has no mode {self.mode!r}.")
+
+
 class Elu(Elementwise):
     name = "elu"
     alpha: float
@@ -101,6 +138,25 @@ class Softplus(Elementwise):
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
         scaled = saved.x * self.beta
         return np.where(scaled > self.threshold, dy, dy / (1 + on.exp(-scaled)))
+
+
+class Mish(Elementwise):
+    """x * tanh(softplus(x))."""
+
+    name = "mish"
+    #: Above it, softplus(x) is taken to be x.
+    threshold: float
+
+    def forward(self, on: Arithmetic, x: Array) -> Array:
+        return x * self._gate(on, x)
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
+        x = saved.x
+        gate, slope = self._gate(on, x), np.where(x > self.threshold, 1, sigmoid(on, x))
+        return dy * (gate + x * (1 - gate * gate) * slope)
+
+    def _gate(self, on: Arithmetic, x: Array) -> Array:
+        return on.tanh(np.where(x > self.threshold, x, on.log(1 + on.exp(x))))
 
 
 class Gelu(Elementwise):

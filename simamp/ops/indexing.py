@@ -154,6 +154,25 @@ class TakeAlongAxis(Pick):
         return x[tuple(grid)]
 
 
+class IndexSample(Pick):
+    """From each row of a matrix, the columns that the same row of the index names."""
+
+    name = "index_sample"
+
+    def infer(self, x: Shaped, index: Shaped) -> Spec:
+        is_index(self, index)
+        has_rank(self, x, 2)
+        has_rank(self, index, 2)
+        if index.shape[0] != x.shape[0]:
+            raise self.invalid(f"x has {x.shape[0]} rows, but the index has {index.shape[0]}.")
+        return Spec(index.shape, x.dtype)
+
+    def pick(self, x: Array, index: Array) -> Array:
+        if np.any((index < 0) | (index >= x.shape[1])):
+            raise self.invalid(f"an index is outside the range [0, {x.shape[1]}).")
+        return np.take_along_axis(x, index, 1)
+
+
 class Embedding(Pick):
     name = "lookup_table_v2"
     phi_name = "embedding"

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from simamp.arithmetic import extrema
-from simamp.arithmetic.formats import BOOL, INT64, Array, DType
+from simamp.arithmetic.formats import BOOL, FLOATS, INT64, Array, DType
 from simamp.arithmetic.rounding import convert, widen
 from simamp.arithmetic.sums import tree_product
 from simamp.device import Arithmetic
@@ -190,6 +190,25 @@ class SquaredL2Norm(Op):
 
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
         return on.round(saved.x * dy.reshape(())) * 2
+
+
+class ClipByNorm(Op):
+    """Scales a tensor down, if need be, until its 2-norm is `max_norm`."""
+
+    name = "clip_by_norm"
+    differentiable = 0
+    max_norm: float
+
+    def infer(self, x: Shaped) -> Spec:
+        if self.max_norm <= 0:
+            raise self.invalid(f"max_norm should be greater than 0, not {self.max_norm}.")
+        if x.dtype not in FLOATS:
+            raise self.invalid(f"the input must hold floats, not {x.dtype}.")
+        return Spec(x.shape, x.dtype)
+
+    def forward(self, on: Arithmetic, x: Array) -> Array:
+        norm, limit = on.sqrt(on.sum((x * x).reshape(-1), (0,))), on.constant(self.max_norm)
+        return x if norm <= limit else x * (limit / norm)
 
 
 class CumSum(Op):
