@@ -7,12 +7,12 @@ from pathlib import Path
 from msgspec import structs
 
 from simamp.cli.jobs import Batch, Result, amp_source_of
-from simamp.device import select_devices
+from simamp.device import Device, select_devices
 from simamp.device.overrides import Overrides, parse_overrides, with_overrides
 from simamp.errors import InputError
 from simamp.golden.diff import first_difference
 from simamp.golden.format import Header, read_header, validate
-from simamp.golden.store import recorded_device, relative
+from simamp.golden.store import device_of_file, recorded_device, relative
 from simamp.runner.job import Job
 
 
@@ -43,14 +43,14 @@ def _selected(options: Namespace, root: Path) -> dict[Path, Header]:
     named = [
         name for spec in options.device for name in spec.split(",") if name.strip().lower() != "all"
     ]
-    devices = {device.name for device in select_devices(options.device)} if named else set()
+    devices = select_devices(options.device) if named else []
     stems = {script.stem for script in options.scripts}
     paths = [
         path
         for path in sorted(options.golden.glob("*/*.jsonl"))
         if not stems or path.parent.name in stems
     ]
-    paths = [path for path in paths if not devices or path.stem.partition("+")[0] in devices]
+    paths = [path for path in paths if not devices or any(_is_of(d, path, root) for d in devices)]
     found = {path: header for path in paths if not (header := read_header(path)).test}
     found = {
         path: header for path, header in found.items() if not scripts or header.script in scripts
@@ -65,7 +65,11 @@ def _selected(options: Namespace, root: Path) -> dict[Path, Header]:
         if all(h.script != name for h in found.values())
     ]
     if named and len(named) == sum(len(spec.split(",")) for spec in options.device):
-        missing += sorted(devices - {header.device for header in found.values()})
+        missing += sorted(
+            device.full_name if device.pinned else device.name
+            for device in devices
+            if not any(_is_of(device, path, root) for path in found)
+        )
     if missing or not found:
         subject = f" of {', '.join(missing)}" if missing else ""
         raise InputError(
@@ -73,6 +77,14 @@ def _selected(options: Namespace, root: Path) -> dict[Path, Header]:
             "Make one with `simamp record SCRIPT --device D`."
         )
     return found
+
+
+def _is_of(device: Device, golden: Path, root: Path) -> bool:
+    """A bare name selects the recordings of every revision."""
+    if golden.stem.partition("+")[0].partition("@")[0] != device.name:
+        return False
+    recorded = device_of_file(golden, root) if device.pinned else None
+    return recorded is None or recorded.revision == device.revision
 
 
 def _job(golden: Path, header: Header, root: Path, overrides: Overrides, amp_source: str) -> Job:

@@ -14,7 +14,7 @@ from simamp.compare.causes import main_event
 from simamp.compare.page import page
 from simamp.compare.repro import save_repro
 from simamp.compare.sides import steps_of
-from simamp.device import Device, select_devices
+from simamp.device import Device, select_devices, told_apart
 from simamp.device.overrides import parse_overrides, with_overrides
 from simamp.errors import InputError
 from simamp.files import replacing
@@ -42,9 +42,8 @@ def main(options: Namespace) -> int:
 
 def _sides(options: Namespace) -> tuple[tuple[str, str], tuple[Device, Device]]:
     """Changes go to the second side, which is the first device again if only one is named."""
-    devices = [
-        device for spec in options.device for device in select_devices([spec])
-    ] or select_devices([])
+    named = [device for spec in options.device for device in select_devices([spec])]
+    devices = told_apart(named) or select_devices([])
     overrides = parse_overrides(options.set)
     changes = [*options.set, *["AMP off"] * options.amp_off]
     if len(devices) > 2 or (len(devices) == 1 and not changes):
@@ -53,8 +52,8 @@ def _sides(options: Namespace) -> tuple[tuple[str, str], tuple[Device, Device]]:
         )
     if options.amp_off:
         overrides["paddle.amp.dtypes"] = []
-    second = devices[-1].name + (f" ({', '.join(changes)})" if changes else "")
-    return (devices[0].name, second), (devices[0], with_overrides(devices[-1], overrides))
+    second = devices[-1].label + (f" ({', '.join(changes)})" if changes else "")
+    return (devices[0].label, second), (devices[0], with_overrides(devices[-1], overrides))
 
 
 def _finite(value: Any) -> Any:

@@ -46,7 +46,7 @@ def _described(device: Device) -> dict[str, Any]:
         "summary": own.summary,
         "origin": device.origin,
     }
-    for key, part in own.parts():
+    for key, part in device.parts():
         half, name = key.split(".")
         described.setdefault(half, {})[name] = {"evidence": part.evidence, "source": part.source}
     for key, value in facts(device).items():
@@ -85,7 +85,7 @@ def _print_one(device: Device) -> None:
         f"{device.descriptor.summary}"
     )
     stated = facts(device)
-    for key, part in device.descriptor.parts():
+    for key, part in device.parts():
         print(f"\n[{key}] {part.evidence}. {part.source}".rstrip())
         for name, value in stated.items():
             if name.startswith(f"{key}."):

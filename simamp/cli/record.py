@@ -21,10 +21,8 @@ def main(options: Namespace) -> int:
     claims: dict[str, tuple[Path, Job]] = {}
     for script in options.scripts:
         for device in devices:
-            job, golden = (
-                new_job(script, device, options, root),
-                options.golden / script.stem / file_name(device),
-            )
+            job, folder = new_job(script, device, options, root), options.golden / script.stem
+            golden = folder / file_name(device, folder, root)
             # Without regard to case, as on some file systems.
             rival = claims.setdefault(str(golden).lower(), (golden, job))[1].header.script
             _require_unclaimed(

@@ -9,11 +9,11 @@ from simamp.runner.launch import Options, launched
 
 def main(options: Namespace) -> int:
     """With several devices, it runs on all and exits as the first failure did."""
-    jobs = [new_job(options.script, device, options) for device in chosen_devices(options)]
+    jobs = {d.label: new_job(options.script, d, options) for d in chosen_devices(options)}
     statuses = []
-    for job in jobs:
+    for label, job in jobs.items():
         if len(jobs) > 1:
-            print(f"== {job.header.device} ==", flush=True)
+            print(f"== {label} ==", flush=True)
         with launched(job, Options(capture=False)) as launch:
             outcome = launch.wait()
         if outcome.problem:

@@ -1,6 +1,7 @@
 """Finding by experiment which descriptor fields make two results differ."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from simamp.arithmetic.formats import FLOAT32, HALVES, Array
@@ -59,19 +60,8 @@ def explain(calls: tuple[Call, Call], devices: tuple[Device, Device]) -> list[Ca
     if first.dtype != second.dtype:
         return _dtype_causes((first, second), devices)
     causes = _arithmetic_causes(first, second, devices)
-    if len(calls[0].events) != len(calls[1].events):
-        unfused = devices[len(calls[1].events) > 1]
-        text = (
-            f"{unfused.name} runs Linear as a matmul and an add, "
-            "so the bias is added apart, in its own dtype"
-        )
-        causes.append(_cause(unfused, "paddle.place.type", text))
-    elif first.op.label != second.op.label:
-        text = (
-            f"{devices[1].name} runs {second.op.label} where {devices[0].name} runs "
-            f"{first.op.label}"
-        )
-        causes.append(_cause(devices[1], "paddle.place.type", text))
+    if len(calls[0].events) != len(calls[1].events) or first.op.label != second.op.label:
+        causes.append(_composition_cause(calls, devices))
     elif not causes and first.op != second.op:
         causes.append(Cause(f"the program gave {first.op.label} other arguments on each device"))
     return causes or [
@@ -86,6 +76,26 @@ def main_event(call: Call) -> OpEvent:
     return next((event for event in call.events if is_product(event.op)), call.event)
 
 
+def _composition_cause(calls: tuple[Call, Call], devices: tuple[Device, Device]) -> Cause:
+    """Why one call of the API became different ops."""
+    ops = [" and ".join(event.op.label for event in call.events) for call in calls]
+    labels = {event.op.label for call in calls for event in call.events}
+    ours, theirs = (device.paddle for device in devices)
+    if ours.backend.fused_linear != theirs.backend.fused_linear and "linear_v2" in labels:
+        unfused = devices[bool(ours.backend.fused_linear)]
+        text = (
+            f"{unfused.label} runs Linear as a matmul and an add, "
+            "so the bias is added apart, in its own dtype"
+        )
+        return _cause(unfused, "paddle.backend.fused_linear", text)
+    text = f"{devices[1].label} runs {ops[1]} where {devices[0].label} runs {ops[0]}"
+    if ours.backend.scalar_division != theirs.backend.scalar_division and "div_scale" in labels:
+        return _cause(devices[1], "paddle.backend.scalar_division", text)
+    if ours.composition.version != theirs.composition.version:
+        return _cause(devices[1], "paddle.composition.version", text)
+    return Cause(text)
+
+
 def _dtype_causes(events: tuple[OpEvent, OpEvent], devices: tuple[Device, Device]) -> list[Cause]:
     """Ask the cast rules again, with the other device's fields in place."""
     low = next((event.dtype for event in events if event.dtype in HALVES), None)
@@ -97,15 +107,15 @@ def _dtype_causes(events: tuple[OpEvent, OpEvent], devices: tuple[Device, Device
             _cause(
                 device,
                 "paddle.amp.dtypes",
-                f"{scope} is off on {device.name}, so it ran in {events[side].dtype}",
+                f"{scope} is off on {device.label}, so it ran in {events[side].dtype}",
             )
         ]
     if low is not None and is_unsupported(device, op, low):
         fields = _needed(device, other, lambda trial: not is_unsupported(trial, op, low))
-        text = f"{device.name} has no {low.name} kernel for {op.label}, so it ran in {FLOAT32}"
+        text = f"{device.label} has no {low.name} kernel for {op.label}, so it ran in {FLOAT32}"
         return [_cause(device, (*fields, "paddle.kernels.table")[0], text)]
     why = events[side].reason or "that is the dtype of its inputs"
-    return [Cause(f"{device.name} ran {op.label} in {events[side].dtype}: {why}")]
+    return [Cause(f"{device.label} ran {op.label} in {events[side].dtype}: {why}")]
 
 
 def _arithmetic_causes(
@@ -113,7 +123,7 @@ def _arithmetic_causes(
 ) -> list[Cause]:
     # An event's device has Paddle's switches applied, unless the op fell back to the host.
     ours, theirs = (
-        device if event.fell_back else event.device
+        device if event.fell_back else replace(event.device, has_namesake=device.has_namesake)
         for device, event in zip(devices, (first, second), strict=True)
     )
 
@@ -153,7 +163,11 @@ def _rerun(op: Op, event: OpEvent, device: Device) -> list[Array] | None:
 def _needed(device: Device, model: Device, agrees: Callable[[Device], bool]) -> list[str]:
     """The fewest fields that `device` must take from `model` to agree with it."""
     own = facts(device)
-    changes = {key: value for key, value in facts(model).items() if value != own[key]}
+    changes = {
+        key: value
+        for key, value in facts(model).items()
+        if value != own[key] and not key.startswith("paddle.place.")  # It is only reported.
+    }
 
     def enough(keys: list[str]) -> bool:
         try:
@@ -192,10 +206,10 @@ def _worded(device: Device, key: str, event: OpEvent) -> str:
     )
     flushes = "flushes" if value else "keeps"
     return template.format(
-        device=device.name, op=event.op.label, key=key, value=shown, flushes=flushes
+        device=device.label, op=event.op.label, key=key, value=shown, flushes=flushes
     )
 
 
 def _cause(device: Device, key: str, text: str) -> Cause:
-    part = dict(device.descriptor.parts())[key.rpartition(".")[0]]
-    return Cause(text, key, device.name, part.evidence, part.source)
+    part = dict(device.parts())[key.rpartition(".")[0]]
+    return Cause(text, key, device.label, part.evidence, part.source)

@@ -8,6 +8,7 @@ from simamp.device.lookup import (
     device_or_default,
     find_device,
     select_devices,
+    told_apart,
 )
 
 __all__ = [
@@ -18,4 +19,5 @@ __all__ = [
     "device_or_default",
     "find_device",
     "select_devices",
+    "told_apart",
 ]

@@ -19,34 +19,26 @@ class Entry(NamedTuple):
     origin: Origin
 
 
-def catalog() -> dict[str, Entry]:
-    """Descriptors by name and alias. A user's own comes before a built-in of the same name."""
+#: The files of one device, by their revisions.
+Shelf = Mapping[int, Entry]
+
+
+def catalog() -> dict[str, Shelf]:
+    """Devices by name and alias. A user's own comes before a built-in of the same name."""
     return {**built_ins(), **_installed(), **_on_search_path()}
 
 
 @cache
-def built_ins() -> Mapping[str, Entry]:
-    """The latest revisions. Earlier ones are kept beside them as ``<name>@<revision>.toml``."""
-    latest = [path for path in _descriptor_files(BUILT_IN_FOLDER) if "@" not in path.name]
-    return _index(latest, "built-in")
+def built_ins() -> Mapping[str, Shelf]:
+    return _index(_descriptor_files(BUILT_IN_FOLDER), "built-in")
 
 
-def built_in_revision(name: str, revision: int) -> Entry:
-    latest = built_ins().get(name)
-    if latest is not None:
-        if read_fields(latest.path)["revision"] == revision:
-            return latest
-        earlier = latest.path.with_stem(f"{latest.path.stem}@{revision}")
-        if earlier.is_file():
-            return Entry(earlier, "built-in")
-    raise InputError(
-        f"this simamp has no revision {revision} of a built-in device {name!r}. "
-        "If it comes from a later release, upgrade simamp."
-    )
+def latest(shelf: Shelf) -> Entry:
+    return shelf[max(shelf)]
 
 
-def _on_search_path() -> dict[str, Entry]:
-    entries: dict[str, Entry] = {}
+def _on_search_path() -> dict[str, Shelf]:
+    entries: dict[str, Shelf] = {}
     for folder in filter(None, os.environ.get("SIMAMP_DEVICE_PATH", "").split(os.pathsep)):
         if not Path(folder).is_dir():
             raise InputError(f"SIMAMP_DEVICE_PATH: {folder} is not a folder. Correct or remove it.")
@@ -55,7 +47,7 @@ def _on_search_path() -> dict[str, Entry]:
 
 
 @cache
-def _installed() -> Mapping[str, Entry]:
+def _installed() -> Mapping[str, Shelf]:
     points = sorted(metadata.entry_points(group="simamp.devices"), key=lambda point: point.name)
     return _index((path for point in points for path in _offered_files(point)), "entry point")
 
@@ -78,14 +70,22 @@ def _descriptor_files(folder: Path) -> list[Path]:
     return sorted(path for path in folder.glob("*.toml") if path.name != "pyproject.toml")
 
 
-def _index(paths: Iterable[Path], origin: Origin) -> dict[str, Entry]:
-    entries: dict[str, Entry] = {}
+def _index(paths: Iterable[Path], origin: Origin) -> dict[str, Shelf]:
+    """What a file says decides its name and revision, and not what it is called."""
+    shelves: dict[str, dict[int, Entry]] = {}
+    by_name: dict[str, Shelf] = {}
     for path in paths:
-        entry = Entry(path.resolve(), origin)
-        fields = read_fields(path)
+        entry, fields = Entry(path.resolve(), origin), read_fields(path)
+        shelf, revision = shelves.setdefault(fields["name"], {}), fields.get("revision", 1)
+        if shelf.setdefault(revision, entry) != entry:
+            raise InputError(
+                f"{path}: the name {fields['name']!r} is taken by {shelf[revision].path}. "
+                "Rename one, or give it another revision."
+            )
         for name in (fields["name"], *fields["aliases"]):
-            if entries.setdefault(name, entry) != entry:
+            if by_name.setdefault(name, shelf) is not shelf:
                 raise InputError(
-                    f"{path}: the name {name!r} is taken by {entries[name].path}. Rename one."
+                    f"{path}: the name {name!r} is taken by {latest(by_name[name]).path}. "
+                    "Rename one."
                 )
-    return entries
+    return by_name

@@ -1,7 +1,6 @@
 """A descriptor, resolved and ready to answer questions."""
 
-import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -10,30 +9,38 @@ from typing import Any, Literal
 import msgspec
 
 from simamp.arithmetic.formats import FLOATS, DType
-from simamp.device.kernels import kernel_dtypes
-from simamp.device.schema import Descriptor, Hardware, Paddle
+from simamp.device import backends
+from simamp.device.kernels import digest_of, kernel_dtypes, known_ops, table_digests
+from simamp.device.schema import Descriptor, Hardware, Paddle, Part
 
 Origin = Literal["built-in", "path", "SIMAMP_DEVICE_PATH", "entry point"]
 
 COMMENTARY = frozenset({"evidence", "source"})
+# The first golden files' digests do not cover the host, so it counts only if it is another.
+_FIRST_HOST = "22b69145fae71567"
 # numpy works a dtype's name out anew each time, which is slow beside a small kernel.
 _FLOAT_NAMES = {dtype: dtype.name for dtype in FLOATS}
 
 
 @dataclass(frozen=True, eq=False)
 class Device:
+    #: As written and inherited. `paddle` and `parts` fill in what it leaves to the place.
     descriptor: Descriptor
     path: Path
     origin: Origin
-    #: The revision of each built-in descriptor that this one rests on, its host's included.
+    #: The revision of each descriptor that this one rests on, its host's included.
     revisions: Mapping[str, int]
     #: The processor beside the card: it runs CPU tensors, and ops that the card lacks.
     host: "Device | None"
     #: The fields, by their whole keys, that were changed after the descriptor was read.
     overrides: Mapping[str, Any] = field(default_factory=dict)
+    #: It was asked for by its revision, so no golden file may choose another.
+    pinned: bool = False
+    #: Another device of this name takes part in the same command.
+    has_namesake: bool = False
 
     def __repr__(self) -> str:
-        return f"<simamp device {self.name}>"
+        return f"<simamp device {self.label}>"
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Device":
         return self
@@ -43,22 +50,51 @@ class Device:
         return self.descriptor.name
 
     @property
+    def revision(self) -> int:
+        return self.descriptor.revision
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.name}@{self.revision}"
+
+    @property
+    def label(self) -> str:
+        """What reports call it."""
+        return self.full_name if self.has_namesake else self.name
+
+    @property
     def hardware(self) -> Hardware:
         return self.descriptor.hardware
 
-    @property
+    @cached_property
     def paddle(self) -> Paddle:
-        return self.descriptor.paddle
+        written = self.descriptor.paddle
+        return msgspec.structs.replace(written, backend=backends.completed(written))
+
+    def parts(self) -> Iterator[tuple[str, Part]]:
+        return msgspec.structs.replace(self.descriptor, paddle=self.paddle).parts()
 
     @cached_property
     def digest(self) -> str:
-        """Changes with the descriptor's facts, and not with its names, evidence or layout."""
-        facts = {
+        """Changes with its facts, its tables and its host, and not with names or evidence."""
+        facts: dict[str, object] = {
             key: {k: v for k, v in msgspec.to_builtins(part).items() if k not in COMMENTARY}
             for key, part in self.descriptor.parts()
         }
-        stated = {key: part for key, part in facts.items() if part}
-        return hashlib.sha256(msgspec.json.encode(stated, order="sorted")).hexdigest()[:16]
+        facts["paddle.backend"] = backends.departures(self.paddle)
+        facts["tables"] = table_digests(self._tables)
+        if self.host and self.host.digest != _FIRST_HOST:
+            facts["host"] = self.host.digest
+        return digest_of({key: part for key, part in facts.items() if part})
+
+    @property
+    def _tables(self) -> tuple[str, ...]:
+        return self.paddle.kernels.table, *self.paddle.kernels.build
+
+    @cached_property
+    def known_ops(self) -> frozenset[str]:
+        """The names of Paddle's kernels, as far as this revision knows them."""
+        return known_ops(*self._tables)
 
     @cached_property
     def distorts_values(self) -> bool:

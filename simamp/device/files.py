@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 from msgspec import inspect
+from msgspec.structs import replace
 
 from simamp.device import kernels
 from simamp.device.schema import FORMAT, LATEST_COMPOSITION, Descriptor, Part
@@ -53,12 +54,7 @@ def build_descriptor(
         raise InputError(
             f'{path}: {error}. Add it, or inherit it with a line such as `extends = "a100"`.'
         ) from None
-    for table in ("ops", "computes_in"):
-        for op in sorted(getattr(descriptor.paddle.kernels, table).keys() - kernels.known_ops()):
-            raise InputError(
-                f"{path}: paddle.kernels.{table}.{op} is no Paddle op. Use the name that AMP lists "
-                f"use, such as matmul_v2.{suggest(op, kernels.known_ops())}"
-            )
+    descriptor = _with_checked_kernels(path, descriptor)
     unit, place = descriptor.hardware.matrix_unit, descriptor.paddle.place
     if unit.model == "cdna2" and any(step.bit_count() > 1 for step in unit.step.values()):
         raise InputError(f"{path}: hardware.matrix_unit.step must hold powers of two for cdna2.")
@@ -70,6 +66,27 @@ def build_descriptor(
             f"up to {LATEST_COMPOSITION}. Upgrade simamp."
         )
     return descriptor
+
+
+def _with_checked_kernels(path: Path | str, descriptor: Descriptor) -> Descriptor:
+    """Tables get their short names, so that two spellings of one table have one digest."""
+    own = descriptor.paddle.kernels
+    table, *build = tables = [kernels.short_name(name) for name in (own.table, *own.build)]
+    for name in tables:
+        if name not in kernels.table_names():
+            raise InputError(
+                f"{path}: paddle.kernels.{'table' if name == table else 'build'} must be one of "
+                f"{', '.join(map(repr, sorted(kernels.table_names())))}, not {name!r}."
+            )
+    for key in ("ops", "computes_in"):
+        for op in sorted(getattr(own, key)):
+            if op not in (known := kernels.known_ops(*tables)):
+                raise InputError(
+                    f"{path}: paddle.kernels.{key}.{op} is no Paddle op. Use the name that AMP "
+                    f"lists use, such as matmul_v2.{suggest(op, known)}"
+                )
+    own = replace(own, table=table, build=tuple(build))
+    return replace(descriptor, paddle=replace(descriptor.paddle, kernels=own))
 
 
 def _parse(path: Path) -> Fields:

@@ -1,33 +1,67 @@
-"""Kernel tables: the float dtypes that each op has a kernel for."""
+"""Kernel tables: the float dtypes that each op has a kernel for.
+
+A table is the file ``kernels/<name>@<revision>.csv``. A bare name means revision 1, for good.
+"""
 
 import csv
-from collections.abc import Mapping
+import hashlib
+from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
-from typing import get_args
 
-from simamp.device.schema import KernelTableName
+import msgspec
 
 _PACKAGE = Path(__file__).parent.parent
 # A wheel holds the folder inside the package; a checkout holds it beside the package.
 BUILT_IN_FOLDER = (_PACKAGE if (_PACKAGE / "devices").is_dir() else _PACKAGE.parent) / "devices"
 
 _UNLISTED = "*"
+# The first golden files' digests cover no table, so these count only once they have been edited.
+_FIRST_TABLES = {
+    "cpu": "061c0a88add5ca26",
+    "gpu": "4a59f0a9bea81e9b",
+    "xpu1": "e3e39fa5a14a4a07",
+    "xpu2": "4d3963534612254a",
+    "xpu3": "60cd914cd8461f94",
+}
+_FIRST_OPS = "96aff595858b874a"
 
 
-def kernel_dtypes(table: KernelTableName, op: str) -> frozenset[str]:
+def digest_of(facts: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(facts, order="sorted")).hexdigest()[:16]
+
+
+def short_name(table: str) -> str:
+    return table.removesuffix("@1")
+
+
+@cache
+def table_names() -> frozenset[str]:
+    return frozenset(short_name(path.stem) for path in BUILT_IN_FOLDER.glob("kernels/*@*.csv"))
+
+
+def kernel_dtypes(table: str, op: str) -> frozenset[str]:
     rows = _rows(table)
     return rows.get(op, rows.get(_UNLISTED, frozenset()))
 
 
 @cache
-def known_ops() -> frozenset[str]:
-    return frozenset(op for table in get_args(KernelTableName) for op in _rows(table)) - {_UNLISTED}
+def known_ops(*tables: str) -> frozenset[str]:
+    """The ops of the first tables and of these. A later table reaches only those who name it."""
+    return frozenset(op for table in (*_FIRST_TABLES, *tables) for op in _rows(table)) - {_UNLISTED}
+
+
+def table_digests(tables: Iterable[str]) -> dict[str, str]:
+    """What these tables add to a descriptor's digest: nothing, if they are as first released."""
+    released = _FIRST_TABLES | {_UNLISTED: _FIRST_OPS}
+    now = {table: digest_of(_rows(table)) for table in tables} | {_UNLISTED: digest_of(known_ops())}
+    return {table: digest for table, digest in now.items() if digest != released.get(table)}
 
 
 @cache
-def _rows(table: KernelTableName) -> Mapping[str, frozenset[str]]:
-    with (BUILT_IN_FOLDER / "kernels" / f"{table}.csv").open(encoding="utf-8", newline="") as file:
+def _rows(table: str) -> Mapping[str, frozenset[str]]:
+    stem = table if "@" in table else f"{table}@1"
+    with (BUILT_IN_FOLDER / "kernels" / f"{stem}.csv").open(encoding="utf-8", newline="") as file:
         (_, *dtypes), *rows = csv.reader(file)
     return {
         op: frozenset(dtype for dtype, mark in zip(dtypes, marks, strict=True) if mark == "1")

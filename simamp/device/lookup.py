@@ -1,25 +1,33 @@
 """From what a user types (a name, a path, a list, `all`) to devices."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from simamp.device.catalog import Entry, built_in_revision, built_ins, catalog
+from simamp.device.catalog import Entry, Shelf, built_ins, catalog, latest
 from simamp.device.device import Device
 from simamp.device.files import build_descriptor, read_fields
 from simamp.errors import InputError, suggest
 
+#: By built-in device. A user's own is there from its second revision on, with `_OWN` in front.
+Revisions = Mapping[str, int]
+
 _HOST = "cpu"
+_OWN = "own:"
 
 
-def find_device(spec: str | os.PathLike[str], revisions: Mapping[str, int] | None = None) -> Device:
+def find_device(spec: str | os.PathLike[str], revisions: Revisions | None = None) -> Device:
     """The device with this name, this ``name@revision`` or this descriptor file.
 
-    `revisions` holds built-in descriptors at the revisions that a recording was made with.
+    `revisions` holds descriptors at the revisions that a recording was made with.
     """
     revisions = revisions or {}
-    return _resolve(_locate(spec, Path(), revisions), revisions)
+    device = _resolve(_locate(spec, Path(), revisions), revisions)
+    is_pinned = device.origin != "path" and "@" in os.fspath(spec)
+    return replace(device, pinned=True) if is_pinned else device
 
 
 def default_device() -> Device:
@@ -34,7 +42,8 @@ def device_or_default(spec: str | os.PathLike[str] | None) -> Device:
 
 
 def all_devices() -> list[Device]:
-    devices = [_resolve(entry, {}) for entry in set(catalog().values())]
+    """Each at its latest revision."""
+    devices = [_resolve(entry, {}) for entry in set(map(latest, catalog().values()))]
     return sorted(devices, key=_listing_order)
 
 
@@ -45,13 +54,36 @@ def select_devices(specs: Iterable[str]) -> list[Device]:
         items = [spec] if os.path.isfile(spec) else [item.strip() for item in spec.split(",")]
         for item in filter(None, items) if any(items) else [""]:
             for device in all_devices() if item.lower() == "all" else [find_device(item)]:
-                other = devices.setdefault(device.name, device)
+                other = devices.setdefault(device.full_name, device)
                 if other.path != device.path:
                     raise InputError(
                         f"{other.path} and {device.path} are both named {device.name!r}. "
                         "Choose one, or rename one."
                     )
-    return list(devices.values()) or [default_device()]
+    return told_apart(list(devices.values())) or [default_device()]
+
+
+def told_apart(devices: Sequence[Device]) -> list[Device]:
+    """Where one device is there in several revisions, their labels say which is which."""
+    counts = Counter(name for name, _ in {(device.name, device.revision) for device in devices})
+    return [
+        replace(device, pinned=True, has_namesake=True) if counts[device.name] > 1 else device
+        for device in devices
+    ]
+
+
+def lasting_name(device: Device) -> str:
+    """With the device's revisions, this finds it again, even if a user's own has taken its name."""
+    is_hidden = device.origin == "built-in" and latest(catalog()[device.name]).origin != "built-in"
+    return device.full_name if is_hidden else device.name
+
+
+def host_for(revisions: Revisions) -> Device:
+    """The CPU that `revisions` names, or else the latest that is no later than they are."""
+    shelf = built_ins()[_HOST]
+    limit = max((number for name, number in revisions.items() if name in built_ins()), default=1)
+    revision = revisions.get(_HOST) or max(number for number in shelf if number <= limit)
+    return _built_in(_of_revision(_HOST, shelf, revision), None)
 
 
 def _listing_order(device: Device) -> tuple[bool, str, tuple[int, int], str]:
@@ -60,32 +92,49 @@ def _listing_order(device: Device) -> tuple[bool, str, tuple[int, int], str]:
 
 
 def _locate(
-    spec: str | os.PathLike[str],
-    folder: Path,
-    revisions: Mapping[str, int],
-    child: Path | None = None,
+    spec: str | os.PathLike[str], folder: Path, revisions: Revisions, child: Entry | None = None
 ) -> Entry:
     text = os.fspath(spec)
     if not isinstance(spec, str) or text.lower().endswith(".toml") or Path(text).name != text:
         return Entry((folder / text).resolve(), "path")
-    name, pinned, revision = text.strip().lower().partition("@")
-    if pinned and revision.isdecimal():
-        return built_in_revision(name, int(revision))
-    entries = catalog()
-    if pinned or name not in entries:
+    name, pinned, number = text.strip().lower().partition("@")
+    revision = int(number) if number.isdecimal() and len(number) < 10 else None
+    if revision in built_ins().get(name, {}):  # Nothing of a user's can take its place.
+        return built_ins()[name][revision]
+    shelves = catalog()
+    if name not in shelves or (pinned and revision is None):
         raise InputError(
-            f"unknown device {text!r}.{suggest(name, entries)} Choose from "
-            f"{', '.join(sorted(entries))}, or give the path of a .toml descriptor."
+            f"unknown device {text!r}.{suggest(name, shelves)} Choose from "
+            f"{', '.join(sorted(shelves))}, or give the path of a .toml descriptor."
         )
-    entry = entries[name]
-    if entry.path == child:  # It extends the built-in whose name it took.
-        entry = built_ins().get(name, entry)
-    if entry.origin == "built-in" and entry.path.stem in revisions:
-        return built_in_revision(name, revisions[entry.path.stem])
-    return entry
+    shelf = shelves[name]
+    if revision is not None:
+        return _of_revision(name, shelf, revision)
+    if child and any(entry.path == child.path for entry in shelf.values()):
+        shelf = built_ins().get(name, shelf)  # It extends the built-in whose name it took.
+    return _as_recorded(shelf, revisions) if revisions else latest(shelf)
 
 
-def _resolve(entry: Entry, revisions: Mapping[str, int], children: tuple[Path, ...] = ()) -> Device:
+def _as_recorded(shelf: Shelf, revisions: Revisions) -> Entry:
+    newest = latest(shelf)
+    name = read_fields(newest.path)["name"]
+    if newest.origin == "built-in":
+        return _of_revision(name, shelf, revisions.get(name, max(shelf)))
+    # A user may raise the number without keeping the old file. Reports then tell of the change.
+    return shelf.get(revisions.get(_OWN + name, min(shelf)), newest)
+
+
+def _of_revision(name: str, shelf: Shelf, revision: int) -> Entry:
+    if revision in shelf:
+        return shelf[revision]
+    is_built_in = latest(shelf).origin == "built-in"
+    raise InputError(
+        f"there is no revision {revision} of {name!r}, only {', '.join(map(str, sorted(shelf)))}."
+        + (" If it comes from a later release, upgrade simamp." if is_built_in else "")
+    )
+
+
+def _resolve(entry: Entry, revisions: Revisions, children: tuple[Path, ...] = ()) -> Device:
     if entry.origin == "built-in":
         return _built_in(entry, revisions.get(_HOST))
     if entry.path in children:
@@ -103,26 +152,26 @@ def _built_in(entry: Entry, host_revision: int | None) -> Device:
     return _load(entry, {_HOST: host_revision} if host_revision else {}, ())
 
 
-def _load(entry: Entry, revisions: Mapping[str, int], children: tuple[Path, ...]) -> Device:
+def _load(entry: Entry, revisions: Revisions, children: tuple[Path, ...]) -> Device:
     fields = read_fields(entry.path)
     base = None
     if "extends" in fields:
         try:
-            base_entry = _locate(fields["extends"], entry.path.parent, revisions, entry.path)
+            base_entry = _locate(fields["extends"], entry.path.parent, revisions, entry)
         except InputError as error:
             raise InputError(f"{entry.path}: extends: {error}") from None
         base = _resolve(base_entry, revisions, (*children, entry.path))
     descriptor = build_descriptor(entry.path, fields, base.descriptor if base else None)
 
+    if entry.origin == "built-in":
+        rests_on = {descriptor.name: descriptor.revision}
+    else:
+        rests_on = dict(base.revisions) if base else {}
+        if descriptor.revision > 1 and entry.origin != "path":
+            rests_on[_OWN + descriptor.name] = descriptor.revision
     host = None
     if descriptor.paddle.place.type != "cpu":
-        latest = built_ins()[_HOST]
-        pinned = built_in_revision(_HOST, revisions[_HOST]) if _HOST in revisions else latest
-        host = _built_in(pinned, None)
-    if entry.origin == "built-in":
-        own = {descriptor.name: descriptor.revision}
-    else:
-        own = dict(base.revisions) if base else {}
-    return Device(
-        descriptor, entry.path, entry.origin, {**own, **(host.revisions if host else {})}, host
-    )
+        recorded = {_HOST: revisions[_HOST]} if _HOST in revisions else {}
+        host = host_for(recorded | rests_on)
+        rests_on |= host.revisions
+    return Device(descriptor, entry.path, entry.origin, rests_on, host)

@@ -9,7 +9,7 @@ import msgspec
 
 from simamp.device.device import COMMENTARY, Device
 from simamp.device.files import Fields, build_descriptor, check_fields
-from simamp.device.lookup import find_device
+from simamp.device.lookup import host_for
 from simamp.errors import InputError
 
 Overrides = Mapping[str, Any]
@@ -47,7 +47,7 @@ def with_overrides(device: Device, overrides: Overrides, *, replace_tables: bool
         if len(tables) < 2 or tables[0] not in ("hardware", "paddle"):
             raise InputError(
                 f"--set {key}: give a field's whole key, "
-                f"as `simamp devices {device.name}` shows it."
+                f"as `simamp devices {device.label}` shows it."
             )
         table = fields
         for name in tables:
@@ -61,11 +61,8 @@ def with_overrides(device: Device, overrides: Overrides, *, replace_tables: bool
         for name in ("name", "revision", "extends", "summary")
     }
     descriptor = build_descriptor("--set", fields | identity, device.descriptor, replace_tables)
-    host = (
-        None
-        if descriptor.paddle.place.type == "cpu"
-        else device.host or find_device("cpu", device.revisions)
-    )
+    is_card = descriptor.paddle.place.type != "cpu"
+    host = (device.host or host_for(device.revisions)) if is_card else None
     return replace(
         device, descriptor=descriptor, host=host, overrides={**device.overrides, **overrides}
     )
@@ -75,7 +72,7 @@ def facts(device: Device) -> dict[str, Any]:
     """Every field that can change a result, by its whole key."""
     return {
         f"{key}.{name}": msgspec.to_builtins(value)
-        for key, part in device.descriptor.parts()
+        for key, part in device.parts()
         for name, value in msgspec.structs.asdict(part).items()
         if name not in COMMENTARY
     }

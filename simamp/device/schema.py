@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct, field, structs
+from msgspec import UNSET, Meta, Struct, UnsetType, field, structs
 
 FORMAT = 1
 LATEST_COMPOSITION = 1
@@ -14,7 +14,6 @@ HalfName = Literal["float16", "bfloat16"]
 FloatName = Literal["float32", "float16", "bfloat16", "float64"]
 UnitInput = Literal["float16", "bfloat16", "tf32"]
 ComputeType = Literal["float32", "tf32", "float16", "bfloat16", "int16", "none"]
-KernelTableName = Literal["cpu", "gpu", "xpu1", "xpu2", "xpu3"]
 KernelFamily = Literal["generic", "cuda1"]
 Width = Literal["float32", "tensor-dtype"]
 OptimizerName = Literal["sgd", "momentum", "adam", "adamw", "rmsprop", "adadelta"]
@@ -70,8 +69,9 @@ class Amp(Part, frozen=True):
 
 
 class Kernels(Part, frozen=True):
-    table: KernelTableName
-    build: tuple[KernelTableName, ...] = ()
+    #: Such as "gpu@2". Without a revision it is the first.
+    table: str
+    build: tuple[str, ...] = ()
     #: Which set of a device family's own kernels stands in for the ops' default ones.
     family: KernelFamily = "cuda1"
     ops: dict[str, tuple[FloatName, ...]] = field(default_factory=dict)
@@ -103,6 +103,24 @@ class Composition(Part, frozen=True):
     version: Annotated[int, Meta(ge=1)] = 1
 
 
+class Backend(Part, frozen=True):
+    """Where Paddle's builds behave differently. Unset, a field follows the place: see backends."""
+
+    #: Linear is one op with its bias, and not a matmul and an add.
+    fused_linear: bool | UnsetType = UNSET
+    #: The op for `x / c`. `scale` multiplies by the reciprocal.
+    scalar_division: Literal["div_scale", "scale"] | UnsetType = UNSET
+    #: float32 plus a half type is one kernel, with no cast before it.
+    mixed_add: bool | UnsetType = UNSET
+    #: AMP keeps an op in float32 if the build has no half-precision kernel for it.
+    lists_unsupported_ops: bool | UnsetType = UNSET
+    sharding_average: Literal["in-reduce", "before-reduce"] | UnsetType = UNSET
+    #: Whose flags and environment variables change the arithmetic.
+    switches: Literal["cuda", "xpu", "none"] | UnsetType = UNSET
+    #: The XPU's switches can make a float16 convolution compute in float32.
+    widens_float16_conv: bool | UnsetType = UNSET
+
+
 class Hardware(Table, frozen=True):
     matrix_unit: MatrixUnit
     sums: Sums
@@ -117,6 +135,7 @@ class Paddle(Table, frozen=True):
     conv: ComputeTypes
     variants: Variants
     composition: Composition = field(default_factory=Composition)
+    backend: Backend = field(default_factory=Backend)
 
 
 class Descriptor(Table, frozen=True, kw_only=True):

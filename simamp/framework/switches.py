@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from simamp.device import Device
-from simamp.device.kernels import known_ops
 from simamp.device.overrides import with_overrides
 from simamp.framework.lacking import lacks
 from simamp.framework.op_names import phi_name
@@ -29,8 +28,8 @@ _NOT_MODELLED = (
 
 
 def switched(device: Device, flags: Mapping[str, Any], environment: Mapping[str, str]) -> Device:
-    kind = device.paddle.place.type
-    if kind == "gpu":
+    kind = device.paddle.backend.switches
+    if kind == "cuda":
         return with_overrides(device, _on_gpu(device, flags, environment))
     return with_overrides(device, _on_xpu(device, environment)) if kind == "xpu" else device
 
@@ -70,20 +69,19 @@ def _on_xpu(device: Device, environment: Mapping[str, str]) -> dict[str, Any]:
         if chosen:
             changes[f"paddle.matmul.{dtype}"] = chosen
         if wanted := for_conv or chosen:
-            changes[f"paddle.conv.{dtype}"] = _conv_type(
-                dtype, wanted, device.paddle.place.generation
-            )
+            changes[f"paddle.conv.{dtype}"] = _conv_type(device, dtype, wanted)
     blocked = set(environment.get("XPU_BLACK_LIST", "").split(",")) - {""}
-    for op in sorted(known_ops()) if blocked else ():
+    for op in sorted(device.known_ops) if blocked else ():
         if op in blocked or phi_name(op) in blocked:
             changes[f"paddle.kernels.ops.{op}"] = []
     return changes
 
 
-def _conv_type(dtype: str, wanted: str, generation: int) -> str:
+def _conv_type(device: Device, dtype: str, wanted: str) -> str:
     """Paddle silently replaces the pairs that it has no kernel for."""
     if dtype == "bfloat16" or (dtype, wanted) == ("float32", "float16"):
         return "tf32"
-    if dtype == "float16" and (wanted == "tf32" or (wanted == "float32" and generation < 3)):
+    widens = device.paddle.backend.widens_float16_conv
+    if dtype == "float16" and (wanted == "tf32" or (wanted == "float32" and not widens)):
         return "float16"
     return wanted

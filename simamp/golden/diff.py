@@ -142,6 +142,12 @@ def _shown_values(line: Line) -> Iterator[str]:
 def _descriptor_change(old: Header, new: Header) -> str:
     if old.device != new.device:
         return f"differs: {new.device}, not {old.device}"
+    if moved := [
+        f"{name}@{revision}, not {name}@{old.revisions[name]}"
+        for name, revision in new.revisions.items()
+        if old.revisions.get(name, revision) != revision
+    ]:
+        return f"another revision: {'; '.join(moved)}"
     if old.descriptor_digest != new.descriptor_digest:
         return f"changed since the recording ({new.descriptor or new.device})"
     return "unchanged" + (", but the switches differ" if old.switches != new.switches else "")

@@ -10,10 +10,11 @@ from typing import Any
 import msgspec
 
 from simamp.device import Device, find_device
+from simamp.device.lookup import lasting_name
 from simamp.device.overrides import with_overrides
 from simamp.errors import InputError
 from simamp.files import replacing
-from simamp.golden.format import VERSION, Header
+from simamp.golden.format import VERSION, Header, read_header
 from simamp.golden.tensors import tensors_path
 
 _SWITCH_PREFIXES = ("FLAGS_", "XPU_PADDLE_", "XPU_BLACK_LIST", "NVIDIA_TF32_OVERRIDE")
@@ -28,11 +29,17 @@ def switches_in(environment: Mapping[str, str]) -> dict[str, str]:
     return {name: environment[name] for name in sorted(environment) if is_switch(name)}
 
 
-def file_name(device: Device) -> str:
-    if not device.overrides:
-        return f"{device.name}.jsonl"
+def file_name(device: Device, folder: Path, root: Path) -> str:
+    """The device's file in `folder`. It names the revision only to stay apart from a namesake's."""
     digest = hashlib.sha256(msgspec.json.encode(device.overrides, order="sorted")).hexdigest()
-    return f"{device.name}+{digest[:8]}.jsonl"
+    ending = f"+{digest[:8]}.jsonl" if device.overrides else ".jsonl"
+    plain, full = device.name + ending, device.full_name + ending
+    if os.path.exists(folder / full):
+        return full
+    if not device.has_namesake:
+        return plain
+    owner = device_of_file(folder / plain, root)
+    return plain if owner and owner.revision == device.revision else full
 
 
 def relative(path: Path, root: Path) -> str:
@@ -46,7 +53,7 @@ def new_header(device: Device, root: Path, **fields: Any) -> Header:
     )
     return Header(
         simamp_golden=VERSION,
-        device=device.name,
+        device=lasting_name(device),
         descriptor=relative(device.path, root) if by_path else "",
         revisions=dict(sorted(device.revisions.items())),
         descriptor_digest=device.digest,
@@ -61,6 +68,14 @@ def recorded_device(header: Header, root: Path) -> Device:
         root / header.descriptor if header.descriptor else header.device, header.revisions
     )
     return with_overrides(found, header.overrides)
+
+
+def device_of_file(golden: Path, root: Path) -> Device | None:
+    """None if the file is absent or cannot be replayed, which comparing with it will explain."""
+    try:
+        return recorded_device(read_header(golden), root)
+    except InputError:
+        return None
 
 
 def install(recording: Path, golden: Path) -> None:

@@ -1,12 +1,14 @@
 """Which devices a test runs on."""
 
 from collections.abc import Iterable
+from pathlib import Path
 
 import pytest
 
-from simamp.device import Device, select_devices
+from simamp.device import Device, find_device, select_devices
 from simamp.device.overrides import parse_overrides, with_overrides
 from simamp.errors import InputError
+from simamp.golden.format import read_header
 
 _HALVES = ("float16", "bfloat16")
 
@@ -45,6 +47,45 @@ def chosen_devices(config: pytest.Config) -> list[Device]:
     ]
 
 
+class Replays:
+    """The chosen devices at the revisions in golden files' headers. Each is made only once."""
+
+    def __init__(self) -> None:
+        self._made: dict[tuple[Device, frozenset[tuple[str, int]]], Device] = {}
+
+    def of(self, device: Device, golden: Path) -> Device:
+        if device.pinned:
+            return device
+        try:
+            revisions = read_header(golden).revisions
+            key = device, frozenset(revisions.items())
+            if key not in self._made:
+                self._made[key] = _at_revisions(device, revisions)
+            return self._made[key]
+        except InputError:  # Comparing with the file will say what is wrong with it.
+            return device
+
+
+def _at_revisions(device: Device, revisions: dict[str, int]) -> Device:
+    found = find_device(device.path if device.origin == "path" else device.name, revisions)
+    if found.revisions == device.revisions:
+        return device
+    return with_overrides(found, device.overrides)
+
+
+def as_marked(device: Device, markers: Iterable[pytest.Mark]) -> list[Device]:
+    """A device that was chosen by its bare name takes the revisions that a marker gives it."""
+    for marker in markers if not device.pinned else ():
+        named = _named(device, marker.args)
+        if named and all(other.pinned for other in named):
+            return [with_overrides(other, device.overrides) for other in named]
+    return [device]
+
+
+def _named(device: Device, names: tuple[str, ...]) -> list[Device]:
+    return [named for named in select_devices(names) if named.name == device.name] if names else []
+
+
 def passes_markers(device: Device, markers: Iterable[pytest.Mark]) -> bool:
     return all(_passes(device, *marker.args, **marker.kwargs) for marker in markers)
 
@@ -57,8 +98,9 @@ def _passes(
             "the marker simamp_devices takes device names, amp='float16' or 'bfloat16', and "
             "place='cpu', 'gpu', 'xpu' or 'custom'."
         )
+    revisions = [n.revision if n.pinned else device.revision for n in _named(device, names)]
     return (
-        (not names or device.name in {named.name for named in select_devices(names)})
+        (not names or device.revision in revisions)
         and amp in (None, *device.paddle.amp.dtypes)
         and place in (None, device.paddle.place.type)
     )

@@ -4,6 +4,8 @@ import io
 import runpy
 import sys
 import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 from unittest import mock
@@ -13,8 +15,9 @@ from msgspec import structs
 
 from simamp.alias import paddle_alias
 from simamp.arithmetic.formats import BY_NAME, Array, canonical
+from simamp.device import Device
 from simamp.engine.events import Event, Key, OpEvent
-from simamp.engine.machine import current_machine
+from simamp.engine.machine import Machine, current_machine, running_in_all_threads
 from simamp.engine.tensor import BaseTensor
 from simamp.errors import InputError
 from simamp.golden.diff import EXACT, Tolerance, first_difference
@@ -44,11 +47,20 @@ class Recorded(NamedTuple):
         return path
 
 
+class Target(NamedTuple):
+    """A golden file to compare with, and the device at that file's revision."""
+
+    device: Device
+    header: Header
+    file: str
+
+
 class Golden:
     """Records every event, unless the test narrows that with one of these methods."""
 
-    def __init__(self, header: Header, file: str) -> None:
-        self._header, self._file, self._tolerance = header, file, EXACT
+    def __init__(self, own: Target, for_script: Callable[[str], Target]) -> None:
+        self._header, self._file, self._tolerance = own.header, own.file, EXACT
+        self._for_script = for_script
         self._held: list[Event] = []
         self._held_bytes = 0
         self._pins: list[tuple[Key, str, Array]] = []
@@ -75,10 +87,21 @@ class Golden:
 
     def run_script(self, script: str | Path) -> None:
         """Run a script here, and compare with its recording from `simamp record` instead."""
-        self._file = f"{Path(script).stem}/{Path(self._file).name}"
-        self._header = structs.replace(self._header, test="", script=str(script))
-        with paddle_alias(), mock.patch.object(sys, "argv", [str(script)]):
+        device, header, self._file = self._for_script(Path(script).stem)
+        self._header = structs.replace(header, test="", script=str(script))
+        with self._on(device), paddle_alias(), mock.patch.object(sys, "argv", [str(script)]):
             runpy.run_path(str(script), run_name="__main__")
+
+    @contextmanager
+    def _on(self, device: Device) -> Iterator[None]:
+        """On the test's own Machine, unless that is of another revision."""
+        if device is current_machine().device:
+            yield
+            return
+        machine = Machine(device)
+        with running_in_all_threads(machine), machine.listening(self._listen):
+            yield
+            machine.finish()
 
     def _listen(self, event: Event) -> None:
         if self._pins:

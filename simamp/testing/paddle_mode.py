@@ -1,7 +1,7 @@
 """`--simamp-paddle`: importing each test file once for each device, with simamp as its paddle."""
 
 import sys
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Iterable
 from contextlib import ExitStack
 from pathlib import Path
 from types import ModuleType
@@ -25,6 +25,8 @@ def use_simamp_as_paddle(stack: ExitStack, amp_folder: str | None) -> None:
 class ModuleOnDevice(pytest.Module):
     """A test file, and the project's modules that it imports, as one device sees them."""
 
+    #: As the user named it. The snapshot may hold an earlier revision.
+    chosen: Device
     snapshot: Snapshot
     _imported: dict[str, ModuleType]
 
@@ -58,8 +60,10 @@ class ModuleOnDevice(pytest.Module):
 
 
 class PaddleMode:
-    def __init__(self, devices: list[Device]) -> None:
-        self._devices = devices
+    def __init__(
+        self, devices: list[Device], revisions_in: Callable[[str, Device], list[Device]]
+    ) -> None:
+        self._devices, self._revisions_in = devices, revisions_in
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collect_file(
@@ -78,12 +82,13 @@ class PaddleMode:
         self, module: pytest.Module, parent: pytest.Collector
     ) -> list[ModuleOnDevice]:
         copies = []
-        for device in self._devices:
-            nodeid = f"{module.nodeid}::{device.name}" if len(self._devices) > 1 else module.nodeid
-            copy = ModuleOnDevice.from_parent(parent, path=module.path, nodeid=nodeid)
-            copy.snapshot = Snapshot(device)
-            copy.extra_keyword_matches.add(device.name)
-            copies.append(copy)
+        for chosen in self._devices:
+            nodeid = f"{module.nodeid}::{chosen.label}" if len(self._devices) > 1 else module.nodeid
+            for device in self._revisions_in(module.nodeid, chosen):
+                copy = ModuleOnDevice.from_parent(parent, path=module.path, nodeid=nodeid)
+                copy.chosen, copy.snapshot = chosen, Snapshot(device)
+                copy.extra_keyword_matches.add(chosen.name)
+                copies.append(copy)
         return copies
 
     @pytest.hookimpl(wrapper=True)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -10,14 +11,16 @@ import pytest
 from simamp.device import Device
 from simamp.engine.machine import current_machine
 from simamp.errors import InputError
+from simamp.golden.format import Header
 from simamp.golden.store import file_name, new_header, switches_in
-from simamp.testing.devices import DeviceName, chosen_devices, passes_markers
-from simamp.testing.golden import Golden, Recorded, is_scripts, why_different, why_not_owner
+from simamp.testing.devices import DeviceName, Replays, as_marked, chosen_devices, passes_markers
+from simamp.testing.golden import Golden, Recorded, Target, is_scripts, why_different, why_not_owner
 from simamp.testing.names import golden_folder
 from simamp.testing.paddle_mode import ModuleOnDevice, PaddleMode
 from simamp.testing.results import Results
 from simamp.testing.snapshots import Snapshot
 
+_DEVICE = pytest.StashKey[Device | None]()
 _GOLDEN = pytest.StashKey[Golden]()
 _RECORDED = pytest.StashKey[Recorded]()
 
@@ -35,11 +38,14 @@ class Run:
         )
         self._sees_goldens = controller == str(config.rootpath)
         self._item: Any = None
+        self._replays = Replays()
         #: What each fixture of a wider scope than one test left behind, and the request for it.
         self._wide: dict[Any, tuple[Snapshot, Any]] = {}
         config.pluginmanager.register(self, "simamp-run")
         if option.simamp_paddle or option.simamp_amp_source:
-            config.pluginmanager.register(PaddleMode(self._devices), "simamp-paddle")
+            config.pluginmanager.register(
+                PaddleMode(self._devices, self._revisions_in), "simamp-paddle"
+            )
 
     def parametrize(self, metafunc: pytest.Metafunc) -> None:
         names, definitions = metafunc.fixturenames, metafunc._arg2fixturedefs
@@ -62,29 +68,66 @@ class Run:
         try:
             markers = list(metafunc.definition.iter_markers("simamp_devices"))
             devices = [
-                pytest.param(d, id=d.name) for d in self._devices if passes_markers(d, markers)
+                pytest.param(device, id=device.label)
+                for chosen in self._devices
+                for device in as_marked(chosen, markers)
+                if passes_markers(device, markers)
             ]
         except InputError as error:
             message = f"simamp: {metafunc.definition.nodeid}: {error}"
             raise pytest.fail.Exception(message, pytrace=False) from None
         skip = pytest.mark.skip(reason="none of the chosen devices passes simamp_devices")
-        unmatched = pytest.param(self._devices[0], id=self._devices[0].name, marks=skip)
+        unmatched = pytest.param(self._devices[0], id=self._devices[0].label, marks=skip)
         metafunc.parametrize("simamp_device", devices or [unmatched], indirect=True)
 
     def _device_of(self, item: Any) -> Device | None:
+        """What the test runs on: the chosen device, at the revision of the test's golden file."""
+        if _DEVICE not in item.stash:
+            chosen = _chosen_for(item)
+            item.stash[_DEVICE] = chosen and self._for_test(chosen, item)
+        return item.stash[_DEVICE]
+
+    def _for_test(self, chosen: Device, item: Any) -> Device:
+        return self._for_folder(chosen, self._folder / golden_folder(self._test_id(item)))
+
+    def _for_folder(self, chosen: Device, folder: Path) -> Device:
+        if self._config.option.simamp_update:
+            return chosen
+        return self._replays.of(chosen, folder / self._file_name(chosen, folder))
+
+    def _file_name(self, device: Device, folder: Path) -> str:
+        return file_name(device, folder, self._folder.parent)
+
+    def _revisions_in(self, module: str, chosen: Device) -> list[Device]:
+        """Every revision that one of a file's tests may need the file to be imported on."""
+        folders = sorted((self._folder / golden_folder(module)).parent.glob("*"))
+        return list(dict.fromkeys([*(self._for_folder(chosen, f) for f in folders), chosen]))
+
+    def _for_wide_fixtures(self, item: Any) -> Device:
+        """Without --simamp-paddle, the first device runs them for all."""
         if module := item.getparent(ModuleOnDevice):
             return module.snapshot.device
-        return item.callspec.params.get("simamp_device") if hasattr(item, "callspec") else None
+        return self._for_test(self._devices[0], item)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        """Of a file that was imported on several revisions, each test is kept on its own."""
+        items[:] = [
+            item
+            for item in items
+            if (module := item.getparent(ModuleOnDevice)) is None
+            or module.snapshot.device is self._device_of(item)
+        ]
 
     def _test_id(self, item: Any) -> str:
         """The node id, without the device."""
         if (module := item.getparent(ModuleOnDevice)) is not None:
             return module.nodeid.partition("::")[0] + item.nodeid.removeprefix(module.nodeid)
-        if (device := self._device_of(item)) is None:
+        if (device := _chosen_for(item)) is None:
             return item.nodeid
-        if item.nodeid.endswith(f"[{device.name}]") and len(item.callspec.params) == 1:
-            return item.nodeid.removesuffix(f"[{device.name}]")
-        before, _, after = item.nodeid.rpartition(f"-{device.name}")
+        if item.nodeid.endswith(f"[{device.label}]") and len(item.callspec.params) == 1:
+            return item.nodeid.removesuffix(f"[{device.label}]")
+        before, _, after = item.nodeid.rpartition(f"-{device.label}")
         return before + after
 
     def _snapshot_after(self, item: Any, fixtures: list[str]) -> Snapshot:
@@ -111,9 +154,9 @@ class Run:
         if (device := self._device_of(item)) is None:
             return
         if not passes_markers(device, item.iter_markers("simamp_devices")):
-            pytest.skip(f"{device.name} does not pass simamp_devices")
+            pytest.skip(f"{device.label} does not pass simamp_devices")
         for definition, (snapshot, request) in list(self._wide.items()):
-            if snapshot.device is not device and definition in self._wide:
+            if snapshot.device is not self._for_wide_fixtures(item) and definition in self._wide:
                 definition.finish(request)  # What it computed belongs to another device.
 
     @pytest.hookimpl(wrapper=True)
@@ -129,7 +172,7 @@ class Run:
                 item, [n for n in item.fixturenames if n in (*automatic, *fixturedef.argnames)]
             )
         else:
-            start = Snapshot(self._device_of(item) if in_paddle_mode else self._devices[0])  # type: ignore[arg-type]
+            start = Snapshot(self._for_wide_fixtures(item))
         left, events = Snapshot(start.device), []  # type: ignore[var-annotated]
         with (
             start.resumed(into=left) as machine,
@@ -143,7 +186,7 @@ class Run:
             ):
                 stack.enter_context(_own_names(fixturedef.argname))
             result = yield
-        if in_paddle_mode and (events or fixturedef.scope in ("module", "class")):
+        if events or (in_paddle_mode and fixturedef.scope in ("module", "class")):
             self._wide[fixturedef] = left, request
         return result
 
@@ -159,12 +202,21 @@ class Run:
     @contextmanager
     def golden_for(self, item: pytest.Item) -> Iterator[Golden]:
         machine, test = current_machine(), self._test_id(item)
-        header = new_header(
-            machine.device, self._folder.parent, test=test, seed=0, switches=switches_in(os.environ)
-        )
-        golden = item.stash[_GOLDEN] = Golden(
-            header, f"{golden_folder(test)}/{file_name(machine.device)}"
-        )
+        chosen = _chosen_for(item) or machine.device
+
+        def header_on(device: Device) -> Header:
+            root, switches = self._folder.parent, switches_in(os.environ)
+            return new_header(device, root, test=test, seed=0, switches=switches)
+
+        def file_in(folder: str) -> str:
+            return f"{folder}/{self._file_name(chosen, self._folder / folder)}"
+
+        def for_script(folder: str) -> Target:
+            device = self._replays.of(chosen, self._folder / file_in(folder))
+            return Target(device, header_on(device), file_in(folder))
+
+        own = Target(machine.device, header_on(machine.device), file_in(golden_folder(test)))
+        golden = item.stash[_GOLDEN] = Golden(own, for_script)
         try:
             with machine.listening(golden._listen):
                 yield golden
@@ -201,7 +253,7 @@ class Run:
                 item, "fixturenames", ()
             )
             report.simamp = {
-                "device": (device or self._devices[0]).name,
+                "device": (device or self._devices[0]).label,
                 "test": self._test_id(item),
                 "golden": uses_golden,
             }
@@ -209,6 +261,12 @@ class Run:
                 report.simamp["recorded"] = tuple(item.stash[_RECORDED])
                 del item.stash[_RECORDED]
         return report
+
+
+def _chosen_for(item: Any) -> Device | None:
+    if module := item.getparent(ModuleOnDevice):
+        return module.chosen
+    return item.callspec.params.get("simamp_device") if hasattr(item, "callspec") else None
 
 
 def _own_names(fixture: str) -> Any:
