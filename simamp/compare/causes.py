@@ -78,10 +78,10 @@ def main_event(call: Call) -> OpEvent:
 
 def _composition_cause(calls: tuple[Call, Call], devices: tuple[Device, Device]) -> Cause:
     """Why one call of the API became different ops."""
-    ops = [" and ".join(event.op.label for event in call.events) for call in calls]
-    labels = {event.op.label for call in calls for event in call.events}
+    ops = [call.label for call in calls]
     ours, theirs = (device.paddle for device in devices)
-    if ours.backend.fused_linear != theirs.backend.fused_linear and "linear_v2" in labels:
+    one_is_fused = len(calls[0].events) != len(calls[1].events)
+    if one_is_fused and ours.backend.fused_linear != theirs.backend.fused_linear:
         unfused = devices[bool(ours.backend.fused_linear)]
         text = (
             f"{unfused.label} runs Linear as a matmul and an add, "
@@ -89,7 +89,7 @@ def _composition_cause(calls: tuple[Call, Call], devices: tuple[Device, Device])
         )
         return _cause(unfused, "paddle.backend.fused_linear", text)
     text = f"{devices[1].label} runs {ops[1]} where {devices[0].label} runs {ops[0]}"
-    if ours.backend.scalar_division != theirs.backend.scalar_division and "div_scale" in labels:
+    if not one_is_fused and ours.backend.scalar_division != theirs.backend.scalar_division:
         return _cause(devices[1], "paddle.backend.scalar_division", text)
     if ours.composition.version != theirs.composition.version:
         return _cause(devices[1], "paddle.composition.version", text)

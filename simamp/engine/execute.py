@@ -82,10 +82,12 @@ def _distorted(device: Device, op: Op, arrays: Arrays) -> Arrays:
 
 def find_kernel(place: Device, op: Op, dtype: DType) -> Device:
     """The device whose kernel runs the op: `place` itself, or else its host."""
-    name = op.kernel_name
+    name = op.kernel_name_on(place)
     if name is None or dtype not in FLOATS or place.has_kernel(name, dtype):
         return place
-    if place.host is not None and place.host.has_kernel(name, dtype):
+    if place.host is not None and place.host.has_kernel(
+        op.kernel_name_on(place.host) or name, dtype
+    ):
         return place.host
     known = ", ".join(sorted(place.kernel_dtypes(name))) or "no float dtype"
     fallback = ", and the fallback to the CPU failed for the same reason" if place.host else ""

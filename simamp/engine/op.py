@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from simamp.arithmetic.formats import Array, DType
 from simamp.arithmetic.rounding import widen
-from simamp.device import Arithmetic
+from simamp.device import Arithmetic, Device
 from simamp.device.kernels import known_ops
 from simamp.engine.families import compute
 from simamp.engine.registry import OPS, Names, register
@@ -163,6 +163,10 @@ class Op(Struct):
         """The name in kernel tables. An op without one runs on any device in any dtype."""
         return self.label.rstrip("_")
 
+    def kernel_name_on(self, device: Device) -> str | None:
+        """A later revision's tables may name kernels that the first ones do not."""
+        return self.kernel_name
+
     def infer(self, *inputs: Any, **_: Any) -> Spec | tuple[Spec | None, ...]:
         """Check the inputs and give each output's shape and dtype, without reading any value."""
         raise NotImplementedError
@@ -222,6 +226,10 @@ class Gradient(Op):
         """Some gradients have no kernel of their own, and exist wherever the op does."""
         own = f"{self.of.kernel_name}_grad"
         return own if own in known_ops() else self.of.kernel_name
+
+    def kernel_name_on(self, device: Device) -> str | None:
+        own = f"{self.of.kernel_name}_grad"
+        return own if own in device.known_ops else self.of.kernel_name
 
     def infer(self, *arrays: Any) -> tuple[Spec | None, ...]:
         return tuple(

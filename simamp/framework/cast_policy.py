@@ -7,7 +7,6 @@ import numpy as np
 
 from simamp.arithmetic.formats import BOOL, BY_NAME, FLOAT32, FLOAT64, FLOATS, HALVES, DType
 from simamp.device import Device
-from simamp.device.kernels import known_ops
 from simamp.engine.dispatch import Decision
 from simamp.engine.machine import Machine
 from simamp.engine.op import Op, Promotion, Shaped
@@ -59,12 +58,12 @@ def amp_dtype(
 
 
 def is_unsupported(device: Device, op: Op, dtype: DType) -> bool:
-    """Only GPU and XPU builds list the ops that lack a half-precision kernel."""
+    """Only some builds list the ops that lack a half-precision kernel."""
     kernel = op.kernel_name
     return (
-        device.paddle.place.type in ("gpu", "xpu")
+        bool(device.paddle.backend.lists_unsupported_ops)
         and kernel is not None
-        and kernel in known_ops()
+        and kernel in device.known_ops
         and not device.build_has_kernel(kernel, dtype)
     )
 
@@ -98,8 +97,7 @@ def promote(
 
 
 def _adds_without_cast(device: Device, a: DType, b: DType) -> bool:
-    place = device.paddle.place
-    return place.type in ("gpu", "xpu") and not place.rocm and a == FLOAT32 and b in HALVES
+    return bool(device.paddle.backend.mixed_add) and a == FLOAT32 and b in HALVES
 
 
 def _with_scalar(a: Shaped, b: Shaped) -> DType:

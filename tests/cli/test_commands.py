@@ -1,7 +1,6 @@
 import json
 import os
 import pty
-import shutil
 import signal
 import subprocess
 import sys
@@ -11,8 +10,6 @@ from pathlib import Path
 import pytest
 
 from simamp.cli import main
-from simamp.device import catalog, lookup
-from simamp.device.kernels import BUILT_IN_FOLDER
 from tests.support import ROOT, write
 
 TRAIN = """
@@ -90,22 +87,6 @@ def test_overrides_and_custom_descriptors_are_replayed(simamp):
     write(mine, mine.read_text() + "[paddle.matmul]\nfloat32 = 'tf32'\n")
     status, report = simamp("check")
     assert (status, "changed since the recording (mine.toml)" in report) == (1, True)
-
-
-def test_an_earlier_revision_of_a_device_stays_loadable(tmp_path, monkeypatch):
-    folder = shutil.copytree(BUILT_IN_FOLDER, tmp_path / "devices")
-    shutil.copy(folder / "h100.toml", folder / "h100@1.toml")
-    write(
-        folder / "h100.toml",
-        (folder / "h100.toml")
-        .read_text()
-        .replace("revision = 1", "revision = 2")
-        .replace("= 25", "= 26"),
-    )
-    monkeypatch.setattr(catalog, "BUILT_IN_FOLDER", folder)
-    monkeypatch.setattr(catalog, "built_ins", catalog.built_ins.__wrapped__)
-    devices = lookup.find_device("h100"), lookup.find_device("h100", {"h100": 1})
-    assert [device.hardware.matrix_unit.fraction_bits for device in devices] == [26, 25]
 
 
 def test_run_exits_as_the_script_does(simamp):

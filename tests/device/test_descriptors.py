@@ -58,7 +58,7 @@ def test_amp_dtypes(name, amp, reported):
 
 
 def test_every_part_of_every_device_gives_its_source():
-    assert all(part.source for device in all_devices() for _, part in device.descriptor.parts())
+    assert all(part.source for device in all_devices() for _, part in device.parts())
 
 
 def test_selection_ignores_case_and_repeats():

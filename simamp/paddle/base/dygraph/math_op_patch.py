@@ -48,7 +48,7 @@ def _able_to_meet(x: Tensor, value: float, op: Op) -> Tensor:
 
 
 def _divided_by(divisor: float) -> Op:
-    if is_static() or current_machine().device.paddle.place.type == "xpu":
+    if is_static() or current_machine().device.paddle.backend.scalar_division == "scale":
         with np.errstate(divide="ignore"):
             return unary.Scale(float(1 / np.float32(divisor)))
     return unary.DivScale(divisor)

@@ -4,10 +4,9 @@ from typing import Any
 
 from simamp.framework.arguments import integers
 from simamp.framework.lacking import refuse
-from simamp.framework.runtime import runtime
+from simamp.framework.runtime import current_machine, runtime
 from simamp.framework.tensor import Tensor, run
 from simamp.ops import interpolation, layout, losses, products, random
-from simamp.paddle.base.core import is_compiled_with_cuda
 from simamp.paddle.base.framework import in_dynamic_or_pir_mode
 from simamp.paddle.tensor import add, cast, full, matmul, scale, squeeze, uniform, unsqueeze
 from simamp.paddle.tensor.random import stream
@@ -43,11 +42,11 @@ def is_channels_last(data_format: str | None) -> bool:
 def linear(
     x: Tensor, weight: Tensor, bias: Tensor | None = None, name: str | None = None
 ) -> Tensor:
-    """Only CUDA builds fuse the bias, so only there does AMP cast it down."""
+    """Only some builds fuse the bias, so only there does AMP cast it down."""
     if bias is None:
         return matmul(x, weight)
     if (
-        is_compiled_with_cuda()
+        current_machine().device.paddle.backend.fused_linear
         and in_dynamic_or_pir_mode()
         and not runtime().flags["FLAGS_use_legacy_linear"]
     ):

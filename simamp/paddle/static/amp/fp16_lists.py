@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from typing import Any
 
 from simamp.arithmetic.formats import BY_NAME
-from simamp.device.kernels import known_ops
 from simamp.framework.amp_lists import EXTRA_BLACK_LIST, FP16_BLACK_LIST, FP16_WHITE_LIST
 from simamp.framework.dtypes import DataType, VarType, numpy_dtype
 from simamp.framework.runtime import current_machine
@@ -87,6 +86,6 @@ def _without_kernel(dtype: str) -> set[str]:
     """Paddle asks for GPU kernels even on a CPU build, so there no op has one."""
     device = current_machine().device
     supported = {
-        op for op in known_ops() if device.host and device.build_has_kernel(op, BY_NAME[dtype])
+        op for op in device.known_ops if device.host and device.build_has_kernel(op, BY_NAME[dtype])
     }
-    return {op.replace("reshape", "reshape2") for op in known_ops() - supported - {"cast"}}
+    return {op.replace("reshape", "reshape2") for op in device.known_ops - supported - {"cast"}}

@@ -8,7 +8,6 @@ from simamp.framework.runtime import current_machine
 from simamp.framework.tensor import Tensor
 from simamp.paddle import tensor as T
 from simamp.paddle.autograd import no_grad
-from simamp.paddle.base.core import is_compiled_with_cuda
 from simamp.paddle.distributed.communication import ReduceOp, broadcast, reduce
 from simamp.paddle.distributed.parallel import get_rank, get_world_size
 
@@ -60,7 +59,7 @@ class DygraphShardingOptimizer(AroundOptimizer):
                 if not with_gradients([parameter]):
                     parameter.grad = T.zeros_like(parameter)
                 ((_, gradient),) = with_gradients([parameter])
-                if is_compiled_with_cuda():
+                if current_machine().device.paddle.backend.sharding_average == "in-reduce":
                     reduce(gradient, self._param2rank[parameter.name], ReduceOp.AVG)
                 else:
                     reduce(gradient.scale_(1 / get_world_size()), self._param2rank[parameter.name])
