@@ -3,6 +3,7 @@
 from typing import Any
 
 from simamp.framework.c_ops.amp import *
+from simamp.framework.c_ops.optimizers import *
 from simamp.framework.runtime import runtime
 from simamp.framework.tensor import Tensor
 from simamp.paddle.autograd import PyLayer

@@ -7,7 +7,7 @@ __all__ = ["L1Decay", "L2Decay", "WeightDecayRegularizer"]
 
 
 class WeightDecayRegularizer:
-    def __call__(self, param: Tensor) -> Tensor:
+    def __call__(self, param: Tensor, grad: Tensor | None = None, block: object = None) -> Tensor:
         raise NotImplementedError
 
 
@@ -20,10 +20,10 @@ class _Decay(WeightDecayRegularizer):
 
 
 class L1Decay(_Decay):
-    def __call__(self, param: Tensor) -> Tensor:
+    def __call__(self, param: Tensor, grad: Tensor | None = None, block: object = None) -> Tensor:
         return scale(sign(param), self._coeff)
 
 
 class L2Decay(_Decay):
-    def __call__(self, param: Tensor) -> Tensor:
+    def __call__(self, param: Tensor, grad: Tensor | None = None, block: object = None) -> Tensor:
         return scale(param, self._coeff)

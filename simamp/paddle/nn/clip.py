@@ -1,79 +1,104 @@
 """Gradient clipping."""
 
-from collections.abc import Callable, Iterable
-
-from simamp.arithmetic.formats import FLOAT32, FLOAT64, HALVES
-from simamp.framework.runtime import is_static
+from simamp.arithmetic.formats import HALVES
+from simamp.framework.clipping import (
+    LoosePairs,
+    clipped,
+    gradients_to_clip,
+    scaled_by,
+    sum_by_dtype,
+)
+from simamp.framework.optimizing import Pairs
+from simamp.framework.runtime import current_machine, is_static
 from simamp.framework.tensor import Tensor, run
 from simamp.ops.reductions import SquaredL2Norm
 from simamp.paddle import tensor as T
 from simamp.paddle.autograd import no_grad
+from simamp.paddle.base.framework import in_pir_mode
 
-__all__ = ["ClipGradByGlobalNorm", "ClipGradByValue", "GradientClipBase"]
+__all__ = [
+    "ClipGradBase",
+    "ClipGradByGlobalNorm",
+    "ClipGradByValue",
+    "GradientClipBase",
+    "GradientClipByGlobalNorm",
+    "GradientClipByValue",
+    "_clip_by_global_norm_using_mp_type",
+    "_squared_l2_norm",
+]
 
-Pairs = list[tuple[Tensor, Tensor]]
+
+class _Squares:
+    in_float32 = False
 
 
-class GradientClipBase:
-    def __call__(self, params_grads: Iterable[tuple[Tensor, Tensor | None]]) -> Pairs:
-        pairs = [(p, g) for p, g in params_grads if g is not None]
+def _clip_by_global_norm_using_mp_type(*args: bool) -> bool:
+    """Whether half-precision gradients were widened for their norm. An argument sets it."""
+    squares = current_machine().state(_Squares)
+    before = squares.in_float32
+    (squares.in_float32,) = args or (before,)
+    return before
+
+
+def _squared_l2_norm(x: Tensor) -> Tensor:
+    widens = x._array.dtype in HALVES and _clip_by_global_norm_using_mp_type()
+    return run(SquaredL2Norm(), x.astype("float32") if widens else x)
+
+
+class ClipGradBase:
+    def __call__(self, params_grads: LoosePairs) -> Pairs:
+        static_clip = self._pir_clip if in_pir_mode() else self._static_clip
         with no_grad():
-            clip = self._clipper([g for p, g in pairs if _needs_clip(p)])
-            return [(p, clip(g) if _needs_clip(p) else g) for p, g in pairs]
+            return (static_clip if is_static() else self._dygraph_clip)(list(params_grads))
 
-    def _clipper(self, gradients: list[Tensor]) -> Callable[[Tensor], Tensor]:
-        """The function that clips each of these gradients."""
+    def _dygraph_clip(self, params_grads: LoosePairs) -> Pairs:
         raise NotImplementedError
 
-
-def _needs_clip(parameter: Tensor) -> bool:
-    return getattr(parameter, "need_clip", True)
+    _pir_clip = _static_clip = _dygraph_clip
 
 
-class ClipGradByValue(GradientClipBase):
+class ClipGradByValue(ClipGradBase):
     def __init__(self, max: float, min: float | None = None) -> None:
         self.max, self.min = float(max), float(-max if min is None else min)
 
-    def _clipper(self, gradients: list[Tensor]) -> Callable[[Tensor], Tensor]:
-        return lambda gradient: T.clip(gradient, self.min, self.max)
+    def __str__(self) -> str:
+        return f"Clip Gradient By Value, min = {self.min:f}, max={self.max:f}"
+
+    @no_grad()
+    def _dygraph_clip(self, params_grads: LoosePairs) -> Pairs:
+        return clipped(params_grads, lambda gradient: T.clip(gradient, self.min, self.max))
+
+    _pir_clip = _static_clip = _dygraph_clip
 
 
-class ClipGradByGlobalNorm(GradientClipBase):
+class ClipGradByGlobalNorm(ClipGradBase):
     """Squares are summed in each gradient's own dtype, so a float16 norm above 256 overflows."""
 
     def __init__(
         self, clip_norm: float, group_name: str = "default_group", auto_skip_clip: bool = False
     ) -> None:
-        self.clip_norm, self.group_name, self.auto_skip_clip = (
-            float(clip_norm),
-            group_name,
-            auto_skip_clip,
-        )
+        self.clip_norm, self.group_name = float(clip_norm), group_name
+        self.auto_skip_clip = auto_skip_clip
+        # Only Paddle's own parallel code looks at these.
+        self._async_add_n, self.should_comm_on_shard_dim = None, False
 
-    def _clipper(self, gradients: list[Tensor]) -> Callable[[Tensor], Tensor]:
-        if not gradients:
-            return lambda gradient: gradient
-        norm = T.sqrt(sum_of_squares(gradients))
-        limit = T.full([1], self.clip_norm, norm.dtype)
-        if not self.auto_skip_clip:
-            return scaled_by(limit / T.maximum(norm, limit))
-        return scaled_by(limit / norm) if norm > limit else lambda gradient: gradient
+    def __str__(self) -> str:
+        return f"Gradient Clip By GlobalNorm, global_norm={self.clip_norm:f}"
 
+    @no_grad()
+    def _dygraph_clip(self, params_grads: LoosePairs) -> Pairs:
+        if gradients := gradients_to_clip(params_grads):
+            norm = T.sqrt(sum_by_dtype([_squared_l2_norm(gradient) for gradient in gradients]))
+            limit = T.full([1], self.clip_norm, norm.dtype)
+            if not self.auto_skip_clip:
+                return clipped(params_grads, scaled_by(limit / T.maximum(norm, limit)))
+            if norm > limit:
+                return clipped(params_grads, scaled_by(limit / norm))
+        return clipped(params_grads, lambda gradient: gradient)
 
-def sum_of_squares(gradients: list[Tensor]) -> Tensor:
-    squares = [run(SquaredL2Norm(), gradient) for gradient in gradients]
-    groups = [
-        [q for q in squares if q._array.dtype in kinds] for kinds in (HALVES, {FLOAT32}, {FLOAT64})
-    ]
-    dtype = "float64" if groups[-1] else "float32"
-    return T.sum(T.stack([T.sum(T.stack(group)).astype(dtype) for group in groups if group]))
+    _pir_clip = _static_clip = _dygraph_clip
 
 
-def scaled_by(factor: Tensor) -> Callable[[Tensor], Tensor]:
-    def scaled(gradient: Tensor) -> Tensor:
-        rounded = factor.astype(gradient.dtype)
-        if not gradient.ndim:
-            return T.reshape(gradient * rounded, [])
-        return gradient * rounded if is_static() else gradient.multiply_(rounded)
-
-    return scaled
+GradientClipBase = ClipGradBase
+GradientClipByValue = ClipGradByValue
+GradientClipByGlobalNorm = ClipGradByGlobalNorm

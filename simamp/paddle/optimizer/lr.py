@@ -8,6 +8,7 @@ from typing import Any
 
 from simamp.arithmetic.scalars import cos, power
 from simamp.framework.runtime import warn
+from simamp.framework.tensor import Tensor
 
 __all__ = [
     "CosineAnnealingDecay",
@@ -27,6 +28,8 @@ __all__ = [
 
 
 class LRScheduler:
+    _var_name = None
+
     def __init__(
         self, learning_rate: float = 0.1, last_epoch: int = -1, verbose: bool = False
     ) -> None:
@@ -49,7 +52,9 @@ class LRScheduler:
 
     def step(self, epoch: int | None = None) -> None:
         self.last_epoch = self.last_epoch + 1 if epoch is None else epoch
-        self._set(self.get_lr())
+        # A schedule that builds on its last rate offers a closed form, for jumps.
+        closed_form = None if epoch is None else getattr(self, "_get_closed_form_lr", None)
+        self._set((closed_form or self.get_lr)())
 
     def _set(self, rate: float) -> None:
         self.last_lr = rate
@@ -61,7 +66,8 @@ class LRScheduler:
 
     def state_dict(self) -> dict[str, Any]:
         self.state_keys()
-        return {key: getattr(self, key) for key in self.keys}
+        state = {key: getattr(self, key) for key in self.keys if hasattr(self, key)}
+        return {key: float(x) if isinstance(x, Tensor) else x for key, x in state.items()}
 
     def set_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         self.state_keys()
@@ -178,13 +184,10 @@ class ExponentialDecay(LRScheduler):
         super().__init__(learning_rate, last_epoch, verbose)
 
     def get_lr(self) -> float:
-        return self.base_lr * power(self.gamma, self._decays())
-
-    def _decays(self) -> int:
-        return self.last_epoch
+        return self.base_lr * power(self.gamma, self.last_epoch)
 
 
-class StepDecay(ExponentialDecay):
+class StepDecay(LRScheduler):
     def __init__(
         self,
         learning_rate: float,
@@ -193,14 +196,14 @@ class StepDecay(ExponentialDecay):
         last_epoch: int = -1,
         verbose: bool = False,
     ) -> None:
-        self.step_size = step_size
-        super().__init__(learning_rate, gamma, last_epoch, verbose)
+        self.step_size, self.gamma = step_size, gamma
+        super().__init__(learning_rate, last_epoch, verbose)
 
-    def _decays(self) -> int:
-        return self.last_epoch // self.step_size
+    def get_lr(self) -> float:
+        return self.base_lr * power(self.gamma, self.last_epoch // self.step_size)
 
 
-class MultiStepDecay(ExponentialDecay):
+class MultiStepDecay(LRScheduler):
     def __init__(
         self,
         learning_rate: float,
@@ -211,11 +214,12 @@ class MultiStepDecay(ExponentialDecay):
     ) -> None:
         if list(milestones) != sorted(set(milestones)):
             raise ValueError("The elements of milestones must be incremented")
-        self.milestones = milestones
-        super().__init__(learning_rate, gamma, last_epoch, verbose)
+        self.milestones, self.gamma = milestones, gamma
+        super().__init__(learning_rate, last_epoch, verbose)
 
-    def _decays(self) -> int:
-        return bisect.bisect_right(self.milestones, self.last_epoch)
+    def get_lr(self) -> float:
+        passed = bisect.bisect_right(self.milestones, self.last_epoch)
+        return self.base_lr * power(self.gamma, passed)
 
 
 class LambdaDecay(LRScheduler):
@@ -237,6 +241,10 @@ def _along_cosine(start: float, end: float, progress: float) -> float:
     return end + (start - end) / 2 * (cos(math.pi * progress) + 1)
 
 
+def _along_line(start: float, end: float, progress: float) -> float:
+    return (end - start) * progress + start
+
+
 class CosineAnnealingDecay(LRScheduler):
     def __init__(
         self,
@@ -251,6 +259,8 @@ class CosineAnnealingDecay(LRScheduler):
 
     def get_lr(self) -> float:
         return _along_cosine(self.base_lr, self.eta_min, self.last_epoch / self.T_max)
+
+    _get_closed_form_lr = get_lr
 
 
 class OneCycleLR(LRScheduler):
@@ -272,7 +282,8 @@ class OneCycleLR(LRScheduler):
                 f"but received {anneal_strategy}"
             )
         start, peak = max_learning_rate / divide_factor, phase_pct * total_steps - 1
-        self.total_steps, self._strategy = total_steps, anneal_strategy
+        self.total_steps = total_steps
+        self.anneal_func = _along_cosine if anneal_strategy == "cos" else _along_line
         #: The step and the rate at each end of a phase.
         self._corners = [
             (0.0, start),
@@ -292,12 +303,7 @@ class OneCycleLR(LRScheduler):
         (first, start), (last, end) = next(
             (p for p in phases if self.last_epoch <= p[1][0]), phases[-1]
         )
-        progress = (self.last_epoch - first) / (last - first)
-        return (
-            _along_cosine(start, end, progress)
-            if self._strategy == "cos"
-            else (end - start) * progress + start
-        )
+        return self.anneal_func(start, end, (self.last_epoch - first) / (last - first))
 
 
 class CyclicLR(LRScheduler):
@@ -319,22 +325,27 @@ class CyclicLR(LRScheduler):
                 "'mode' is invalid and 'scale_fn' is not specified, make sure one of them is valid"
             )
         self.max_lr, self.mode, self.gamma = float(max_learning_rate), mode, exp_gamma
-        self._up, self._down = step_size_up, step_size_down or step_size_up
-        self.scale_fn, self.scale_mode = scale_fn, scale_mode
+        self.amplitude = self.max_lr - base_learning_rate
+        self.cycle_size = float(step_size_up + (step_size_down or step_size_up))
+        self.step_up_pct = step_size_up / self.cycle_size
+        self.scale_fn = scale_fn or self._scale_of_mode
+        self.scale_mode = scale_mode
+        if scale_fn is None:
+            self.scale_mode = "iterations" if mode == "exp_range" else "cycle"
         super().__init__(base_learning_rate, last_epoch, verbose)
 
     def get_lr(self) -> float:
-        finished, step = divmod(self.last_epoch, self._up + self._down)
-        height = (
-            step / self._up if step <= self._up else (self._up + self._down - step) / self._down
-        )
-        if self.scale_fn is not None:
-            scale = self.scale_fn(finished + 1 if self.scale_mode == "cycle" else self.last_epoch)
-        elif self.mode == "exp_range":
-            scale = power(self.gamma, self.last_epoch)
-        else:
-            scale = math.ldexp(1, -finished) if self.mode == "triangular2" else 1
-        return self.base_lr + (self.max_lr - self.base_lr) * height * scale
+        finished, step = divmod(self.last_epoch, self.cycle_size)
+        size = self.cycle_size
+        up = round(self.step_up_pct * size, 6)  # The number of steps that the share was made from.
+        height = step / up if step <= up else (size - step) / (size - up)
+        scale = self.scale_fn(int(finished) + 1 if self.scale_mode == "cycle" else self.last_epoch)
+        return self.base_lr + self.amplitude * height * scale
+
+    def _scale_of_mode(self, count: float) -> float:
+        if self.mode == "exp_range":
+            return power(self.gamma, count)
+        return math.ldexp(1, 1 - int(count)) if self.mode == "triangular2" else 1.0
 
 
 class ReduceOnPlateau(LRScheduler):
@@ -375,7 +386,7 @@ class ReduceOnPlateau(LRScheduler):
             self.cooldown_counter -= 1
             return
         value = metrics.item() if hasattr(metrics, "item") else metrics
-        if self.best is None or self._improves(value, self.best):
+        if self.best is None or self._is_better(value, self.best):
             self.best, self.num_bad_epochs = value, 0
         else:
             self.num_bad_epochs += 1
@@ -385,6 +396,6 @@ class ReduceOnPlateau(LRScheduler):
             if self.last_lr - lowered > self.epsilon:
                 self._set(lowered)
 
-    def _improves(self, value: float, best: float) -> bool:
+    def _is_better(self, current: float, best: float) -> bool:
         margin = self.threshold * (best if self.threshold_mode == "rel" else 1)
-        return value < best - margin if self.mode == "min" else value > best + margin
+        return current < best - margin if self.mode == "min" else current > best + margin

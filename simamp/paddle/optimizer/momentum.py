@@ -1,66 +1,92 @@
-"""Momentum."""
+"""Momentum. Its kernel applies L2 decay, where other optimizers add it to the gradient."""
 
-from typing import Any
-
-from simamp.arithmetic.formats import DType
-from simamp.framework.tensor import Op, Tensor
-from simamp.ops import optimizers as ops
-from simamp.paddle.optimizer.optimizer import Optimizer, Options, Slot, as_regularizer
-from simamp.paddle.regularizer import L2Decay
+from simamp.framework.c_ops import optimizers as ops
+from simamp.framework.optimizing import Group, Pair
+from simamp.framework.tensor import Tensor
+from simamp.paddle.nn.clip import GradientClipBase
+from simamp.paddle.optimizer.optimizer import Decay, OneOpOptimizer, Parameters, Rate, as_regularizer
+from simamp.paddle.regularizer import L2Decay, WeightDecayRegularizer
 
 __all__ = ["Momentum"]
 
 
-class Momentum(Optimizer):
+class Momentum(OneOpOptimizer):
+    type = "momentum"
+    _velocity_acc_str = "velocity"
+    _settings = (
+        "momentum",
+        "use_nesterov",
+        "rescale_grad",
+        "regularization_method",
+        "regularization_coeff",
+    )
     _warning_words = ("FP16/BF16", "Momentum")
 
     def __init__(
         self,
-        learning_rate: Any = 0.001,
+        learning_rate: Rate = 0.001,
         momentum: float = 0.9,
-        parameters: Any = None,
+        parameters: Parameters = None,
         use_nesterov: bool = False,
-        weight_decay: Any = None,
-        grad_clip: Any = None,
+        weight_decay: Decay = None,
+        grad_clip: GradientClipBase | None = None,
         multi_precision: bool = False,
         rescale_grad: float = 1.0,
         use_multi_tensor: bool = False,
         name: str | None = None,
     ) -> None:
-        self._weight_decay = weight_decay
-        coefficient, other_decay = _split_decay(weight_decay)
-        super().__init__(learning_rate, parameters, other_decay, grad_clip, name)
-        self._defaults = {
-            "momentum": momentum,
-            "use_nesterov": use_nesterov,
-            "rescale_grad": rescale_grad,
-            "regularization_coeff": coefficient,
-        }
+        super().__init__(learning_rate, parameters, _beyond_kernel(weight_decay), grad_clip, name)
+        self._momentum, self._use_nesterov = momentum, bool(use_nesterov)
+        self._rescale_grad = rescale_grad
+        self._regularization_method, self._regularization_coeff = self._update_regularization(
+            weight_decay
+        )
         self._multi_precision, self._use_multi_tensor = multi_precision, use_multi_tensor
+        self._default_dict = self._current_settings()
 
-    def _adopt(self, parameter: Any, group: dict[str, Any]) -> None:
-        decay = group.get("weight_decay", self._weight_decay)
-        group["regularization_coeff"], parameter.regularizer = _split_decay(decay)
+    def _update_regularization(self, weight_decay: Decay) -> tuple[str, float]:
+        """The method and the coefficient for the kernel."""
+        decay = as_regularizer(weight_decay)
+        return ("l2_decay", decay._coeff) if isinstance(decay, L2Decay) else ("", 0.0)
 
-    def _regularized(self, parameter: Tensor, gradient: Tensor) -> Tensor:
-        in_kernel = isinstance(getattr(parameter, "regularizer", None), L2Decay)
-        return gradient if in_kernel else super()._regularized(parameter, gradient)
+    def _add_param_group(self, param_group: Group) -> None:
+        if "weight_decay" in param_group:
+            decay = param_group["weight_decay"]
+            method, coefficient = self._update_regularization(decay)
+            param_group.update(
+                weight_decay=_beyond_kernel(decay),
+                regularization_method=method,
+                regularization_coeff=coefficient,
+            )
+        super()._add_param_group(param_group)
 
-    def _slots(self, dtype: DType, options: Options) -> list[Slot]:
-        return [Slot("velocity", dtype)]
+    def _create_regularization_of_grad(
+        self, param: Tensor, grad: Tensor, regularization: WeightDecayRegularizer | None = None
+    ) -> Tensor:
+        if isinstance(getattr(param, "regularizer", None), L2Decay):
+            return grad
+        return super()._create_regularization_of_grad(param, grad, regularization)
 
-    def _update_op(self, parameter: Tensor, options: Options) -> Op:
-        own = getattr(parameter, "regularizer", None)
-        return ops.Momentum(
-            options["momentum"],
-            bool(options["use_nesterov"]),
-            options["regularization_coeff"] if own is None else _split_decay(own)[0],
-            options["rescale_grad"],
-            self._has_master(parameter),
+    def _add_state(self, weight: Tensor) -> None:
+        self._add_accumulator(self._velocity_acc_str, weight)
+
+    def _update(self, param: Tensor, grad: Tensor, rate: Tensor) -> None:
+        decay = self._regularization_method, self._regularization_coeff
+        if (own := getattr(param, "regularizer", None)) is not None:
+            decay = self._update_regularization(own)
+        ops.momentum_(
+            param,
+            grad,
+            self._get_accumulator_master(self._velocity_acc_str, param),
+            rate,
+            self._master_weights.get(param.name),
+            self._momentum,
+            self._use_nesterov,
+            *decay,
+            self._wants_master(param),
+            self._rescale_grad,
         )
 
 
-def _split_decay(decay: Any) -> tuple[float, Any]:
-    """The coefficient of L2 decay, which Momentum's kernel applies, and any other regularizer."""
-    decay = as_regularizer(decay)
-    return (decay._coeff, None) if isinstance(decay, L2Decay) else (0.0, decay)
+def _beyond_kernel(decay: Decay) -> Decay:
+    return None if isinstance(as_regularizer(decay), L2Decay) else decay

@@ -1,263 +1,256 @@
-"""What all optimizers share: groups, clipping, decay, master weights, state and skipped steps."""
+"""What all optimizers share: groups, clipping, decay, master weights, state and skipped steps.
 
-from collections import ChainMap
-from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+The private methods and attributes are Paddle's, since its other optimizers and users' own
+subclasses call and override them. A step runs `_apply_optimize` for each group, which clips,
+decays and calls `_create_optimization_pass`. That calls a subclass's `_create_accumulators`,
+its `_append_optimize_op` for each parameter, and its `_finish_update`.
+"""
 
-from simamp.arithmetic.formats import FLOAT32, HALVES, DType
-from simamp.framework.parameters import persistent
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
+from importlib import import_module
+from typing import Any, ClassVar
+
+from simamp.arithmetic.formats import FLOAT32, HALVES
+from simamp.framework.dtypes import DTypeLike, numpy_dtype
+from simamp.framework.optimizing import Group, Pair, Pairs, members, with_keyed_events
 from simamp.framework.runtime import current_machine, is_static, runtime, unique_name, warn
-from simamp.framework.tensor import Op, Tensor, run
-from simamp.ops.creation import Fill
-from simamp.ops.optimizers import Adam, Skippable
+from simamp.framework.tensor import Tensor, run
 from simamp.paddle import tensor as T
 from simamp.paddle.autograd import no_grad
-from simamp.paddle.nn.clip import GradientClipBase, Pairs
+from simamp.paddle.nn.clip import GradientClipBase
 from simamp.paddle.nn.initializer import Constant
+from simamp.framework.parameters import persistent
+from simamp.framework.gradients import with_gradients
+from simamp.ops.creation import Fill
 from simamp.paddle.optimizer.lr import LRScheduler
-from simamp.paddle.regularizer import L2Decay
+from simamp.paddle.regularizer import L2Decay, WeightDecayRegularizer
+from simamp.paddle.pir.core import default_main_program
+from simamp.framework.graph.program import Program
 
 __all__ = ["Optimizer"]
 
-Options = Mapping[str, Any]
+Rate = float | LRScheduler
+Parameters = Iterable[Tensor] | Iterable[Group] | None
+Decay = float | WeightDecayRegularizer | None
 
 
-class Slot(NamedTuple):
-    """One tensor of state that an optimizer keeps for each weight."""
-
-    name: str
-    dtype: DType
-    fill: float = 0.0
-    #: None for the weight's own.
-    shape: tuple[int, ...] | None = None
-
-
-def as_regularizer(decay: Any) -> Any:
+def as_regularizer(decay: Decay) -> WeightDecayRegularizer | None:
     return L2Decay(float(decay)) if isinstance(decay, int | float) else decay
 
 
+@with_keyed_events
 class Optimizer:
     _multi_precision = False
-    _use_multi_tensor = False
-    #: How Paddle's warning about half precision names the dtypes and the optimizer.
-    _warning_words = ("FP16/BF16", "Adam")
+    _use_multi_tensor: bool | None = None
+    _master_grad = False
+    # Paddle's borrowed members read these. They say how state is laid out, and change no value.
+    _use_fusion_storage = _need_refuse = False
+    fusion_storage = merged_model_params = None
+    _fuse_buffer_version = 0
 
     def __init__(
         self,
-        learning_rate: float | LRScheduler,
-        parameters: Iterable[Any] | None = None,
-        weight_decay: Any = None,
+        learning_rate: Rate,
+        parameters: Parameters = None,
+        weight_decay: Decay = None,
         grad_clip: GradientClipBase | None = None,
         name: str | None = None,
     ) -> None:
-        if isinstance(parameters, Tensor | dict):
-            raise TypeError(
-                "`parameters` should be an iterable of Tensors or of dicts, "
-                f"not a {type(parameters).__name__}."
-            )
-        if parameters is None and not is_static():
-            raise AttributeError(
-                "parameters argument given to the Optimizer should not be None in dygraph mode."
-            )
-        if not isinstance(learning_rate, float | LRScheduler):
-            raise TypeError(
-                f"learning rate should be float or LRScheduler, got {type(learning_rate)} here"
-            )
-        if not isinstance(grad_clip, GradientClipBase | None):
-            raise TypeError("'grad_clip' should be an instance of GradientClipBase's derived class")
+        _check_arguments(learning_rate, parameters, grad_clip)
         self._learning_rate, self._grad_clip, self._name = learning_rate, grad_clip, name
         self.regularization = as_regularizer(weight_decay)
-        self._parameter_list: list[Any] = [] if parameters is None else list(parameters)
-        self._param_groups: list[Any] = self._parameter_list
-        if self._parameter_list and isinstance(self._parameter_list[0], dict):
+        self._default_dict = self._group_defaults()
+        self._parameter_list: Any = None if parameters is None else list(parameters)
+        self._param_groups: Any = self._parameter_list
+        if self._is_grouped():
             self._param_groups = []
             for group in self._parameter_list:
                 self._add_param_group(dict(group))
-        self._accumulators: dict[str, dict[str, Tensor]] = {}
+        self._dtype = next((parameter.dtype for parameter in self._all_parameters()), None)
+        #: By program. Eager mode has one rate, under None.
+        self._learning_rate_map: dict[Program | None, Tensor] = {}
+        #: By kind, and then by the name of the weight: the master's, if there is one.
+        self._accumulators: dict[str, dict[str, Tensor]] = defaultdict(dict)
         #: Loaded state, waiting for the first step to create the tensors that it belongs in.
         self._accumulators_holder: dict[str, Any] = {}
+        self._already_create_accumulator: set[str] = set()
+        self._opti_name_list: list[str] = []
+        self._param_device_map: dict[str, str] = {}
         self._master_weights: dict[str, Tensor] = {}
         self._master_grads: dict[str, Tensor] = {}
         self._auxiliary_vars: dict[str, Any] = {}
-        self._states: dict[str, list[Tensor]] = {}
-        self._rate: Tensor | None = None
 
-    def _slots(self, dtype: DType, options: Options) -> list[Slot]:
-        """The state to keep for a weight of `dtype`, in the order that the op takes it."""
-        return []
+    @cached_property
+    def helper(self) -> Any:
+        """Borrowed when a subclass first asks, since nothing here needs it."""
+        return import_module("simamp.paddle.base").layer_helper.LayerHelper(type(self).__name__)
 
-    def _update_op(self, parameter: Tensor, options: Options) -> Op:
-        raise NotImplementedError
+    # What a subclass defines.
 
-    def _add_param_group(self, param_group: dict[str, Any]) -> None:
-        members = param_group["params"]
-        if isinstance(members, set):
+    def _create_accumulators(self, block: Program, parameters: list[Tensor] | Group) -> None:
+        """Make any state that these parameters do not have yet."""
+
+    def _append_optimize_op(self, block: Program, param_and_grad: Pair | Group) -> None:
+        raise NotImplementedError("Optimizer has no update of its own. Use a subclass, such as Adam.")
+
+    def _finish_update(self, block: Program, parameters_and_grads: Pairs | Group) -> None:
+        """Runs after a group's updates, and also when an overflow has skipped them."""
+
+    def _update_param_group(self, parameters: Group) -> Any:
+        """Take the group's settings for the optimizer's own, and give its "params"."""
+
+    # Groups.
+
+    def _is_grouped(self) -> bool:
+        return bool(self._param_groups) and isinstance(self._param_groups[0], dict)
+
+    def _all_parameters(self) -> list[Tensor]:
+        if self._is_grouped():
+            return [parameter for group in self._param_groups for parameter in group["params"]]
+        return list(self._param_groups or ())
+
+    def _add_param_group(self, param_group: Group) -> None:
+        given = param_group["params"]
+        if isinstance(given, set):
             raise TypeError(
                 "optimizer parameters should be in ordered collections, but received set."
             )
-        param_group["params"] = [members] if isinstance(members, Tensor) else list(members)
-        if not set(map(id, param_group["params"])).isdisjoint(map(id, self._parameters())):
+        param_group["params"] = [given] if isinstance(given, Tensor) else list(given)
+        if not set(map(id, param_group["params"])).isdisjoint(map(id, self._all_parameters())):
             raise ValueError("some parameters appear in more than one parameter group")
-        param_group.setdefault("grad_clip", self._grad_clip)
+        for key, value in (self._group_defaults() | self._default_dict).items():
+            param_group.setdefault(key, value)
         for parameter in param_group["params"]:
             parameter.optimize_attr["learning_rate"] = param_group.get("learning_rate", 1.0)
-            self._adopt(parameter, param_group)
+            self._give_decay(parameter, param_group["weight_decay"])
         self._param_groups.append(param_group)
 
-    def _adopt(self, parameter: Any, group: dict[str, Any]) -> None:
-        parameter.regularizer = as_regularizer(group.get("weight_decay", self.regularization))
+    def _group_defaults(self) -> Group:
+        return {"weight_decay": self.regularization, "grad_clip": self._grad_clip}
 
-    def _groups(self) -> list[dict[str, Any]]:
-        if self._param_groups and isinstance(self._param_groups[0], dict):
-            return self._param_groups
-        return [{"params": self._param_groups, "grad_clip": self._grad_clip}]
+    def _give_decay(self, parameter: Any, decay: Decay) -> None:
+        parameter.regularizer = as_regularizer(decay)
 
-    def _parameters(self) -> list[Any]:
-        return [parameter for group in self._groups() for parameter in group["params"]]
+    # A step.
 
-    def _set_auxiliary_var(self, key: str, val: Any) -> None:
-        self._auxiliary_vars[key] = val
-
-    def _get_auxiliary_var(self, key: str) -> Any:
-        return self._auxiliary_vars.get(key)
-
+    @no_grad()
     def step(self) -> None:
-        for group in self._groups():
-            self._apply(gradients_of(p for p in group["params"] if not p.stop_gradient), group)
-        current_machine().advance_step()
+        def pairs(parameters: Iterable[Tensor]) -> Pairs:
+            return with_gradients(p for p in parameters if not p.stop_gradient)
+
+        if not self._is_grouped():
+            self._apply_optimize(None, None, pairs(self._all_parameters()))
+            return
+        for index, group in enumerate(self._param_groups):
+            self._apply_optimize(None, None, group | {"params": pairs(group["params"])}, index)
 
     def minimize(
         self,
         loss: Tensor,
-        startup_program: Any = None,
-        parameters: Any = None,
-        no_grad_set: Any = None,
+        startup_program: Program | None = None,
+        parameters: Sequence[Tensor] | None = None,
+        no_grad_set: Iterable[Tensor | str] | None = None,
     ) -> tuple[list[Any], Pairs]:
         """In eager mode this only steps: `backward` must have been called."""
         pairs = self.backward(loss, startup_program, parameters, no_grad_set)
-        self.apply_gradients(pairs)
-        if not is_static():
-            current_machine().advance_step()
+        self._apply_optimize(loss, startup_program, _trainable(pairs))
         return [], pairs
 
     def backward(
         self,
         loss: Tensor,
-        startup_program: Any = None,
-        parameters: Any = None,
-        no_grad_set: Any = None,
-        callbacks: Any = None,
+        startup_program: Program | None = None,
+        parameters: Sequence[Tensor] | None = None,
+        no_grad_set: Iterable[Tensor | str] | None = None,
+        callbacks: object = None,
     ) -> Pairs:
         builder: Any = current_machine().recorder
         if builder is None:
-            return gradients_of(parameters or self._parameters())
-        return builder.append_backward(loss, parameters or self._parameters(), no_grad_set)
+            return with_gradients(parameters or self._all_parameters())
+        return builder.append_backward(loss, parameters or self._all_parameters(), no_grad_set)
 
+    @no_grad()
     def apply_gradients(self, params_grads: Pairs) -> list[Any]:
-        self._apply(
-            [(p, g) for p, g in params_grads if not p.stop_gradient], {"grad_clip": self._grad_clip}
-        )
+        pairs = self._clipped_and_decayed(_trainable(params_grads), self._grad_clip)
+        return self._create_optimization_pass(pairs)
+
+    @no_grad()
+    def _apply_optimize(
+        self,
+        loss: Tensor | None,
+        startup_program: Program | None,
+        params_grads: Pairs | Group,
+        param_group_idx: int = 0,
+    ) -> list[Any]:
+        if isinstance(params_grads, dict):
+            clip = params_grads["grad_clip"]
+            params_grads["params"] = self._clipped_and_decayed(params_grads["params"], clip)
+        else:
+            params_grads = self._clipped_and_decayed(params_grads, self._grad_clip)
+        return self._create_optimization_pass(params_grads, param_group_idx=param_group_idx)
+
+    def _clipped_and_decayed(self, pairs: Pairs, clip: Callable[[Pairs], Pairs] | None) -> Pairs:
+        clipped = pairs if clip is None else clip(pairs)
+        return self.append_regularization_ops(clipped, self.regularization)
+
+    def append_regularization_ops(
+        self, parameters_and_grads: Pairs, regularization: WeightDecayRegularizer | None = None
+    ) -> Pairs:
+        return [
+            (param, self._create_regularization_of_grad(param, grad, regularization))
+            for param, grad in parameters_and_grads
+        ]
+
+    def _create_regularization_of_grad(
+        self, param: Tensor, grad: Tensor, regularization: WeightDecayRegularizer | None = None
+    ) -> Tensor:
+        regularizer = getattr(param, "regularizer", None) or regularization
+        if regularizer is None or grad is None:
+            return grad
+        weight = param
+        if param.dtype != grad.dtype:
+            master = self._master_weights.get(param.name)
+            weight = param.astype(grad.dtype) if master is None else master
+        return T.add_n([grad, regularizer(weight, grad, default_main_program().global_block())])
+
+    def _create_optimization_pass(
+        self, parameters_and_grads: Pairs | Group, param_group_idx: int = 0
+    ) -> list[Any]:
+        def in_group(item: Any) -> Any:
+            is_group = isinstance(parameters_and_grads, dict)
+            return {**parameters_and_grads, "params": item} if is_group else item
+
+        pairs = _trainable(members(parameters_and_grads))
+        if not pairs:
+            return []
+        block, self._dtype = default_main_program().global_block(), pairs[0][0].dtype
+        self._create_global_learning_rate()
+        self._create_accumulators(block, in_group([parameter for parameter, _ in pairs]))
+        if not self._skips_updates():
+            for pair in pairs:
+                if pair[1] is not None:
+                    self._append_optimize_op(block, in_group(pair))
+        self._finish_update(block, parameters_and_grads)
         return []
 
-    def _apply(self, pairs: Pairs, group: dict[str, Any]) -> None:
-        machine, options = current_machine(), ChainMap(group, getattr(self, "_defaults", {}))
-        with no_grad(), machine.scope(phase="optimizer"):
-            if group["grad_clip"] is not None:
-                pairs = group["grad_clip"](pairs)
-            pairs = [(p, self._regularized(p, g)) for p, g in pairs]
-            if not pairs:
-                return
-            rate = self._rate_tensor(pairs[0][0])
-            for parameter, _ in pairs:
-                if parameter.name not in self._states:
-                    with machine.scope(layer=parameter.name):
-                        self._create_state(parameter, options)
-            found_inf = self._get_auxiliary_var("found_inf")
-            if not is_static() and found_inf is not None:
-                self._set_auxiliary_var("found_inf", bool(found_inf))
-                if found_inf:
-                    return
-            for parameter, gradient in pairs:
-                with machine.scope(layer=parameter.name):
-                    self._update(parameter, gradient, rate, options)
+    def _skips_updates(self) -> bool:
+        """The scaler reads the answer back. A static program leaves the choice to its ops."""
+        found_inf = self._get_auxiliary_var("found_inf")
+        if found_inf is None or is_static():
+            return False
+        self._set_auxiliary_var("found_inf", bool(found_inf))
+        return bool(found_inf)
 
-    def _update(self, parameter: Tensor, gradient: Tensor, rate: Tensor, options: Options) -> None:
-        factor = getattr(parameter, "optimize_attr", {}).get("learning_rate", 1.0)
-        master = self._master_weights.get(parameter.name) if self._has_master(parameter) else None
-        state = self._states[parameter.name]
-        inputs = (parameter, master, gradient, rate if factor == 1 else rate * factor, *state)
-        op = self._update_op(parameter, options)
-        skip = self._get_auxiliary_var("found_inf") if is_static() else None
-        if skip is not None and isinstance(op, Adam):
-            op, inputs = Skippable(op), (*inputs, skip)
-        run.update(op, inputs, (parameter, master, *state))
+    def _set_auxiliary_var(self, key: str, val: object) -> None:
+        self._auxiliary_vars[key] = val
 
-    def _has_master(self, parameter: Tensor) -> bool:
-        return self._multi_precision and parameter._array.dtype in HALVES
-
-    def _regularized(self, parameter: Tensor, gradient: Tensor) -> Tensor:
-        regularizer = getattr(parameter, "regularizer", None) or self.regularization
-        if regularizer is None:
-            return gradient
-        weight = parameter
-        if parameter.dtype != gradient.dtype:
-            master = self._master_weights.get(parameter.name)
-            weight = parameter.astype(gradient.dtype) if master is None else master
-        return T.add_n([gradient, regularizer(weight)])
-
-    def _rate_tensor(self, first: Tensor) -> Tensor:
-        dtype = first._array.dtype
-        if dtype in HALVES and dtype != runtime().default_dtype:
-            dtype = FLOAT32
-        builder: Any = current_machine().recorder
-        if builder is not None:
-            return builder.supplied("learning_rate", dtype, self.get_lr)
-        if self._rate is None or isinstance(self._learning_rate, LRScheduler):
-            self._rate = run(Fill((), dtype, float(self.get_lr())))
-        return self._rate
-
-    def _create_state(self, parameter: Tensor, options: Options) -> None:
-        weight = parameter
-        if self._has_master(parameter):
-            weight = self._master_weight(parameter)
-        elif parameter._array.dtype in HALVES:
-            dtypes, optimizer = self._warning_words
-            warn(
-                f"Accumulating with {dtypes} in optimizer can lead to poor accuracy or slow "
-                f"convergence.Consider using multi_precision=True option of the {optimizer} "
-                "optimizer."
-            )
-        slots = self._slots(weight._array.dtype, options)
-        self._states[parameter.name] = [self._accumulator(weight, slot) for slot in slots]
-
-    def _master_weight(self, parameter: Tensor) -> Tensor:
-        def widen(master: Tensor) -> None:
-            master._write(T.cast(parameter, "float32")._array)
-
-        # Named even if it was loaded, since its name is part of those of the state.
-        name = unique_name(f"{parameter.name}_fp32_master")
-        if parameter.name not in self._master_weights:
-            self._master_weights[parameter.name] = persistent(
-                Tensor, name, parameter.shape, "float32", widen
-            )
-        return self._master_weights[parameter.name]
-
-    def _accumulator(self, weight: Tensor, slot: Slot) -> Tensor:
-        kind = slot.name if self._name is None else f"{self._name}_{slot.name}"
-        name = unique_name(f"{weight.name}_{kind}")
-        tensor = persistent(
-            Tensor, name, slot.shape or weight.shape, slot.dtype, Constant(slot.fill)
-        )
-        if self._accumulators_holder:
-            assert name in self._accumulators_holder, (
-                f"Optimizer set error, {name} should in state dict"
-            )
-            tensor.set_value(self._accumulators_holder.pop(name))
-        self._accumulators.setdefault(kind, {})[weight.name] = tensor
-        return tensor
+    def _get_auxiliary_var(self, key: str) -> Any:
+        return self._auxiliary_vars.get(key)
 
     def clear_grad(self, set_to_zero: bool = True) -> None:
-        for parameter in self._parameters():
+        for parameter in self._all_parameters():
             if not parameter.stop_gradient:
                 parameter.clear_gradient(set_to_zero)
 
@@ -266,22 +259,103 @@ class Optimizer:
     def zero_grad(self, set_to_none: bool = True) -> None:
         self.clear_grad(not set_to_none)
 
+    # The learning rate.
+
     def get_lr(self) -> float:
-        return (
-            self._learning_rate()
-            if isinstance(self._learning_rate, LRScheduler)
-            else self._learning_rate
-        )
+        rate = self._learning_rate
+        return rate() if isinstance(rate, LRScheduler) else rate
 
     def set_lr(self, value: float) -> None:
         if isinstance(self._learning_rate, LRScheduler):
             raise RuntimeError(
                 "optimizer's learning rate can't be LRScheduler when invoke this API."
             )
-        self._learning_rate, self._rate = float(value), None
+        self._learning_rate = float(value)
+        self._learning_rate_map.pop(None, None)
 
     def set_lr_scheduler(self, scheduler: LRScheduler) -> None:
         self._learning_rate = scheduler
+
+    def _create_global_learning_rate(self) -> None:
+        default = runtime().default_dtype
+        dtype = numpy_dtype(self._dtype or default)
+        if dtype in HALVES and dtype != default:
+            dtype = FLOAT32
+        builder: Any = current_machine().recorder
+        if builder is not None:
+            rate = builder.supplied("learning_rate", dtype, self.get_lr)
+            self._learning_rate_map[default_main_program()] = rate
+        elif None not in self._learning_rate_map or isinstance(self._learning_rate, LRScheduler):
+            self._learning_rate_map[None] = run(Fill((), dtype, float(self.get_lr())))
+
+    def _global_learning_rate(self, program: Program | None = None) -> Any:
+        """A tensor, or None before the first step."""
+        key = (program or default_main_program()) if is_static() else None
+        return self._learning_rate_map.get(key)
+
+    def _create_param_lr(self, param_and_grad: Pair) -> Tensor:
+        factor = (getattr(param_and_grad[0], "optimize_attr", None) or {}).get("learning_rate", 1)
+        rate = self._global_learning_rate()
+        return rate if factor == 1 else rate * factor
+
+    # Master weights and state.
+
+    def _is_dtype_fp16_or_bf16(self, dtype: DTypeLike) -> bool:
+        return numpy_dtype(dtype) in HALVES
+
+    def _gen_master_weight_var_name(self, param: Tensor) -> str:
+        return unique_name(f"{param.name}_fp32_master")
+
+    def _create_master_weight(self, param: Tensor) -> Tensor:
+        def widen(master: Tensor) -> None:
+            master._write(T.cast(param, "float32")._array)
+
+        # Named even if it was loaded, since its name is part of those of the state.
+        name = self._gen_master_weight_var_name(param)
+        if param.name not in self._master_weights:
+            master = persistent(Tensor, name, param.shape, "float32", widen)
+            self._master_weights[param.name] = master
+        return self._master_weights[param.name]
+
+    def _kind(self, name: str) -> str:
+        return name if self._name is None else f"{self._name}_{name}"
+
+    def _add_accumulator(
+        self,
+        name: str,
+        param: Tensor,
+        dtype: DTypeLike = None,
+        fill_value: float = 0.0,
+        shape: Sequence[int] | None = None,
+        type: object = None,
+        device: object = None,
+    ) -> Tensor:
+        """State is always dense, and its place changes no value: `type` and `device` are moot."""
+        kind = self._kind(name)
+        if param.name in self._accumulators.get(kind, ()):
+            return self._accumulators[kind][param.name]
+        name, shape = unique_name(f"{param.name}_{kind}"), param.shape if shape is None else shape
+        tensor = persistent(Tensor, name, shape, dtype or param.dtype, Constant(float(fill_value)))
+        if self._accumulators_holder:
+            assert name in self._accumulators_holder, (
+                f"Optimizer set error, {name} should in state dict"
+            )
+            tensor.set_value(self._accumulators_holder.pop(name))
+        self._opti_name_list.append(name)
+        self._accumulators[kind][param.name] = tensor
+        return tensor
+
+    def _get_accumulator(self, name: str, param: Tensor) -> Tensor:
+        kind = self._kind(name)
+        if param.name not in self._accumulators.get(kind, ()):
+            raise LookupError(f"Accumulator {kind} does not exist for parameter {param.name}")
+        return self._accumulators[kind][param.name]
+
+    def _get_accumulator_master(self, name: str, param: Tensor) -> Tensor:
+        """The state of the parameter's master weight, unless it was made before there was one."""
+        master = self._master_weights.get(param.name, param)
+        has_state = master.name in self._accumulators.get(self._kind(name), ())
+        return self._get_accumulator(name, master if has_state else param)
 
     def _named_state(self) -> dict[str, Tensor]:
         return {x.name: x for by_weight in self._accumulators.values() for x in by_weight.values()}
@@ -300,8 +374,10 @@ class Optimizer:
         if isinstance(self._learning_rate, LRScheduler) and schedule is not None:
             self._learning_rate.set_state_dict(schedule)
         for name, values in state.pop("master_weights", {}).items():
+            # Existing state is filed under the name of the master that this one replaces.
+            namesake = self._master_weights.get(name, values) if self._accumulators else values
             master = T.to_tensor(values)
-            master.name = getattr(values, "name", f"{name}_fp32_master_0")
+            master.name = getattr(namesake, "name", f"{name}_fp32_master_0")
             self._master_weights[name] = master
         for name, tensor in self._named_state().items():
             assert name in state, f"optimizer Tensor {name} not found"
@@ -311,7 +387,72 @@ class Optimizer:
     load_state_dict = set_state_dict
 
 
-def gradients_of(parameters: Iterable[Tensor]) -> Pairs:
-    pairs = ((p, getattr(p, "main_grad", None)) for p in parameters)
-    chosen = ((p, p._grad if main is None else main) for p, main in pairs)
-    return [(parameter, gradient) for parameter, gradient in chosen if gradient is not None]
+class OneOpOptimizer(Optimizer):
+    """An optimizer whose update is one op, on the parameter and any master weight."""
+
+    type: str
+    #: What a group may set. Each is also an attribute, with an underscore in front.
+    _settings: ClassVar[tuple[str, ...]] = ()
+    #: How Paddle's warning about half precision names the dtypes and the optimizer.
+    _warning_words = ("FP16/BF16", "Adam")
+
+    def _add_state(self, weight: Tensor) -> None:
+        """Add the accumulators of one parameter or master weight."""
+
+    def _update(self, param: Tensor, grad: Tensor, rate: Tensor) -> None:
+        raise NotImplementedError
+
+    def _current_settings(self) -> Group:
+        return {name: getattr(self, f"_{name}") for name in self._settings}
+
+    def _update_param_group(self, parameters: Group) -> Any:
+        for name in self._settings:
+            setattr(self, f"_{name}", parameters.get(name, self._default_dict[name]))
+        return parameters["params"]
+
+    def _ungrouped(self, given: Any) -> Any:
+        return self._update_param_group(given) if isinstance(given, dict) else given
+
+    def _wants_master(self, param: Tensor) -> bool:
+        return self._multi_precision and self._is_dtype_fp16_or_bf16(param.dtype)
+
+    def _create_accumulators(self, block: Program, parameters: list[Tensor] | Group) -> None:
+        for param in self._ungrouped(parameters):
+            if param.name in self._already_create_accumulator:
+                continue
+            if not self._multi_precision and self._is_dtype_fp16_or_bf16(param.dtype):
+                dtypes, optimizer = self._warning_words
+                warn(
+                    f"Accumulating with {dtypes} in optimizer can lead to poor accuracy or slow "
+                    f"convergence.Consider using multi_precision=True option of the {optimizer} "
+                    "optimizer."
+                )
+            weight = self._create_master_weight(param) if self._wants_master(param) else param
+            self._add_state(weight)
+            self._already_create_accumulator.add(param.name)
+
+    def _append_optimize_op(self, block: Program, param_and_grad: Pair | Group) -> None:
+        param, grad = self._ungrouped(param_and_grad)
+        self._update(param, grad, self._create_param_lr((param, grad)))
+
+
+def _trainable(pairs: Pairs) -> Pairs:
+    return [pair for pair in pairs if not pair[0].stop_gradient]
+
+
+def _check_arguments(learning_rate: object, parameters: object, grad_clip: object) -> None:
+    if isinstance(parameters, Tensor | dict):
+        raise TypeError(
+            "`parameters` should be an iterable of Tensors or of dicts, "
+            f"not a {type(parameters).__name__}."
+        )
+    if parameters is None and not is_static():
+        raise AttributeError(
+            "parameters argument given to the Optimizer should not be None in dygraph mode."
+        )
+    if not isinstance(learning_rate, float | LRScheduler):
+        raise TypeError(
+            f"learning rate should be float or LRScheduler, got {type(learning_rate)} here"
+        )
+    if not isinstance(grad_clip, GradientClipBase | None):
+        raise TypeError("'grad_clip' should be an instance of GradientClipBase's derived class")

@@ -1,40 +1,54 @@
 """RMSProp."""
 
-from typing import Any
-
-from simamp.arithmetic.formats import DType
-from simamp.framework.tensor import Op, Tensor
-from simamp.ops import optimizers as ops
-from simamp.paddle.optimizer.optimizer import Optimizer, Options, Slot
+from simamp.framework.c_ops import optimizers as ops
+from simamp.framework.optimizing import Group, Pair
+from simamp.framework.tensor import Tensor
+from simamp.paddle.nn.clip import GradientClipBase
+from simamp.paddle.optimizer.optimizer import Decay, OneOpOptimizer, Parameters, Rate, as_regularizer
 
 __all__ = ["RMSProp"]
 
 
-class RMSProp(Optimizer):
+class RMSProp(OneOpOptimizer):
+    type = "rmsprop"
+    _momentum_acc_str = "momentum"
+    _mean_square_acc_str = "mean_square"
+    _mean_grad_acc_str = "mean_grad"
+    _settings = ("rho", "epsilon", "momentum", "centered")
     _warning_words = ("FP16", "Lars")
 
     def __init__(
         self,
-        learning_rate: Any,
+        learning_rate: Rate,
         rho: float = 0.95,
         epsilon: float = 1e-06,
         momentum: float = 0.0,
         centered: bool = False,
-        parameters: Any = None,
-        weight_decay: Any = None,
-        grad_clip: Any = None,
+        parameters: Parameters = None,
+        weight_decay: Decay = None,
+        grad_clip: GradientClipBase | None = None,
         name: str | None = None,
     ) -> None:
         super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
-        self._defaults = {
-            "rho": rho,
-            "epsilon": epsilon,
-            "momentum": momentum,
-            "centered": centered,
-        }
+        self._rho, self._epsilon, self._momentum, self._centered = rho, epsilon, momentum, centered
+        self._default_dict = self._current_settings()
 
-    def _slots(self, dtype: DType, options: Options) -> list[Slot]:
-        return [Slot(name, dtype) for name in ("momentum", "mean_square", "mean_grad")]
+    def _add_state(self, weight: Tensor) -> None:
+        for name in (self._momentum_acc_str, self._mean_square_acc_str, self._mean_grad_acc_str):
+            self._add_accumulator(name, weight)
 
-    def _update_op(self, parameter: Tensor, options: Options) -> Op:
-        return ops.RmsProp(*(options[name] for name in self._defaults))
+    def _update(self, param: Tensor, grad: Tensor, rate: Tensor) -> None:
+        ops.rmsprop_(
+            param,
+            self._get_accumulator_master(self._mean_square_acc_str, param),
+            grad,
+            self._get_accumulator_master(self._momentum_acc_str, param),
+            rate,
+            self._get_accumulator_master(self._mean_grad_acc_str, param),
+            self._master_weights.get(param.name),
+            self._epsilon,
+            self._rho,
+            self._momentum,
+            self._centered,
+            self._wants_master(param),
+        )

@@ -1,26 +1,29 @@
-"""SGD."""
+"""Plain gradient descent."""
 
-from typing import Any
-
-from simamp.framework.tensor import Op, Tensor
-from simamp.ops import optimizers as ops
-from simamp.paddle.optimizer.optimizer import Optimizer, Options
+from simamp.framework.c_ops import optimizers as ops
+from simamp.framework.optimizing import Group, Pair
+from simamp.framework.tensor import Tensor
+from simamp.paddle.nn.clip import GradientClipBase
+from simamp.paddle.optimizer.optimizer import Decay, OneOpOptimizer, Parameters, Rate, as_regularizer
 
 __all__ = ["SGD"]
 
 
-class SGD(Optimizer):
+class SGD(OneOpOptimizer):
+    type = "sgd"
+
     def __init__(
         self,
-        learning_rate: Any = 0.001,
-        parameters: Any = None,
-        weight_decay: Any = None,
-        grad_clip: Any = None,
+        learning_rate: Rate = 0.001,
+        parameters: Parameters = None,
+        weight_decay: Decay = None,
+        grad_clip: GradientClipBase | None = None,
         multi_precision: bool = False,
         name: str | None = None,
     ) -> None:
         super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
         self._multi_precision = multi_precision
 
-    def _update_op(self, parameter: Tensor, options: Options) -> Op:
-        return ops.Sgd()
+    def _update(self, param: Tensor, grad: Tensor, rate: Tensor) -> None:
+        master = self._master_weights.get(param.name)
+        ops.sgd_(param, rate, grad, master, self._wants_master(param))

@@ -16,7 +16,7 @@ from simamp.ops.loss_scaling import CheckFiniteAndUnscale, UpdateLossScaling
 from simamp.paddle import tensor as T
 from simamp.paddle.base.executor import global_scope
 from simamp.paddle.base.framework import use_pir_api
-from simamp.paddle.nn.clip import Pairs
+from simamp.framework.optimizing import Pairs
 from simamp.paddle.nn.initializer import Constant
 from simamp.paddle.pir.core import default_main_program, program_guard
 from simamp.paddle.static.amp.fp16_lists import AutoMixedPrecisionLists, check_amp_dtype

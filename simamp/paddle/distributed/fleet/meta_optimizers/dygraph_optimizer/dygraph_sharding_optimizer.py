@@ -4,6 +4,7 @@ from typing import Any
 
 from simamp.framework.gradients import with_gradients
 from simamp.framework.lacking import absent_class
+from simamp.framework.optimizing import counts_as_step
 from simamp.framework.runtime import current_machine
 from simamp.framework.tensor import Tensor
 from simamp.paddle import tensor as T
@@ -64,14 +65,13 @@ class DygraphShardingOptimizer(AroundOptimizer):
                 else:
                     reduce(gradient.scale_(1 / get_world_size()), self._param2rank[parameter.name])
 
+    @counts_as_step
     def step(self) -> None:
-        machine = current_machine()
-        inner = self._inner_opt
-        inner.apply_gradients(with_gradients(inner._parameter_list))
+        own = [p for p in self._inner_opt._parameter_list if not p.stop_gradient]
+        self._inner_opt._apply_optimize(None, None, with_gradients(own))
         for parameter in self._parameter_list:
-            with machine.scope(phase="optimizer", layer=parameter.name):
+            with current_machine().scope(phase="optimizer", layer=parameter.name):
                 broadcast(parameter, self._param2rank[parameter.name])
-        machine.advance_step()
 
     def clear_grad(self, set_to_zero: bool = True) -> None:
         for parameter in self._parameter_list:

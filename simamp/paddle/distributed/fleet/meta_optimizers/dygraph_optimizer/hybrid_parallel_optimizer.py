@@ -13,7 +13,9 @@ from simamp.paddle.distributed.fleet.meta_optimizers.dygraph_optimizer.dygraph_s
     AroundOptimizer,
     DygraphShardingOptimizer,
 )
-from simamp.paddle.nn import ClipGradByGlobalNorm
+from simamp.paddle.nn.clip import ClipGradByGlobalNorm, _squared_l2_norm
+from simamp.framework.optimizing import Pairs
+from simamp.framework.clipping import LoosePairs, clipped, gradients_to_clip, scaled_by, sum_by_dtype
 
 __all__ = ["HybridParallelClipGrad", "HybridParallelOptimizer"]
 
@@ -24,39 +26,16 @@ class HybridParallelClipGrad:
     def __init__(self, clip: ClipGradByGlobalNorm, hcg: Any) -> None:
         self._clip, self._hcg, self.clip_norm = clip, hcg, clip.clip_norm
 
-    def __call__(
-        self, params_grads: Iterable[tuple[Tensor, Tensor | None]]
-    ) -> list[tuple[Tensor, Tensor]]:
-        pairs = [(p, g) for p, g in params_grads if g is not None]
-        with no_grad():
-            squares = _sum_of_squares([g for p, g in pairs if _needs_clip(p)])
-            all_reduce(squares)
-            limit = T.full([], self.clip_norm, "float32")
-            factor = limit / (T.maximum(T.sqrt(squares), limit) + T.full([], 1e-6, "float32"))
-            return [(p, _scaled(g, factor) if _needs_clip(p) else g) for p, g in pairs]
+    @no_grad()
+    def __call__(self, params_grads: LoosePairs) -> Pairs:
+        squares = [_squared_l2_norm(gradient) for gradient in gradients_to_clip(params_grads)]
+        total = sum_by_dtype(squares).astype("float32") if squares else T.zeros([], "float32")
+        all_reduce(total)
+        limit = T.full([], self.clip_norm, "float32")
+        factor = limit / (T.maximum(T.sqrt(total), limit) + T.full([], 1e-6, "float32"))
+        return clipped(params_grads, scaled_by(factor))
 
     _dygraph_clip = __call__
-
-
-def _needs_clip(parameter: Tensor) -> bool:
-    return getattr(parameter, "need_clip", True)
-
-
-def _sum_of_squares(gradients: list[Tensor]) -> Tensor:
-    if not gradients:
-        return T.zeros([], "float32")
-    squares = [run(SquaredL2Norm(), gradient) for gradient in gradients]
-    groups = [
-        [q for q in squares if q._array.dtype in kinds] for kinds in (HALVES, {FLOAT32}, {FLOAT64})
-    ]
-    dtype = "float64" if groups[-1] else "float32"
-    sums = [T.sum(T.stack(group)).astype(dtype) for group in groups if group]
-    return T.sum(T.stack(sums)).astype("float32")
-
-
-def _scaled(gradient: Tensor, factor: Tensor) -> Tensor:
-    rounded = factor.astype(gradient.dtype)
-    return gradient.multiply_(rounded) if gradient.ndim else T.reshape(gradient * rounded, [])
 
 
 class HybridParallelOptimizer(AroundOptimizer):
