@@ -4,13 +4,17 @@ from collections.abc import Callable
 from functools import partial
 from typing import ClassVar
 
+from simamp.framework.c_ops import optimizers as ops
 from simamp.framework.dtypes import DataType
 from simamp.framework.runtime import is_static
-from simamp.framework.c_ops import optimizers as ops
-from simamp.framework.optimizing import Group, Pair
 from simamp.framework.tensor import Tensor
 from simamp.paddle.nn.clip import GradientClipBase
-from simamp.paddle.optimizer.optimizer import Decay, OneOpOptimizer, Parameters, Rate, as_regularizer
+from simamp.paddle.optimizer.optimizer import (
+    Decay,
+    OneOpOptimizer,
+    Parameters,
+    Rate,
+)
 
 __all__ = ["Adam"]
 

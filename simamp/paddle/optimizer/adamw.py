@@ -3,13 +3,17 @@
 from collections.abc import Callable
 from functools import partial
 
-from simamp.framework.lacking import refuse
 from simamp.framework.c_ops import optimizers as ops
-from simamp.framework.optimizing import Group, Pair
+from simamp.framework.lacking import refuse
+from simamp.framework.optimizing import Group
 from simamp.framework.tensor import Tensor
 from simamp.paddle.nn.clip import GradientClipBase
-from simamp.paddle.optimizer.optimizer import Decay, OneOpOptimizer, Parameters, Rate, as_regularizer
 from simamp.paddle.optimizer.adam import AdamBase
+from simamp.paddle.optimizer.optimizer import (
+    Decay,
+    Parameters,
+    Rate,
+)
 
 __all__ = ["AdamW"]
 

@@ -1,10 +1,16 @@
 """Momentum. Its kernel applies L2 decay, where other optimizers add it to the gradient."""
 
 from simamp.framework.c_ops import optimizers as ops
-from simamp.framework.optimizing import Group, Pair
+from simamp.framework.optimizing import Group
 from simamp.framework.tensor import Tensor
 from simamp.paddle.nn.clip import GradientClipBase
-from simamp.paddle.optimizer.optimizer import Decay, OneOpOptimizer, Parameters, Rate, as_regularizer
+from simamp.paddle.optimizer.optimizer import (
+    Decay,
+    OneOpOptimizer,
+    Parameters,
+    Rate,
+    as_regularizer,
+)
 from simamp.paddle.regularizer import L2Decay, WeightDecayRegularizer
 
 __all__ = ["Momentum"]

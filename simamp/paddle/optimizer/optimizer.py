@@ -14,20 +14,20 @@ from typing import Any, ClassVar
 
 from simamp.arithmetic.formats import FLOAT32, HALVES
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
+from simamp.framework.gradients import with_gradients
+from simamp.framework.graph.program import Program
 from simamp.framework.optimizing import Group, Pair, Pairs, members, with_keyed_events
+from simamp.framework.parameters import persistent
 from simamp.framework.runtime import current_machine, is_static, runtime, unique_name, warn
 from simamp.framework.tensor import Tensor, run
+from simamp.ops.creation import Fill
 from simamp.paddle import tensor as T
 from simamp.paddle.autograd import no_grad
 from simamp.paddle.nn.clip import GradientClipBase
 from simamp.paddle.nn.initializer import Constant
-from simamp.framework.parameters import persistent
-from simamp.framework.gradients import with_gradients
-from simamp.ops.creation import Fill
 from simamp.paddle.optimizer.lr import LRScheduler
-from simamp.paddle.regularizer import L2Decay, WeightDecayRegularizer
 from simamp.paddle.pir.core import default_main_program
-from simamp.framework.graph.program import Program
+from simamp.paddle.regularizer import L2Decay, WeightDecayRegularizer
 
 __all__ = ["Optimizer"]
 
@@ -93,7 +93,9 @@ class Optimizer:
         """Make any state that these parameters do not have yet."""
 
     def _append_optimize_op(self, block: Program, param_and_grad: Pair | Group) -> None:
-        raise NotImplementedError("Optimizer has no update of its own. Use a subclass, such as Adam.")
+        raise NotImplementedError(
+            "Optimizer has no update of its own. Use a subclass, such as Adam."
+        )
 
     def _finish_update(self, block: Program, parameters_and_grads: Pairs | Group) -> None:
         """Runs after a group's updates, and also when an overflow has skipped them."""

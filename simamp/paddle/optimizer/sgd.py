@@ -1,10 +1,14 @@
 """Plain gradient descent."""
 
 from simamp.framework.c_ops import optimizers as ops
-from simamp.framework.optimizing import Group, Pair
 from simamp.framework.tensor import Tensor
 from simamp.paddle.nn.clip import GradientClipBase
-from simamp.paddle.optimizer.optimizer import Decay, OneOpOptimizer, Parameters, Rate, as_regularizer
+from simamp.paddle.optimizer.optimizer import (
+    Decay,
+    OneOpOptimizer,
+    Parameters,
+    Rate,
+)
 
 __all__ = ["SGD"]
 

@@ -8,6 +8,7 @@ from simamp.framework.graph.builder import as_written
 from simamp.framework.graph.program import Program
 from simamp.framework.graph.replay import Scope
 from simamp.framework.graph.rewrite import Rewrite
+from simamp.framework.optimizing import Pairs
 from simamp.framework.parameters import persistent
 from simamp.framework.runtime import current_machine, unique_name, warn
 from simamp.framework.tensor import Tensor, run
@@ -16,7 +17,6 @@ from simamp.ops.loss_scaling import CheckFiniteAndUnscale, UpdateLossScaling
 from simamp.paddle import tensor as T
 from simamp.paddle.base.executor import global_scope
 from simamp.paddle.base.framework import use_pir_api
-from simamp.framework.optimizing import Pairs
 from simamp.paddle.nn.initializer import Constant
 from simamp.paddle.pir.core import default_main_program, program_guard
 from simamp.paddle.static.amp.fp16_lists import AutoMixedPrecisionLists, check_amp_dtype

@@ -1,11 +1,15 @@
 """The optimizer that `fleet.distributed_optimizer` gives."""
 
-from collections.abc import Iterable
 from typing import Any
 
-from simamp.arithmetic.formats import FLOAT32, FLOAT64, HALVES
-from simamp.framework.tensor import Tensor, run
-from simamp.ops.reductions import SquaredL2Norm
+from simamp.framework.clipping import (
+    LoosePairs,
+    clipped,
+    gradients_to_clip,
+    scaled_by,
+    sum_by_dtype,
+)
+from simamp.framework.optimizing import Pairs
 from simamp.paddle import tensor as T
 from simamp.paddle.autograd import no_grad
 from simamp.paddle.distributed.communication import all_reduce
@@ -14,8 +18,6 @@ from simamp.paddle.distributed.fleet.meta_optimizers.dygraph_optimizer.dygraph_s
     DygraphShardingOptimizer,
 )
 from simamp.paddle.nn.clip import ClipGradByGlobalNorm, _squared_l2_norm
-from simamp.framework.optimizing import Pairs
-from simamp.framework.clipping import LoosePairs, clipped, gradients_to_clip, scaled_by, sum_by_dtype
 
 __all__ = ["HybridParallelClipGrad", "HybridParallelOptimizer"]
 
