@@ -4,30 +4,47 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from simamp.arithmetic.formats import FLOAT32, INT64
+from simamp.arithmetic.formats import BOOL, FLOAT32, INT64
 from simamp.framework import numerics
-from simamp.framework.runtime import announce_loss_scale, is_static
+from simamp.framework.c_ops import legacy
 from simamp.framework.tensor import Tensor, run
-from simamp.ops.loss_scaling import CheckFiniteAndUnscale
+from simamp.ops.loss_scaling import UpdateLossScaling
 
-__all__ = ["check_finite_and_unscale", "check_numerics"]
+__all__ = ["check_finite_and_unscale_", "check_numerics", "update_loss_scaling_"]
 
 
-def check_finite_and_unscale(
-    gradients: Sequence[Tensor], scale: Tensor, outputs: Sequence[Tensor], found_inf: Tensor
-) -> None:
-    if not is_static():
-        announce_loss_scale(float(scale))
-    run.update(CheckFiniteAndUnscale(), (scale, *gradients), (found_inf, *outputs))
+def check_finite_and_unscale_(x: Sequence[Tensor], scale: Tensor) -> tuple[list[Tensor], Tensor]:
+    found = Tensor._of(np.zeros(1, BOOL), scale._place)
+    return legacy.check_finite_and_unscale(x, scale, x, found)
+
+
+def update_loss_scaling_(
+    x: Sequence[Tensor],
+    found_infinite: Tensor,
+    prev_loss_scaling: Tensor,
+    in_good_steps: Tensor,
+    in_bad_steps: Tensor,
+    incr_every_n_steps: int,
+    decr_every_n_nan_or_inf: int,
+    incr_ratio: float,
+    decr_ratio: float,
+    stop_update: bool | Tensor = False,
+) -> tuple[list[Tensor], Tensor, Tensor, Tensor]:
+    op = UpdateLossScaling(
+        incr_every_n_steps, decr_every_n_nan_or_inf, incr_ratio, decr_ratio, bool(stop_update)
+    )
+    state = prev_loss_scaling, in_good_steps, in_bad_steps
+    run.update(op, (found_infinite, *state, *x), (*state, *x))
+    return list(x), *state
 
 
 def check_numerics(
     tensor: Tensor,
-    op_type: str,
-    var_name: str,
-    level: int,
-    stack_height_limit: int,
-    output_dir: str,
+    op_type: str = "",
+    var_name: str = "",
+    level: int = 0,
+    stack_height_limit: int = -1,
+    output_dir: str = "",
 ) -> tuple[Tensor, Tensor]:
     """Gives the counts of NaNs, infinities and zeros; and the maximum, minimum and mean."""
     found = numerics.check(tensor._array, tensor._place, op_type, var_name, level, output_dir)

@@ -1,0 +1,105 @@
+"""Elementwise functions of several tensors."""
+
+from collections.abc import Sequence
+
+from simamp.arithmetic.formats import BOOL
+from simamp.framework.arguments import number, with_out
+from simamp.framework.c_ops.signatures import Scalar, binary, in_place, made, public
+from simamp.framework.tensor import Tensor, run
+from simamp.ops import binary as ops
+from simamp.ops.creation import Full
+from simamp.ops.reductions import All
+
+__all__ = [
+    "add", "add_", "add_n", "allclose", "bitwise_and", "bitwise_and_", "bitwise_or", "bitwise_or_",
+    "bitwise_xor", "bitwise_xor_", "divide", "divide_", "elementwise_pow", "equal", "equal_",
+    "equal_all", "floor_divide", "floor_divide_", "greater_equal", "greater_equal_", "greater_than",
+    "greater_than_", "isclose", "less_equal", "less_equal_", "less_than", "less_than_",
+    "logical_and", "logical_and_", "logical_or", "logical_or_", "logical_xor", "logical_xor_",
+    "masked_fill", "masked_fill_", "maximum", "minimum", "multiply", "multiply_", "not_equal",
+    "not_equal_", "remainder", "remainder_", "subtract", "subtract_", "where", "where_",
+]  # fmt: skip
+
+add = binary("add", ops.ADD)
+add_ = in_place("add_", ops.ADD)
+subtract = binary("subtract", ops.SUBTRACT)
+subtract_ = in_place("subtract_", ops.SUBTRACT)
+multiply = public(binary("multiply", ops.MULTIPLY))
+multiply_ = in_place("multiply_", ops.MULTIPLY)
+divide = binary("divide", ops.DIVIDE)
+divide_ = in_place("divide_", ops.DIVIDE)
+floor_divide = binary("floor_divide", ops.FLOOR_DIVIDE)
+floor_divide_ = in_place("floor_divide_", ops.FLOOR_DIVIDE)
+remainder = binary("remainder", ops.REMAINDER)
+remainder_ = in_place("remainder_", ops.REMAINDER)
+equal = binary("equal", ops.EQUAL)
+equal_ = in_place("equal_", ops.EQUAL)
+not_equal = binary("not_equal", ops.NOT_EQUAL)
+not_equal_ = in_place("not_equal_", ops.NOT_EQUAL)
+less_than = binary("less_than", ops.LESS)
+less_than_ = in_place("less_than_", ops.LESS)
+less_equal = binary("less_equal", ops.LESS_EQUAL)
+less_equal_ = in_place("less_equal_", ops.LESS_EQUAL)
+greater_than = public(binary("greater_than", ops.GREATER))
+greater_than_ = in_place("greater_than_", ops.GREATER)
+greater_equal = binary("greater_equal", ops.GREATER_EQUAL)
+greater_equal_ = in_place("greater_equal_", ops.GREATER_EQUAL)
+logical_and = public(binary("logical_and", ops.LOGICAL_AND))
+logical_and_ = in_place("logical_and_", ops.LOGICAL_AND)
+logical_or = public(binary("logical_or", ops.LOGICAL_OR))
+logical_or_ = in_place("logical_or_", ops.LOGICAL_OR)
+logical_xor = public(binary("logical_xor", ops.LOGICAL_XOR))
+logical_xor_ = in_place("logical_xor_", ops.LOGICAL_XOR)
+bitwise_and = binary("bitwise_and", ops.BITWISE_AND)
+bitwise_and_ = in_place("bitwise_and_", ops.BITWISE_AND)
+bitwise_or = binary("bitwise_or", ops.BITWISE_OR)
+bitwise_or_ = in_place("bitwise_or_", ops.BITWISE_OR)
+bitwise_xor = binary("bitwise_xor", ops.BITWISE_XOR)
+bitwise_xor_ = in_place("bitwise_xor_", ops.BITWISE_XOR)
+maximum = public(binary("maximum", ops.MAXIMUM))
+minimum = public(binary("minimum", ops.MINIMUM))
+elementwise_pow = binary("elementwise_pow", ops.POWER)
+
+
+def add_n(inputs: Sequence[Tensor]) -> Tensor:
+    return run(ops.AddN(), *inputs)
+
+
+@with_out
+def where(condition: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    return run(ops.Where(), x, y, condition)
+
+
+def where_(condition: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    """Writes into `x`."""
+    return run.in_place(ops.Where(), x, y, condition)
+
+
+def masked_fill(x: Tensor, mask: Tensor, value: Tensor) -> Tensor:
+    return run(ops.MaskedFill(), value, x, mask)
+
+
+def masked_fill_(x: Tensor, mask: Tensor, value: Tensor) -> Tensor:
+    return written_to(x, ops.MaskedFill(), value, x, mask)
+
+
+@public
+def isclose(
+    x: Tensor,
+    y: Tensor,
+    rtol: Scalar = 1e-05,
+    atol: Scalar = 1e-08,
+    equal_nan: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    return run(ops.IsClose(number(rtol), number(atol), equal_nan), x, y)
+
+
+def allclose(
+    x: Tensor, y: Tensor, rtol: Scalar = 1e-05, atol: Scalar = 1e-08, equal_nan: bool = False
+) -> Tensor:
+    return run(All(), isclose(x, y, rtol, atol, equal_nan))
+
+
+def equal_all(x: Tensor, y: Tensor) -> Tensor:
+    return run(All(), equal(x, y)) if x.shape == y.shape else made(Full((), BOOL, False), x.place)

@@ -1,0 +1,168 @@
+"""Making, copying and casting tensors."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from simamp.arithmetic.formats import INT32
+from simamp.framework.arguments import deliver, integers, number, with_out
+from simamp.framework.c_ops.signatures import IntArray, PlaceLike, Scalar, made, overwritten
+from simamp.framework.dtypes import DTypeLike, numpy_dtype
+from simamp.framework.places import device_at
+from simamp.framework.runtime import is_static
+from simamp.framework.tensor import Tensor, imported, moved, run
+from simamp.ops import creation as ops
+
+__all__ = [
+    "arange", "assign", "assign_", "assign_out_", "assign_value", "assign_value_", "cast", "cast_",
+    "empty", "empty_like", "eye", "fill", "fill_", "full", "full_", "full_like", "full_with_tensor",
+    "linspace", "numel", "one_hot", "range_v2", "shape", "shape64",
+]  # fmt: skip
+
+
+def _value(value: Scalar | str) -> float:
+    return float(value) if isinstance(value, str) else number(value)
+
+
+@with_out
+def full(
+    shape: IntArray, value: Scalar | str, dtype: DTypeLike = "float32", place: PlaceLike = None
+) -> Tensor:
+    return made(ops.Full(integers(shape), numpy_dtype(dtype), _value(value)), place)
+
+
+def full_(
+    output: Tensor,
+    shape: IntArray,
+    value: Scalar | str,
+    dtype: DTypeLike = "float32",
+    place: PlaceLike = None,
+) -> Tensor:
+    kind = ops.Full if is_static() else ops.Fill
+    values = made(kind(integers(shape), numpy_dtype(dtype), _value(value)), place)
+    return overwritten(output, values)
+
+
+def full_with_tensor(value: Tensor, shape: IntArray, dtype: DTypeLike = "float32") -> Tensor:
+    return full(shape, value, dtype, value.place)
+
+
+def full_like(
+    x: Tensor, value: Scalar | str, dtype: DTypeLike = None, place: PlaceLike = None
+) -> Tensor:
+    result = run(ops.FullLike(_value(value), numpy_dtype(dtype or x.dtype)), x)
+    return result if place is None else moved(result, device_at(place))
+
+
+def fill(x: Tensor, value: Scalar = 0) -> Tensor:
+    return full_like(x, value)
+
+
+def fill_(x: Tensor, value: Scalar = 0) -> Tensor:
+    return overwritten(x, full_like(x, value))
+
+
+@with_out
+def empty(shape: IntArray, dtype: DTypeLike = "float32", place: PlaceLike = None) -> Tensor:
+    """Zeros, so that even a program that reads them gives the same bits every time."""
+    return full(shape, 0, dtype, place)
+
+
+def empty_like(x: Tensor, dtype: DTypeLike = None, place: PlaceLike = None) -> Tensor:
+    return full_like(x, 0, dtype, place)
+
+
+def _steps(start: float, end: float, step: float) -> float:
+    if step == 0:
+        raise ValueError("(InvalidArgument) The step of range op should not be 0.")
+    return (end - start) / step
+
+
+@with_out
+def arange(
+    start: Scalar, end: Scalar, step: Scalar, dtype: DTypeLike, place: PlaceLike = None
+) -> Tensor:
+    first, last, stride = map(number, (start, end, step))
+    count = max(math.ceil(_steps(first, last, stride)), 0)
+    return made(ops.Range((count,), numpy_dtype(dtype), first, stride), place)
+
+
+@with_out
+def range_v2(
+    start: Scalar, end: Scalar, step: Scalar, dtype: DTypeLike, place: PlaceLike = None
+) -> Tensor:
+    """Unlike `arange`, it includes the end."""
+    first, last, stride = map(number, (start, end, step))
+    count = max(math.floor(_steps(first, last, stride)) + 1, 0)
+    return made(ops.Range((count,), numpy_dtype(dtype), first, stride), place)
+
+
+@with_out
+def linspace(
+    start: Scalar, stop: Scalar, num: int | Tensor, dtype: DTypeLike, place: PlaceLike = None
+) -> Tensor:
+    return made(ops.Linspace((int(num),), numpy_dtype(dtype), number(start), number(stop)), place)
+
+
+@with_out
+def eye(
+    num_rows: int | Tensor,
+    num_columns: int | Tensor,
+    dtype: DTypeLike = "float32",
+    place: PlaceLike = None,
+) -> Tensor:
+    rows, columns = int(num_rows), int(num_columns)
+    return made(ops.Eye((rows, rows if columns == -1 else columns), numpy_dtype(dtype)), place)
+
+
+def one_hot(x: Tensor, num_classes: int | Tensor) -> Tensor:
+    return run(ops.OneHot(int(num_classes)), x)
+
+
+def assign(x: Tensor) -> Tensor:
+    return run(ops.Assign(), x)
+
+
+def assign_(x: Tensor) -> Tensor:
+    return run.in_place(ops.Assign(), x)
+
+
+def assign_out_(x: Tensor, output: Tensor) -> Tensor:
+    return deliver(assign(x), output)
+
+
+def assign_value(
+    shape: IntArray, dtype: DTypeLike, values: Sequence[float], place: PlaceLike = None
+) -> Tensor:
+    return Tensor._of(imported(np.reshape(values, integers(shape)), dtype), device_at(place))
+
+
+def assign_value_(
+    output: Tensor,
+    shape: IntArray,
+    dtype: DTypeLike,
+    values: Sequence[float],
+    place: PlaceLike = None,
+) -> Tensor:
+    return overwritten(output, assign_value(shape, dtype, values, place))
+
+
+def cast(x: Tensor, dtype: DTypeLike) -> Tensor:
+    return run(ops.Cast(numpy_dtype(dtype)), x)
+
+
+def cast_(x: Tensor, dtype: DTypeLike) -> Tensor:
+    return run.in_place(ops.Cast(numpy_dtype(dtype)), x)
+
+
+def shape64(input: Tensor) -> Tensor:
+    return run(ops.ShapeOf(), input)
+
+
+def shape(input: Tensor) -> Tensor:
+    return cast(shape64(input), INT32)
+
+
+def numel(x: Tensor) -> Tensor:
+    return run(ops.Size(), x)

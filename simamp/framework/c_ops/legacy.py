@@ -1,0 +1,42 @@
+"""What `paddle._legacy_C_ops` holds. Tensors come first, outputs too, then names and values."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from simamp.framework.c_ops.binary import add
+from simamp.framework.c_ops.layout import reshape
+from simamp.framework.lacking import lacks
+from simamp.framework.runtime import announce_loss_scale, is_static
+from simamp.framework.tensor import Tensor, run
+from simamp.ops.loss_scaling import CheckFiniteAndUnscale
+
+__all__ = ["check_finite_and_unscale", "elementwise_add"]
+
+
+def _attributes(op: str, pairs: Sequence[Any], **defaults: Any) -> dict[str, Any]:
+    given = dict(zip(pairs[::2], pairs[1::2], strict=True))
+    for name in given:
+        if name not in defaults:
+            lacks(f"the attribute `{name}` of paddle._legacy_C_ops.{op}")
+    return defaults | given
+
+
+def check_finite_and_unscale(
+    x: Sequence[Tensor], scale: Tensor, out: Sequence[Tensor], found_infinite: Tensor
+) -> tuple[list[Tensor], Tensor]:
+    if not is_static():
+        announce_loss_scale(float(scale))
+    run.update(CheckFiniteAndUnscale(), (scale, *x), (found_infinite, *out))
+    return list(out), found_infinite
+
+
+def elementwise_add(x: Tensor, y: Tensor, *attributes: Any) -> Tensor:
+    """`axis` says where among the axes of the larger tensor those of the smaller one start."""
+    axis = _attributes("elementwise_add", attributes, axis=-1)["axis"]
+    rank = max(x.ndim, y.ndim)
+
+    def aligned(tensor: Tensor) -> Tensor:
+        after = rank - tensor.ndim - axis
+        return tensor if axis == -1 or after <= 0 else reshape(tensor, tensor.shape + [1] * after)
+
+    return add(aligned(x), aligned(y))

@@ -1,0 +1,118 @@
+"""Random tensors. A seed of 0 means the Machine's own stream."""
+
+from simamp.arithmetic.random import Stream
+from simamp.framework.arguments import integers, number, with_out
+from simamp.framework.c_ops.signatures import IntArray, PlaceLike, Scalar, made, overwritten
+from simamp.framework.dtypes import DTypeLike, numpy_dtype
+from simamp.framework.lacking import refuse
+from simamp.framework.runtime import current_machine, is_static
+from simamp.framework.tensor import Op, Tensor, run
+from simamp.ops import random as ops
+
+__all__ = [
+    "bernoulli", "dropout", "dropout_", "gaussian", "gaussian_inplace_", "randint", "randperm",
+    "truncated_gaussian_random", "uniform", "uniform_inplace_",
+]  # fmt: skip
+
+
+def _stream(seed: int | None = None) -> Stream:
+    """The Machine's next stream, unless an op is given a seed of its own."""
+    if seed is not None:
+        return Stream(seed, -1)
+    # A recorded op draws each time that it runs, and not now.
+    return Stream(0, 0) if is_static() else current_machine().draw()
+
+
+@with_out
+def uniform(
+    shape: IntArray, dtype: DTypeLike, min: Scalar, max: Scalar, seed: int, place: PlaceLike = None
+) -> Tensor:
+    bounds = number(min), number(max)
+    op = ops.Uniform(integers(shape), numpy_dtype(dtype), _stream(seed or None), *bounds)
+    return made(op, place)
+
+
+def uniform_inplace_(
+    x: Tensor,
+    min: float = -1.0,
+    max: float = 1.0,
+    seed: int = 0,
+    diag_num: int = 0,
+    diag_step: int = 0,
+    diag_val: float = 1.0,
+) -> Tensor:
+    refuse("_C_ops.uniform_inplace_", diag_num=diag_num or None)
+    return overwritten(x, uniform(x.shape, x.dtype, min, max, seed, x.place))
+
+
+@with_out
+def gaussian(
+    shape: IntArray, mean: float, std: float, seed: int, dtype: DTypeLike, place: PlaceLike = None
+) -> Tensor:
+    op = ops.Gaussian(integers(shape), numpy_dtype(dtype), _stream(seed or None), mean, std)
+    return made(op, place)
+
+
+def gaussian_inplace_(x: Tensor, mean: float = 0.0, std: float = 1.0, seed: int = 0) -> Tensor:
+    return overwritten(x, gaussian(x.shape, mean, std, seed, x.dtype, x.place))
+
+
+def truncated_gaussian_random(
+    shape: IntArray,
+    mean: float,
+    std: float,
+    seed: int,
+    a: float,
+    b: float,
+    dtype: DTypeLike = "float32",
+    place: PlaceLike = None,
+) -> Tensor:
+    stream = _stream(seed or None)
+    op = ops.TruncatedGaussian(integers(shape), numpy_dtype(dtype), stream, mean, std, a, b)
+    return made(op, place)
+
+
+def randint(
+    low: int, high: int, shape: IntArray, dtype: DTypeLike = "int64", place: PlaceLike = None
+) -> Tensor:
+    return made(ops.RandInt(integers(shape), numpy_dtype(dtype), _stream(), low, high), place)
+
+
+@with_out
+def randperm(n: int, dtype: DTypeLike, place: PlaceLike = None) -> Tensor:
+    return made(ops.RandPerm((int(n),), numpy_dtype(dtype), _stream()), place)
+
+
+def bernoulli(x: Tensor) -> Tensor:
+    return run(ops.Bernoulli(_stream()), x)
+
+
+def _dropout(
+    seed_tensor: Tensor | None, p: Scalar, is_test: bool, mode: str, seed: int, fix_seed: bool
+) -> Op:
+    own_seed = int(seed_tensor) if seed_tensor is not None else seed if fix_seed else None
+    return ops.Dropout(None if is_test else _stream(own_seed), float(p), mode == "upscale_in_train")
+
+
+def dropout(
+    x: Tensor,
+    seed_tensor: Tensor | None,
+    p: Scalar = 0.5,
+    is_test: bool = False,
+    mode: str = "downgrade_in_infer",
+    seed: int = 0,
+    fix_seed: bool = False,
+) -> Tensor:
+    return run(_dropout(seed_tensor, p, is_test, mode, seed, fix_seed), x)
+
+
+def dropout_(
+    x: Tensor,
+    seed_tensor: Tensor | None,
+    p: Scalar = 0.5,
+    is_test: bool = False,
+    mode: str = "downgrade_in_infer",
+    seed: int = 0,
+    fix_seed: bool = False,
+) -> Tensor:
+    return run.in_place(_dropout(seed_tensor, p, is_test, mode, seed, fix_seed), x)

@@ -1,0 +1,154 @@
+"""Reductions and scans. No axes means all of them."""
+
+from collections.abc import Callable
+
+from simamp.arithmetic.formats import FLOAT16, FLOAT32
+from simamp.framework.arguments import deliver, integers, named, with_out
+from simamp.framework.c_ops.binary import divide, subtract
+from simamp.framework.c_ops.creation import cast, full
+from simamp.framework.c_ops.signatures import IntArray, public
+from simamp.framework.c_ops.unary import pow, sqrt
+from simamp.framework.dtypes import DTypeLike, numpy_dtype
+from simamp.framework.lacking import lacks, refuse
+from simamp.framework.tensor import Op, Tensor, run
+from simamp.ops import reductions as ops
+
+__all__ = [
+    "all", "any", "argmax", "argmin", "cumsum", "cumsum_", "frobenius_norm", "logsumexp", "max",
+    "mean", "mean_all", "min", "p_norm", "prod", "squared_l2_norm", "std", "sum", "var",
+]  # fmt: skip
+
+Axes = IntArray | None
+
+
+def _reduction(name: str, op: type[ops.Reduction]) -> Callable[..., Tensor]:
+    def function(
+        x: Tensor,
+        axis: Axes = None,
+        keepdim: bool = False,
+        name: str | None = None,
+        *,
+        out: Tensor | None = None,
+    ) -> Tensor:
+        return deliver(run(op(integers(axis), keepdim), x), out)
+
+    return named(name, function)
+
+
+def _position(name: str, op: type[ops.ArgMax | ops.ArgMin]) -> Callable[..., Tensor]:
+    def function(
+        x: Tensor,
+        axis: int | Tensor | None = None,
+        keepdim: bool = False,
+        dtype: DTypeLike = "int64",
+        name: str | None = None,
+    ) -> Tensor:
+        return run(op(integers(axis), keepdim, numpy_dtype(dtype)), x)
+
+    return named(name, function)
+
+
+max = _reduction("max", ops.Max)
+min = _reduction("min", ops.Min)
+mean = _reduction("mean", ops.Mean)
+all = public(_reduction("all", ops.All))
+any = public(_reduction("any", ops.Any))
+logsumexp = public(_reduction("logsumexp", ops.LogSumExp))
+argmax = public(_position("argmax", ops.ArgMax))
+argmin = public(_position("argmin", ops.ArgMin))
+
+
+@public
+@with_out
+def sum(
+    x: Tensor,
+    axis: Axes = None,
+    dtype: DTypeLike = None,
+    keepdim: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    if isinstance(dtype, bool):  # PyTorch's order.
+        dtype, keepdim = keepdim or None, dtype
+    return run(ops.Sum(integers(axis), keepdim, None if dtype is None else numpy_dtype(dtype)), x)
+
+
+def mean_all(x: Tensor) -> Tensor:
+    return run(ops.MeanAll(), x)
+
+
+@with_out
+def prod(x: Tensor, axis: Axes, keepdim: bool, reduce_all: bool) -> Tensor:
+    return run(ops.Prod(() if reduce_all else integers(axis), keepdim), x)
+
+
+def p_norm(
+    x: Tensor,
+    porder: float = 2,
+    axis: int = -1,
+    epsilon: float = 1e-12,
+    keepdim: bool = False,
+    asvector: bool = False,
+) -> Tensor:
+    """`epsilon` has no part in the value."""
+    return run(ops.PNorm(() if asvector else (axis,), keepdim, float(porder)), x)
+
+
+def frobenius_norm(x: Tensor, axis: Axes, keep_dim: bool, reduce_all: bool) -> Tensor:
+    return run(ops.PNorm(() if reduce_all else integers(axis), keep_dim, 2.0), x)
+
+
+def squared_l2_norm(x: Tensor) -> Tensor:
+    return run(ops.SquaredL2Norm(), x)
+
+
+@with_out
+def var(
+    x: Tensor,
+    axis: Axes = (),
+    keepdim: bool = False,
+    unbiased: bool | None = True,
+    correction: float = 1,
+) -> Tensor:
+    """Only `correction` counts: callers have already folded `unbiased` into it."""
+    if -1 in x.shape:
+        lacks("var and std of a tensor with a dynamic dimension")
+    wide = FLOAT32 if x._array.dtype == FLOAT16 else None
+    total = sum(pow(subtract(x, mean(x, axis, True)), 2), axis, wide, keepdim)
+    result = divide(total, full([], x.size // total.size - correction, total.dtype, total.place))
+    return result if result.dtype == x.dtype else cast(result, x.dtype)
+
+
+def std(
+    x: Tensor,
+    axis: Axes = (),
+    keepdim: bool = False,
+    unbiased: bool | None = True,
+    correction: float = 1,
+) -> Tensor:
+    return sqrt(var(x, axis, keepdim, unbiased, correction))
+
+
+def _cumsum(axis: int | Tensor, flatten: bool, exclusive: bool, reverse: bool) -> Op:
+    refuse("_C_ops.cumsum", exclusive=exclusive, reverse=reverse)
+    return ops.CumSum(None if flatten else int(axis))
+
+
+@with_out
+def cumsum(
+    x: Tensor,
+    axis: int | Tensor = -1,
+    flatten: bool = False,
+    exclusive: bool = False,
+    reverse: bool = False,
+) -> Tensor:
+    return run(_cumsum(axis, flatten, exclusive, reverse), x)
+
+
+def cumsum_(
+    x: Tensor,
+    axis: int | Tensor = -1,
+    flatten: bool = False,
+    exclusive: bool = False,
+    reverse: bool = False,
+) -> Tensor:
+    return run.in_place(_cumsum(axis, flatten, exclusive, reverse), x)

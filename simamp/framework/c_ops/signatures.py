@@ -1,0 +1,83 @@
+"""What the families share: the common signatures, and the arguments that many ops take."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from simamp.framework.arguments import deliver
+from simamp.framework.keyword_aliases import also_taking
+from simamp.framework.places import Place, device_at
+from simamp.framework.runtime import current_machine
+from simamp.framework.tensor import Op, Tensor, run
+
+#: C++ takes a tensor wherever it takes a number or a list of integers.
+Scalar = float | Tensor
+IntArray = int | Sequence[int | Tensor] | Tensor
+PlaceLike = Place | str | None
+
+#: For the ops that Paddle exports as they are, such as `paddle.sum`: they take PyTorch's keywords.
+public = also_taking(input="x", other="y", dim="axis")
+
+
+def unary(name: str, op: Op) -> Callable[..., Tensor]:
+    def function(x: Tensor, name: str | None = None, *, out: Tensor | None = None) -> Tensor:
+        return deliver(run(op, x), out)
+
+    function.__name__ = function.__qualname__ = name
+    return function
+
+
+def binary(name: str, op: Op) -> Callable[..., Tensor]:
+    def function(
+        x: Tensor, y: Tensor, name: str | None = None, *, out: Tensor | None = None
+    ) -> Tensor:
+        return deliver(run(op, x, y), out)
+
+    function.__name__ = function.__qualname__ = name
+    return function
+
+
+def in_place(name: str, op: Op) -> Callable[..., Tensor]:
+    def function(x: Tensor, *others: Tensor) -> Tensor:
+        return run.in_place(op, x, *others)
+
+    function.__name__ = function.__qualname__ = name
+    return function
+
+
+@contextmanager
+def _on(place: PlaceLike) -> Iterator[None]:
+    machine = current_machine()
+    before, machine.place = machine.place, device_at(place)
+    try:
+        yield
+    finally:
+        machine.place = before
+
+
+def made(op: Op, place: PlaceLike) -> Tensor:
+    """Run an op that has no input to tell it where."""
+    with _on(place):
+        return run(op)
+
+
+def written_to(target: Tensor, op: Op, *inputs: Tensor | None) -> Tensor:
+    """`run.in_place`, for an op whose first input is not the one that takes the result."""
+    if current_machine().grad_enabled and not target._stop_gradient and target.is_leaf:
+        raise op.invalid("Leaf Var that doesn't stop gradient can't use inplace strategy.")
+    return deliver(run.outputs(op, *inputs, in_place=True)[0], target)
+
+
+def overwritten(x: Tensor, values: Tensor) -> Tensor:
+    """Give `x` new values, and tell the tape nothing."""
+    x._write(values._array)
+    x._place = values._place
+    return x
+
+
+def is_channels_last(data_format: str | None) -> bool:
+    layout = (data_format or "NC").upper()
+    if layout not in ("NC", "NCL", "NCW", "NCHW", "NCDHW", "NLC", "NWC", "NHWC", "NDHWC"):
+        raise ValueError(
+            f"data_format must be a layout such as 'NCHW' or 'NHWC', not {data_format!r}."
+        )
+    return not layout.startswith("NC")
