@@ -28,7 +28,7 @@ def from_all(call: str, tensor: Tensor, *peers: int) -> list[Array]:
     return current_machine().exchange(f"{call} of {array.dtype}{list(array.shape)}", array)
 
 
-def combined(op: Op, tensor: Tensor, parts: list[Array]) -> Array:
+def combined(op: Op, tensor: Tensor, parts: list[Array]) -> Tensor:
     (result,) = execute(current_machine(), tensor._place, op, tuple(parts))
     assert result is not None
-    return result
+    return Tensor._of(result, tensor._place)

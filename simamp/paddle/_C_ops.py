@@ -1,28 +1,20 @@
 """The ops as Paddle's own Python calls them. One line gathers each family of `framework.c_ops`."""
 
-from typing import Any
-
+# ruff: noqa: F403
+from simamp.framework.c_ops.activations import *
 from simamp.framework.c_ops.amp import *
+from simamp.framework.c_ops.binary import *
+from simamp.framework.c_ops.collectives import *
+from simamp.framework.c_ops.creation import *
+from simamp.framework.c_ops.images import *
+from simamp.framework.c_ops.indexing import *
+from simamp.framework.c_ops.layout import *
+from simamp.framework.c_ops.losses import *
+from simamp.framework.c_ops.normalization import *
 from simamp.framework.c_ops.optimizers import *
-from simamp.framework.runtime import runtime
-from simamp.framework.tensor import Tensor
-from simamp.paddle.autograd import PyLayer
-from simamp.paddle.tensor.logic import bitwise_or as bitwise_or
+from simamp.framework.c_ops.products import *
+from simamp.framework.c_ops.random import *
+from simamp.framework.c_ops.reductions import *
+from simamp.framework.c_ops.unary import *
 
-
-class _Switch(PyLayer):
-    """Sets the checker's flag on the way forward, and the opposite on the way back."""
-
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, flag: int) -> Tensor:
-        ctx.flag = flag
-        runtime().set_flag("FLAGS_check_nan_inf", flag)
-        return x
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> Tensor:
-        runtime().set_flag("FLAGS_check_nan_inf", not ctx.flag)
-        return gradient
-
-
-enable_check_model_nan_inf = disable_check_model_nan_inf = _Switch.apply
+__all__ = [name for name in dir() if not name.startswith("_")]

@@ -1,3 +1,5 @@
-"""The one legacy op that Paddle's own `amp` package calls."""
+"""The ops that Paddle's own Python still calls by their old names."""
 
-from simamp.paddle._C_ops import check_finite_and_unscale as check_finite_and_unscale
+from simamp.framework.c_ops.legacy import check_finite_and_unscale, elementwise_add
+
+__all__ = ["check_finite_and_unscale", "elementwise_add"]

@@ -1,7 +1,8 @@
 """Activations and softmax."""
 
 from simamp.framework.arguments import with_out
-from simamp.framework.c_ops.signatures import in_place, public, unary
+from simamp.framework.c_ops.signatures import in_place, unary
+from simamp.framework.keyword_aliases import aliased, also_taking
 from simamp.framework.tensor import Tensor, run
 from simamp.ops import activations as ops
 from simamp.ops.softmax import LogSoftmax, Softmax
@@ -14,7 +15,7 @@ __all__ = [
 
 relu = unary("relu", ops.RELU)
 relu_ = in_place("relu_", ops.RELU)
-sigmoid = public(unary("sigmoid", ops.SIGMOID))
+sigmoid = aliased(unary("sigmoid", ops.SIGMOID))
 sigmoid_ = in_place("sigmoid_", ops.SIGMOID)
 silu = unary("silu", ops.SILU)
 silu_ = in_place("silu_", ops.SILU)
@@ -43,14 +44,14 @@ def hardsigmoid(x: Tensor, slope: float = 0.2, offset: float = 0.5) -> Tensor:
     return run(ops.HardSigmoid(slope, offset), x)
 
 
-@public
+@also_taking(input="x")
 def gelu(x: Tensor, approximate: bool | str = False, name: str | None = None) -> Tensor:
     if approximate not in (True, False, "tanh", "none"):
         raise ValueError(f"approximate must be a bool, 'tanh' or 'none', not {approximate!r}.")
     return run(ops.Gelu(approximate in (True, "tanh")), x)
 
 
-@public
+@also_taking(input="x")
 def softplus(x: Tensor, beta: float = 1, threshold: float = 20, name: str | None = None) -> Tensor:
     return run(ops.Softplus(beta, threshold), x)
 

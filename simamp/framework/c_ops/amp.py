@@ -1,16 +1,24 @@
 """Loss scaling, and the search for NaNs and infinities."""
 
 from collections.abc import Sequence
+from types import SimpleNamespace
 
 import numpy as np
 
 from simamp.arithmetic.formats import BOOL, FLOAT32, INT64
-from simamp.framework import numerics
+from simamp.framework import numerics, user_gradients
 from simamp.framework.c_ops import legacy
+from simamp.framework.runtime import runtime
 from simamp.framework.tensor import Tensor, run
 from simamp.ops.loss_scaling import UpdateLossScaling
 
-__all__ = ["check_finite_and_unscale_", "check_numerics", "update_loss_scaling_"]
+__all__ = [
+    "check_finite_and_unscale_",
+    "check_numerics",
+    "disable_check_model_nan_inf",
+    "enable_check_model_nan_inf",
+    "update_loss_scaling_",
+]
 
 
 def check_finite_and_unscale_(x: Sequence[Tensor], scale: Tensor) -> tuple[list[Tensor], Tensor]:
@@ -51,3 +59,26 @@ def check_numerics(
     with np.errstate(over="ignore"):
         counts, values = np.array(found[:3], INT64), np.array(found[3:], FLOAT32)
     return Tensor._of(counts, tensor._place), Tensor._of(values, tensor._place)
+
+
+class _Switch:
+    """Sets the checker's flag on the way forward, and the opposite on the way back."""
+
+    @staticmethod
+    def forward(context: SimpleNamespace, x: Tensor) -> Tensor:
+        runtime().set_flag("FLAGS_check_nan_inf", context.flag)
+        return x
+
+    @staticmethod
+    def backward(context: SimpleNamespace, gradient: Tensor) -> Tensor:
+        runtime().set_flag("FLAGS_check_nan_inf", not context.flag)
+        return gradient
+
+
+def enable_check_model_nan_inf(x: Tensor, flag: int = 1) -> Tensor:
+    context = SimpleNamespace(flag=flag, non_differentiable=(), materialize_grads=True)
+    return user_gradients.apply(_Switch, context, (x,), {})
+
+
+def disable_check_model_nan_inf(x: Tensor, flag: int = 0) -> Tensor:
+    return enable_check_model_nan_inf(x, flag)

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from simamp.arithmetic.formats import BOOL
 from simamp.framework.arguments import number, with_out
-from simamp.framework.c_ops.signatures import Scalar, binary, in_place, made, public
+from simamp.framework.c_ops.signatures import Scalar, binary, in_place, made, written_to
+from simamp.framework.keyword_aliases import aliased
 from simamp.framework.tensor import Tensor, run
 from simamp.ops import binary as ops
 from simamp.ops.creation import Full
@@ -24,7 +25,7 @@ add = binary("add", ops.ADD)
 add_ = in_place("add_", ops.ADD)
 subtract = binary("subtract", ops.SUBTRACT)
 subtract_ = in_place("subtract_", ops.SUBTRACT)
-multiply = public(binary("multiply", ops.MULTIPLY))
+multiply = aliased(binary("multiply", ops.MULTIPLY))
 multiply_ = in_place("multiply_", ops.MULTIPLY)
 divide = binary("divide", ops.DIVIDE)
 divide_ = in_place("divide_", ops.DIVIDE)
@@ -40,15 +41,15 @@ less_than = binary("less_than", ops.LESS)
 less_than_ = in_place("less_than_", ops.LESS)
 less_equal = binary("less_equal", ops.LESS_EQUAL)
 less_equal_ = in_place("less_equal_", ops.LESS_EQUAL)
-greater_than = public(binary("greater_than", ops.GREATER))
+greater_than = aliased(binary("greater_than", ops.GREATER))
 greater_than_ = in_place("greater_than_", ops.GREATER)
 greater_equal = binary("greater_equal", ops.GREATER_EQUAL)
 greater_equal_ = in_place("greater_equal_", ops.GREATER_EQUAL)
-logical_and = public(binary("logical_and", ops.LOGICAL_AND))
+logical_and = aliased(binary("logical_and", ops.LOGICAL_AND))
 logical_and_ = in_place("logical_and_", ops.LOGICAL_AND)
-logical_or = public(binary("logical_or", ops.LOGICAL_OR))
+logical_or = aliased(binary("logical_or", ops.LOGICAL_OR))
 logical_or_ = in_place("logical_or_", ops.LOGICAL_OR)
-logical_xor = public(binary("logical_xor", ops.LOGICAL_XOR))
+logical_xor = aliased(binary("logical_xor", ops.LOGICAL_XOR))
 logical_xor_ = in_place("logical_xor_", ops.LOGICAL_XOR)
 bitwise_and = binary("bitwise_and", ops.BITWISE_AND)
 bitwise_and_ = in_place("bitwise_and_", ops.BITWISE_AND)
@@ -56,8 +57,8 @@ bitwise_or = binary("bitwise_or", ops.BITWISE_OR)
 bitwise_or_ = in_place("bitwise_or_", ops.BITWISE_OR)
 bitwise_xor = binary("bitwise_xor", ops.BITWISE_XOR)
 bitwise_xor_ = in_place("bitwise_xor_", ops.BITWISE_XOR)
-maximum = public(binary("maximum", ops.MAXIMUM))
-minimum = public(binary("minimum", ops.MINIMUM))
+maximum = aliased(binary("maximum", ops.MAXIMUM))
+minimum = aliased(binary("minimum", ops.MINIMUM))
 elementwise_pow = binary("elementwise_pow", ops.POWER)
 
 
@@ -83,7 +84,7 @@ def masked_fill_(x: Tensor, mask: Tensor, value: Tensor) -> Tensor:
     return written_to(x, ops.MaskedFill(), value, x, mask)
 
 
-@public
+@aliased
 def isclose(
     x: Tensor,
     y: Tensor,

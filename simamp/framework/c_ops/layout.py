@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from simamp.framework.arguments import integers, number, with_out
-from simamp.framework.c_ops.signatures import IntArray, Scalar, is_channels_last, public
-from simamp.framework.keyword_aliases import also_taking
+from simamp.framework.c_ops.signatures import IntArray, Scalar, is_channels_last
+from simamp.framework.keyword_aliases import aliased
 from simamp.framework.lacking import lacks
 from simamp.framework.tensor import Tensor, run
 from simamp.ops import layout as ops
@@ -65,7 +65,7 @@ def expand(x: Tensor, shape: IntArray = ()) -> Tensor:
     return run(ops.Expand(integers(shape)), x)
 
 
-@public
+@aliased
 def expand_as(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     if -1 in y.shape:
         lacks("expand_as to a shape with a dynamic dimension")
@@ -89,7 +89,7 @@ def tile(x: Tensor, repeat_times: IntArray = ()) -> Tensor:
     return run(ops.Tile(integers(repeat_times)), x)
 
 
-@also_taking(input="x", dims="axis")
+@aliased
 def roll(
     x: Tensor, shifts: IntArray, axis: IntArray | None = None, name: str | None = None
 ) -> Tensor:
@@ -100,7 +100,7 @@ def flip(x: Tensor, axis: IntArray) -> Tensor:
     return run(ops.Flip(integers(axis)), x)
 
 
-@public
+@aliased
 @with_out
 def tril(x: Tensor, diagonal: int = 0, name: str | None = None) -> Tensor:
     return run(ops.Triangle(True, diagonal), x)
@@ -110,7 +110,7 @@ def tril_(x: Tensor, diagonal: int = 0) -> Tensor:
     return run.in_place(ops.Triangle(True, diagonal), x)
 
 
-@public
+@aliased
 @with_out
 def triu(x: Tensor, diagonal: int = 0, name: str | None = None) -> Tensor:
     return run(ops.Triangle(False, diagonal), x)

@@ -6,9 +6,10 @@ from simamp.arithmetic.formats import FLOAT16, FLOAT32
 from simamp.framework.arguments import deliver, integers, named, with_out
 from simamp.framework.c_ops.binary import divide, subtract
 from simamp.framework.c_ops.creation import cast, full
-from simamp.framework.c_ops.signatures import IntArray, public
+from simamp.framework.c_ops.signatures import IntArray
 from simamp.framework.c_ops.unary import pow, sqrt
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
+from simamp.framework.keyword_aliases import aliased
 from simamp.framework.lacking import lacks, refuse
 from simamp.framework.tensor import Op, Tensor, run
 from simamp.ops import reductions as ops
@@ -51,14 +52,14 @@ def _position(name: str, op: type[ops.ArgMax | ops.ArgMin]) -> Callable[..., Ten
 max = _reduction("max", ops.Max)
 min = _reduction("min", ops.Min)
 mean = _reduction("mean", ops.Mean)
-all = public(_reduction("all", ops.All))
-any = public(_reduction("any", ops.Any))
-logsumexp = public(_reduction("logsumexp", ops.LogSumExp))
-argmax = public(_position("argmax", ops.ArgMax))
-argmin = public(_position("argmin", ops.ArgMin))
+all = aliased(_reduction("all", ops.All))
+any = aliased(_reduction("any", ops.Any))
+logsumexp = aliased(_reduction("logsumexp", ops.LogSumExp))
+argmax = aliased(_position("argmax", ops.ArgMax))
+argmin = aliased(_position("argmin", ops.ArgMin))
 
 
-@public
+@aliased
 @with_out
 def sum(
     x: Tensor,

@@ -1,21 +1,20 @@
-"""What the families share: the common signatures, and the arguments that many ops take."""
+"""What the families share: the common signatures, and the arguments that many ops take.
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+Most ops take their arguments by position only. Those that Paddle exports as they are, such as
+`paddle.sum`, have the public signature instead, with its `name` and its PyTorch keywords.
+"""
+
+from collections.abc import Callable, Sequence
 
 from simamp.framework.arguments import deliver
-from simamp.framework.keyword_aliases import also_taking
-from simamp.framework.places import Place, device_at
-from simamp.framework.runtime import current_machine
+from simamp.framework.places import Place
+from simamp.framework.runtime import current_machine, on_place
 from simamp.framework.tensor import Op, Tensor, run
 
 #: C++ takes a tensor wherever it takes a number or a list of integers.
 Scalar = float | Tensor
 IntArray = int | Sequence[int | Tensor] | Tensor
 PlaceLike = Place | str | None
-
-#: For the ops that Paddle exports as they are, such as `paddle.sum`: they take PyTorch's keywords.
-public = also_taking(input="x", other="y", dim="axis")
 
 
 def unary(name: str, op: Op) -> Callable[..., Tensor]:
@@ -44,19 +43,9 @@ def in_place(name: str, op: Op) -> Callable[..., Tensor]:
     return function
 
 
-@contextmanager
-def _on(place: PlaceLike) -> Iterator[None]:
-    machine = current_machine()
-    before, machine.place = machine.place, device_at(place)
-    try:
-        yield
-    finally:
-        machine.place = before
-
-
 def made(op: Op, place: PlaceLike) -> Tensor:
     """Run an op that has no input to tell it where."""
-    with _on(place):
+    with on_place(place):
         return run(op)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from simamp.framework.keyword_aliases import also_taking
 from simamp.framework.runtime import current_machine, is_static, warn
 from simamp.framework.tensor import Tensor
-from simamp.paddle import _C_ops
+from simamp.paddle import _C_ops, _legacy_C_ops
 from simamp.paddle.amp.auto_cast import amp_global_state
 from simamp.paddle.base import core
 from simamp.paddle.base.framework import _dygraph_tracer
@@ -149,7 +149,7 @@ class AmpScaler:
             core.eager.get_grads_lists(parameters), self._found_by_dtype, strict=True
         ):
             if gradients:
-                _C_ops.check_finite_and_unscale(gradients, self._scale, gradients, found)
+                _legacy_C_ops.check_finite_and_unscale(gradients, self._scale, gradients, found)
                 self._found_inf = _C_ops.bitwise_or(self._found_inf, found)
         self._optimizer_states[id(optimizer)] = OptimizerState.UNSCALED
 

@@ -1,8 +1,8 @@
 """Combining tensors on every rank."""
 
-from simamp.framework.collectives import Task, combined, from_all
+from simamp.framework.c_ops import collectives
+from simamp.framework.collectives import Task
 from simamp.framework.tensor import Tensor
-from simamp.ops import collectives as ops
 from simamp.paddle.distributed.communication.group import Group
 from simamp.paddle.distributed.communication.reduce import ReduceOp
 
@@ -12,6 +12,5 @@ __all__ = ["all_reduce"]
 def all_reduce(
     tensor: Tensor, op: int = ReduceOp.SUM, group: Group | None = None, sync_op: bool = True
 ) -> Task:
-    how = ReduceOp(op).name.lower()
-    tensor._write(combined(ops.AllReduce(how), tensor, from_all(f"all_reduce({how})", tensor)))
+    collectives.all_reduce_(tensor, reduce_type=ReduceOp(op))
     return Task()

@@ -2,9 +2,9 @@
 
 from enum import IntEnum
 
-from simamp.framework.collectives import Task, combined, from_all
+from simamp.framework.c_ops import collectives
+from simamp.framework.collectives import Task
 from simamp.framework.tensor import Tensor
-from simamp.ops import collectives as ops
 from simamp.paddle.distributed.communication.group import Group
 
 __all__ = ["ReduceOp", "reduce"]
@@ -25,8 +25,5 @@ def reduce(
     group: Group | None = None,
     sync_op: bool = True,
 ) -> Task:
-    how = ReduceOp(op).name.lower()
-    parts = from_all(f"reduce({how}, dst={dst})", tensor, dst)
-    if Group().rank == dst:
-        tensor._write(combined(ops.Reduce(how), tensor, parts))
+    collectives.reduce_(tensor, root_id=dst, reduce_type=ReduceOp(op))
     return Task()

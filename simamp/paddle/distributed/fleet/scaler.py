@@ -5,7 +5,7 @@ from typing import Any
 
 from simamp.framework.gradients import with_gradients
 from simamp.framework.runtime import current_machine
-from simamp.paddle import _C_ops
+from simamp.paddle import _C_ops, _legacy_C_ops
 from simamp.paddle.distributed.communication import ReduceOp, all_reduce
 from simamp.paddle.distributed.fleet.fleet import is_sharded
 from simamp.paddle.tensor import to_tensor
@@ -30,7 +30,7 @@ def _unscale_on_every_rank(scaler: Any, optimizer: Any) -> None:
         for dtype in ("float16", "bfloat16", "float32"):
             if group := [g for g in gradients if g._array.dtype.name == dtype]:
                 flag = to_tensor([False])
-                _C_ops.check_finite_and_unscale(group, scaler._scale, group, flag)
+                _legacy_C_ops.check_finite_and_unscale(group, scaler._scale, group, flag)
                 found = _C_ops.bitwise_or(found, flag)
         found = found.cast("int32")
         all_reduce(found, ReduceOp.MAX)
