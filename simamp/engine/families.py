@@ -50,7 +50,7 @@ class Family:
 GENERIC = Family("generic")
 
 
-def compute(op: object, direction: Direction, on: Arithmetic, *operands: Any) -> Any:
+def call_kernel(op: object, direction: Direction, on: Arithmetic, *operands: Any) -> Any:
     """Run the first kernel that takes the call on the device of `on`."""
     for kernel in _families[on.device.paddle.kernels.family].kernels(type(op), direction):
         if (results := kernel(op, on, *operands)) is not None:

@@ -10,7 +10,7 @@ from simamp.arithmetic.formats import Array, DType
 from simamp.arithmetic.rounding import widen
 from simamp.device import Arithmetic, Device
 from simamp.device.kernels import known_ops
-from simamp.engine.families import compute
+from simamp.engine.families import call_kernel
 from simamp.engine.registry import OPS, Names, register
 
 Shape = tuple[int, ...]
@@ -195,7 +195,7 @@ class Op(Struct):
         return (specs,) if isinstance(specs, Spec) else specs
 
     def run(self, on: Arithmetic, inputs: Arrays) -> Any:
-        return compute(self, "forward", on, *self.operands(inputs))
+        return call_kernel(self, "forward", on, *self.operands(inputs))
 
     def operands(self, arrays: Arrays) -> Arrays:
         return arrays if self.moves_data else tuple([x if x is None else widen(x) for x in arrays])
@@ -246,6 +246,6 @@ class Gradient(Op):
         dys, rest = self.of.operands(inputs[: self.dy_count]), inputs[self.dy_count :]
         count = len(self.wanted)
         saved = Saved(rest[:count], rest[count:], self.wanted)
-        grads = compute(self.of, "backward", on, dys if self.of.fans_out else dys[0], saved)
+        grads = call_kernel(self.of, "backward", on, dys if self.of.fans_out else dys[0], saved)
         grads = grads if isinstance(grads, tuple) else (grads,)
         return (*grads, *[None] * (count - len(grads)))

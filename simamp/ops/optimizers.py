@@ -13,7 +13,7 @@ from simamp.arithmetic import extrema
 from simamp.arithmetic.compiled import compiled_kernels
 from simamp.arithmetic.formats import FLOAT32, Array
 from simamp.device import Arithmetic
-from simamp.engine.families import compute
+from simamp.engine.families import call_kernel
 from simamp.engine.op import Arrays, Op, Shaped, Spec
 
 _FEW, _MANY = 64, 1 << 20
@@ -205,5 +205,5 @@ class Skippable(Op):
         return (
             (parameter, master, *state)
             if overflowed.any()
-            else compute(self.update, "forward", on, *inputs_of_update)
+            else call_kernel(self.update, "forward", on, *inputs_of_update)
         )

@@ -10,12 +10,12 @@ from simamp.framework.arguments import (
     as_dtype,
     operand,
 )
+from simamp.framework.c_ops.searching import positions
 from simamp.framework.lacking import lacks
 from simamp.framework.tensor import Tensor, method, run
 from simamp.ops import indexing as ops
 from simamp.paddle.tensor.creation import to_tensor
 from simamp.paddle.tensor.manipulation import unsqueeze
-from simamp.paddle.tensor.search import positions_of
 
 __all__: list[str] = []
 
@@ -53,7 +53,7 @@ def _parse(x: Tensor, key: Any) -> tuple[ops.Subscript, list[Tensor]]:
             subscript.append(builtins.slice(*(b if b is None else int(b) for b in bounds)))
         elif isinstance(item, Tensor) and item._array.dtype == BOOL:
             _check_mask(x, item, subscript)
-            indices += positions_of(item)
+            indices += positions(item)
             subscript += [ops.TENSOR] * item.ndim
         elif isinstance(item, Tensor) and item.ndim:
             indices.append(item)

@@ -14,6 +14,7 @@ from simamp.framework.arguments import (
     spread,
     with_out,
 )
+from simamp.framework.c_ops import searching
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
 from simamp.framework.keyword_aliases import aliased
 from simamp.framework.lacking import lacks
@@ -23,7 +24,8 @@ from simamp.ops import binary, creation, indexing, layout
 __all__ = [
     "broadcast_to", "cast", "chunk", "concat", "expand", "expand_as", "fill_", "flatten", "flip",
     "gather", "gather_nd", "masked_fill", "reshape", "reshape_", "roll", "slice", "split",
-    "squeeze", "stack", "take_along_axis", "tile", "unbind", "unsqueeze", "unstack", "zero_",
+    "squeeze", "stack", "take_along_axis", "tile", "unbind", "unique", "unsqueeze", "unstack",
+    "zero_",
 ]  # fmt: skip
 
 
@@ -190,3 +192,20 @@ def fill_(x: Tensor, value: Any) -> Tensor:
 @method
 def zero_(x: Tensor) -> Tensor:
     return fill_(x, 0)
+
+
+@method
+def unique(
+    x: Tensor,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: int | None = None,
+    dtype: DTypeLike = "int64",
+    sorted: bool = True,
+    name: str | None = None,
+) -> Tensor | tuple[Tensor, ...]:
+    """The values are sorted whatever `sorted` says, as in Paddle."""
+    wanted = return_index, return_inverse, return_counts
+    results = searching.unique(x, *wanted, integers(axis), dtype)
+    return tuple(each for each in results if each is not None) if any(wanted) else results[0]

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from simamp.arithmetic.formats import INT64
-from simamp.framework.arguments import TensorFunction, as_dtype, deliver, integers, named, with_out
+from simamp.framework.arguments import TensorFunction, deliver, integers, named, with_out
+from simamp.framework.c_ops import searching
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
 from simamp.framework.keyword_aliases import aliased
 from simamp.framework.runtime import is_static
@@ -37,19 +37,10 @@ argmax = _position("argmax", reductions.ArgMax)
 argmin = _position("argmin", reductions.ArgMin)
 
 
-def positions_of(mask: Tensor) -> list[Tensor]:
-    """How many there are depends on the values, so no op's shape rule could give these."""
-    found = np.nonzero(np.atleast_1d(as_dtype(mask, "bool").numpy()))
-    return [Tensor._of(axis.astype(INT64), mask._place) for axis in found]
-
-
 @method
 @aliased
 def nonzero(x: Tensor, as_tuple: bool = False, *, out: Tensor | None = None) -> Any:
-    positions = positions_of(x)
-    if as_tuple:
-        return tuple(positions)
-    return deliver(Tensor._of(np.stack([p._array for p in positions], 1), x._place), out)
+    return tuple(searching.positions(x)) if as_tuple else searching.nonzero(x, out=out)
 
 
 @method
