@@ -10,11 +10,13 @@ from simamp.framework.c_ops.images import *
 from simamp.framework.c_ops.indexing import *
 from simamp.framework.c_ops.layout import *
 from simamp.framework.c_ops.losses import *
+from simamp.framework.c_ops.metrics import *
 from simamp.framework.c_ops.normalization import *
 from simamp.framework.c_ops.optimizers import *
 from simamp.framework.c_ops.products import *
 from simamp.framework.c_ops.random import *
 from simamp.framework.c_ops.reductions import *
+from simamp.framework.c_ops.searching import *
 from simamp.framework.c_ops.unary import *
 
 __all__ = [name for name in dir() if not name.startswith("_")]

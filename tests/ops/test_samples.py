@@ -1,5 +1,7 @@
 """Generic tests of every op, driven by the table of samples."""
 
+from unittest.mock import ANY
+
 import numpy as np
 import pytest
 
@@ -7,7 +9,8 @@ import simamp
 from simamp import paddle
 from simamp.arithmetic.rounding import widen
 from simamp.device.kernels import known_ops
-from simamp.engine.op import Op
+from simamp.engine.op import UNKNOWN
+from simamp.ops import OPS
 from tests.ops.samples import SAMPLES, samples_for, weighted_total
 from tests.support import assert_same_bits, op_events
 
@@ -46,6 +49,11 @@ def test_gradients_match_finite_differences(sample):
             assert (gradient.numpy() * step).sum() == pytest.approx(expected, rel=1e-4, abs=1e-12)
 
 
+def any_length(spec):
+    """A dimension that depends on the values equals any other."""
+    return spec and (tuple(ANY if n == UNKNOWN else n for n in spec.shape), spec.dtype)
+
+
 @pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])
 @pytest.mark.parametrize("sample", samples_for("shape"))
 def test_kernels_give_what_the_shape_rule_says(sample, dtype):
@@ -56,7 +64,7 @@ def test_kernels_give_what_the_shape_rule_says(sample, dtype):
             assert dtype != "float32" and "is not registered" in str(error)  # noqa: PT017, PT018
     for event in events:
         found = tuple(x if x is None else (x.shape, x.dtype) for x in event.outputs)
-        assert found == event.op.specs(event.inputs), event.op
+        assert found == tuple(map(any_length, event.op.specs(event.inputs))), event.op
 
 
 @pytest.mark.parametrize("sample", samples_for("static"))
@@ -91,15 +99,10 @@ def test_results_do_not_depend_on_memory_layout(sample):
         assert_same_bits(actual, expected)
 
 
-def all_op_names(kind=Op):
-    names = {getattr(kind, "name", None)} if kind.__module__.startswith("simamp.") else set()
-    return (names - {None}).union(*map(all_op_names, kind.__subclasses__()))
-
-
 def test_every_op_has_a_sample_and_a_row_in_the_kernel_tables():
     with op_events() as events:
         for sample in SAMPLES:
             forward_and_backward(sample, sample.arrays())
-    assert all_op_names() - {event.op.label for event in events} == TESTED_ELSEWHERE
+    assert OPS.keys() - {event.op.label for event in events} == TESTED_ELSEWHERE
     on_floats = {event.op.kernel_name for event in events if event.dtype == "float32"}
     assert on_floats - known_ops() == {None}

@@ -1,7 +1,7 @@
 """Activations and softmax."""
 
 from simamp.framework.arguments import with_out
-from simamp.framework.c_ops.signatures import in_place, unary
+from simamp.framework.c_ops.signatures import in_place, is_channels_last, unary
 from simamp.framework.keyword_aliases import aliased, also_taking
 from simamp.framework.tensor import Tensor, run
 from simamp.ops import activations as ops
@@ -9,8 +9,8 @@ from simamp.ops.softmax import LogSoftmax, Softmax
 
 __all__ = [
     "elu", "elu_", "gelu", "hardsigmoid", "hardswish", "leaky_relu", "leaky_relu_", "log_softmax",
-    "relu", "relu6", "relu_", "sigmoid", "sigmoid_", "silu", "silu_", "softmax", "softmax_",
-    "softplus", "swiglu", "swish",
+    "mish", "prelu", "relu", "relu6", "relu_", "sigmoid", "sigmoid_", "silu", "silu_", "softmax",
+    "softmax_", "softplus", "swiglu", "swish",
 ]  # fmt: skip
 
 relu = unary("relu", ops.RELU)
@@ -30,6 +30,14 @@ def leaky_relu(x: Tensor, negative_slope: float = 0.02) -> Tensor:
 
 def leaky_relu_(x: Tensor, negative_slope: float = 0.02) -> Tensor:
     return run.in_place(ops.LeakyRelu(negative_slope), x)
+
+
+def prelu(x: Tensor, alpha: Tensor, data_format: str = "NCHW", mode: str = "all") -> Tensor:
+    return run(ops.PRelu(mode, is_channels_last(data_format)), x, alpha)
+
+
+def mish(x: Tensor, threshold: float) -> Tensor:
+    return run(ops.Mish(threshold), x)
 
 
 def elu(x: Tensor, alpha: float = 1.0) -> Tensor:

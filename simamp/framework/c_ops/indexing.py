@@ -3,12 +3,11 @@
 import builtins
 from collections.abc import Sequence
 
-import numpy as np
-
-from simamp.arithmetic.formats import BOOL, INT64
+from simamp.arithmetic.formats import BOOL
 from simamp.framework.arguments import deliver, integers, with_out
-from simamp.framework.c_ops.creation import assign_value, cast, full
+from simamp.framework.c_ops.creation import assign_value, full
 from simamp.framework.c_ops.layout import broadcast_tensors
+from simamp.framework.c_ops.searching import positions
 from simamp.framework.c_ops.signatures import IntArray
 from simamp.framework.keyword_aliases import also_taking
 from simamp.framework.lacking import refuse
@@ -16,8 +15,8 @@ from simamp.framework.tensor import Tensor, run
 from simamp.ops import indexing as ops
 
 __all__ = [
-    "argsort", "embedding", "gather", "gather_nd", "index_put", "index_put_", "index_select",
-    "masked_select", "nonzero", "set_value", "set_value_", "set_value_with_tensor",
+    "argsort", "embedding", "gather", "gather_nd", "index_put", "index_put_", "index_sample",
+    "index_select", "masked_select", "set_value", "set_value_", "set_value_with_tensor",
     "set_value_with_tensor_", "slice", "strided_slice", "take_along_axis", "topk",
 ]  # fmt: skip
 
@@ -122,18 +121,6 @@ def set_value_(
     return set_value_with_tensor_(x, new, starts, ends, steps, axes, decrease_axes, none_axes)
 
 
-def positions(mask: Tensor) -> list[Tensor]:
-    """For each axis, where along it the elements that are not zero lie."""
-    flags = mask if mask._array.dtype == BOOL else cast(mask, BOOL)
-    found = np.nonzero(np.atleast_1d(flags.numpy()))
-    return [Tensor._of(axis.astype(INT64), mask._place) for axis in found]
-
-
-@with_out
-def nonzero(condition: Tensor) -> Tensor:
-    return Tensor._of(np.stack([p._array for p in positions(condition)], 1), condition._place)
-
-
 @with_out
 def masked_select(x: Tensor, mask: Tensor) -> Tensor:
     x, mask = broadcast_tensors([x, mask])
@@ -186,6 +173,10 @@ def index_select(x: Tensor, index: Tensor, axis: int = 0) -> Tensor:
 @with_out
 def take_along_axis(arr: Tensor, indices: Tensor, axis: int) -> Tensor:
     return run(ops.TakeAlongAxis(axis), arr, indices)
+
+
+def index_sample(x: Tensor, index: Tensor) -> Tensor:
+    return run(ops.IndexSample(), x, index)
 
 
 def embedding(x: Tensor, weight: Tensor, padding_idx: int = -1, sparse: bool = False) -> Tensor:

@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from typing import Any
 
+from simamp.framework.c_ops import metrics
 from simamp.framework.c_ops.binary import add
 from simamp.framework.c_ops.layout import reshape
+from simamp.framework.c_ops.signatures import overwritten
 from simamp.framework.lacking import lacks
 from simamp.framework.runtime import announce_loss_scale, is_static
 from simamp.framework.tensor import Tensor, run
 from simamp.ops.loss_scaling import CheckFiniteAndUnscale
 
-__all__ = ["check_finite_and_unscale", "elementwise_add"]
+__all__ = ["accuracy", "check_finite_and_unscale", "elementwise_add"]
 
 
 def _attributes(op: str, pairs: Sequence[Any], **defaults: Any) -> dict[str, Any]:
@@ -19,6 +21,13 @@ def _attributes(op: str, pairs: Sequence[Any], **defaults: Any) -> dict[str, Any
         if name not in defaults:
             lacks(f"the attribute `{name}` of paddle._legacy_C_ops.{op}")
     return defaults | given
+
+
+def accuracy(
+    out: Tensor, indices: Tensor, label: Tensor, correct: Tensor, total: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    share, right, rows = metrics.accuracy(out, indices, label)
+    return share, overwritten(correct, right), overwritten(total, rows)
 
 
 def check_finite_and_unscale(

@@ -15,8 +15,9 @@ from simamp.framework.tensor import Op, Tensor, run
 from simamp.ops import reductions as ops
 
 __all__ = [
-    "all", "any", "argmax", "argmin", "cumsum", "cumsum_", "frobenius_norm", "logsumexp", "max",
-    "mean", "mean_all", "min", "p_norm", "prod", "squared_l2_norm", "std", "sum", "var",
+    "all", "any", "argmax", "argmin", "clip_by_norm", "cumsum", "cumsum_", "frobenius_norm",
+    "logsumexp", "max", "mean", "mean_all", "min", "p_norm", "prod", "squared_l2_norm", "std",
+    "sum", "var",
 ]  # fmt: skip
 
 Axes = IntArray | None
@@ -153,3 +154,7 @@ def cumsum_(
     reverse: bool = False,
 ) -> Tensor:
     return run.in_place(_cumsum(axis, flatten, exclusive, reverse), x)
+
+
+def clip_by_norm(x: Tensor, max_norm: float) -> Tensor:
+    return run(ops.ClipByNorm(max_norm), x)

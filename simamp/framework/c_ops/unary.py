@@ -10,6 +10,8 @@ from simamp.ops import unary as ops
 __all__ = [
     "abs",
     "abs_",
+    "acos",
+    "acos_",
     "bitwise_not",
     "bitwise_not_",
     "ceil",
@@ -69,6 +71,8 @@ ceil = aliased(unary("ceil", ops.CEIL))
 ceil_ = in_place("ceil_", ops.CEIL)
 cos = aliased(unary("cos", ops.COS))
 cos_ = in_place("cos_", ops.COS)
+acos = aliased(unary("acos", ops.ACOS))
+acos_ = in_place("acos_", ops.ACOS)
 erf = unary("erf", ops.ERF)
 erf_ = in_place("erf_", ops.ERF)
 exp = aliased(unary("exp", ops.EXP))

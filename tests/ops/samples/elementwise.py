@@ -1,6 +1,6 @@
 """Functions of one element at a time."""
 
-from tests.ops.samples.table import POSITIVE, F, M, V, ints, row
+from tests.ops.samples.table import IMAGE, POSITIVE, T3, F, M, V, ints, misuse, row
 
 for _name in [
     "exp",
@@ -95,3 +95,10 @@ row("where", lambda p, x, y: p.where(x > 0, x, y), M, V)
 row("masked_fill", lambda p, x: p.masked_fill(x, x > 0, 3.0), M)
 row("isclose", lambda p, x: p.isclose(x, x + 1e-9), M)
 row("cast", lambda p, x: (x.astype("float64"), (x * 3).astype("int32"), p.assign(x)), M)
+row("acos", lambda p, x: p._C_ops.acos(x), M, between=(-0.9, 0.9))
+row("mish", lambda p, x: p._C_ops.mish(x, 20), M, between=(-6, 30))
+row("prelu", lambda p, x, w: p._C_ops.prelu(x, w, "NCHW", "all"), M, (1,))
+row("prelu by channel", lambda p, x, w: p._C_ops.prelu(x, w, "NCHW", "channel"), IMAGE, V)
+row("prelu, channels last", lambda p, x, w: p._C_ops.prelu(x, w, "NHWC", "channel"), IMAGE, (5,))
+row("prelu by element", lambda p, x, w: p._C_ops.prelu(x, w, "NCHW", "element"), T3, (1, 3, 4))
+misuse("prelu, too few slopes", lambda p, x, w: p._C_ops.prelu(x, w, "NCHW", "channel"), M, (3,))

@@ -60,3 +60,8 @@ row(
     (1, 2, 3, 4),
 )
 row("linear resize", lambda p, x: F(p).interpolate(x, [7], mode="linear", data_format="NCW"), T3)
+row(
+    "trilinear resize",
+    lambda p, x: F(p).interpolate(x, [3, 4, 2], mode="trilinear", data_format="NCDHW"),
+    (1, 2, 2, 3, 4),
+)

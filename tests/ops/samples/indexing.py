@@ -1,6 +1,6 @@
 """Ops that pick elements."""
 
-from tests.ops.samples.table import BY_VALUE, COMPOSED, T3, F, M, V, ints, row
+from tests.ops.samples.table import BY_VALUE, COMPOSED, T3, F, M, V, ints, misuse, row
 
 
 def assigned(x, key, value):
@@ -34,3 +34,5 @@ row("gather_nd", lambda p, x: p.gather_nd(x, ints(p, [[0, 1], [1, 2], [0, 1]])),
 row("take_along_axis", lambda p, x: p.take_along_axis(x, ints(p, [[0], [3], [3]]), 1), M)
 row("embedding", lambda p, w: F(p).embedding(ints(p, [[0, 2], [2, 1]]), w, padding_idx=1), M)
 row("one_hot", lambda p: F(p).one_hot(ints(p, [0, 3, 1]), 4))
+row("index_sample", lambda p, x: p._C_ops.index_sample(x, ints(p, [[0, 0], [3, 1], [2, 3]])), M)
+misuse("index_sample from the end", lambda p, x: p._C_ops.index_sample(x, ints(p, [[-1]] * 3)), M)

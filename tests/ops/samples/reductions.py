@@ -1,6 +1,6 @@
 """Reductions, scans and sorting."""
 
-from tests.ops.samples.table import COMPOSED, POSITIVE, T3, F, M, row
+from tests.ops.samples.table import COMPOSED, POSITIVE, T3, F, M, ints, misuse, row
 
 row("sum", lambda p, x: (x.sum(), x.sum([0, 2]), x.sum(-1, keepdim=True), (x > 0).sum()), T3)
 row("mean", lambda p, x: (x.mean(), x.mean(1)), T3)
@@ -13,3 +13,12 @@ row("norm", lambda p, x: (p.norm(x, 2, 1), p.norm(x, 1, 0), p.norm(x, 3, 1)), M)
 row("var", lambda p, x: (p.var(x, 1), p.std(x)), M, **COMPOSED)
 row("normalize", lambda p, x: F(p).normalize(x), M)
 row("sort", lambda p, x: (p.sort(x, descending=True), p.argsort(x, 0), *p.topk(x, 2)), M)
+row(
+    "clip_by_norm",
+    lambda p, x: [p._C_ops.clip_by_norm(x, limit) for limit in (1.5, 99.0)],
+    M,
+    gradient="it has none, and no float64 kernel",
+)
+misuse("clip_by_norm to nothing", lambda p, x: p._C_ops.clip_by_norm(x, 0.0), M)
+row("accuracy", lambda p, x: p._C_ops.accuracy(*x.topk(2), ints(p, [[0], [1], [3]])), M)
+misuse("accuracy of flat labels", lambda p, x: p._C_ops.accuracy(*x.topk(2), ints(p, [0, 1, 3])), M)
