@@ -1,9 +1,11 @@
 """Simulated devices for testing PaddlePaddle's automatic mixed precision."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from simamp.errors import InputError, UnsupportedError
+from simamp.loading.finder import FINDER
 
 if TYPE_CHECKING:
     from simamp.device.products import mma
@@ -20,6 +22,8 @@ _HOMES = {
     "run_ranks": "simamp.runner.api",
     "simulate": "simamp.engine.machine",
 }
+
+sys.meta_path.insert(0, FINDER)
 
 
 def __getattr__(name: str) -> Any:

@@ -43,6 +43,14 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="after a full, passing run, delete unused golden files",
     )
     add("--simamp-paddle", action="store_true", help="make `import paddle` mean simamp's")
+    add("--simamp-paddle-source", metavar="DIR", help="borrow from this python/paddle folder")
+    add(
+        "--simamp-prefer-source",
+        action="append",
+        default=[],
+        metavar="PACKAGE",
+        help="take this package from Paddle's source; implies --simamp-paddle",
+    )
     add("--simamp-amp-source", metavar="DIR", help="use this copy of Paddle's python/paddle/amp")
     parser.addini(
         "simamp_device", "the devices to use without --simamp-device", type="args", default=[]
@@ -57,14 +65,15 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 
 
 def _alias_paddle(config: pytest.Config, options: Any) -> None:
-    if not (options.simamp_paddle or options.simamp_amp_source) or _ALIASED in config.stash:
+    named = options.simamp_paddle_source, options.simamp_prefer_source, options.simamp_amp_source
+    if not (options.simamp_paddle or any(named)) or _ALIASED in config.stash:
         return
-    from simamp.testing.paddle_mode import use_simamp_as_paddle
+    from simamp.testing.paddle_mode import use_source
 
     stack = config.stash[_ALIASED] = ExitStack()
     config.add_cleanup(stack.close)
     try:
-        use_simamp_as_paddle(stack, options.simamp_amp_source)
+        use_source(stack, options)
     except InputError as error:
         raise pytest.UsageError(f"simamp: {error}") from None
 

@@ -8,10 +8,10 @@ import pytest
 
 import simamp
 from simamp import paddle
-from simamp.alias import paddle_alias
 from simamp.device import find_device
 from simamp.device.overrides import parse_overrides, with_overrides
 from simamp.engine.machine import Machine, running
+from simamp.loading.alias import paddle_alias
 from tests.support import EXAMPLES
 
 SPLIT = "hardware.matrix_unit.split_k=2 hardware.matrix_unit.partial_sums=tensor-dtype"

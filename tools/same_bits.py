@@ -95,12 +95,12 @@ def updates(paddle, name, dtype):
 
 def check_recordings():
     """In this process, so that it works under an emulator. Only single ranks can run so."""
-    from simamp.alias import paddle_alias
     from simamp.engine.machine import Machine, running
     from simamp.golden.diff import first_difference
     from simamp.golden.format import read_header
     from simamp.golden.recorder import Recorder
     from simamp.golden.store import recorded_device
+    from simamp.loading.alias import paddle_alias
 
     headers = {path: read_header(path) for path in sorted(ROOT.glob("golden/*/*.jsonl"))}
     headers = {path: header for path, header in headers.items() if header.ranks == 1}

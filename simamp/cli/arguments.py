@@ -37,6 +37,17 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "help": "seeds Paddle, numpy and random (default 0)",
     },
     "--ranks": {"type": _between(1, 64), "metavar": "N", "help": "run as N ranks, a process each"},
+    "--paddle-source": {
+        "type": Path,
+        "metavar": "DIR",
+        "help": "borrow from this python/paddle folder, not from the installed wheel",
+    },
+    "--prefer-source": {
+        "action": "append",
+        "default": [],
+        "metavar": "PACKAGE",
+        "help": "take paddle.optimizer, say, from Paddle's source in place of simamp's; may repeat",
+    },
     "--amp-source": {
         "type": Path,
         "metavar": "DIR",
@@ -75,7 +86,8 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "expected": {"type": Path},
     "actual": {"type": Path},
 }
-_RUNNING = ("--device", "--set", "--seed", "--ranks", "--amp-source")
+_SOURCE = ("--paddle-source", "--prefer-source", "--amp-source")
+_RUNNING = ("--device", "--set", "--seed", "--ranks", *_SOURCE)
 _COMMANDS = {
     "devices": ("list the devices, or show one", ("name", "--json", "--set")),
     "run": ("run a script on a simulated device", ("script", *_RUNNING)),
@@ -85,7 +97,7 @@ _COMMANDS = {
     ),
     "check": (
         "replay recordings and compare",
-        ("scripts", "--device", "--set", "--ranks", "--amp-source", "--golden", "-j --jobs"),
+        ("scripts", "--device", "--set", "--ranks", *_SOURCE, "--golden", "-j --jobs"),
     ),
     "diff": ("compare two recordings", ("expected", "actual")),
     "compare": (

@@ -6,13 +6,14 @@ from pathlib import Path
 
 from msgspec import structs
 
-from simamp.cli.jobs import Batch, Result, amp_source_of
+from simamp.cli.jobs import Batch, Result, source_of
 from simamp.device import Device, select_devices
 from simamp.device.overrides import Overrides, parse_overrides, with_overrides
 from simamp.errors import InputError
 from simamp.golden.diff import first_difference
 from simamp.golden.format import Header, read_header, validate
 from simamp.golden.store import device_of_file, recorded_device, relative
+from simamp.loading.source import Choice
 from simamp.runner.job import Job
 
 
@@ -24,9 +25,9 @@ def main(options: Namespace) -> int:
     recordings = {
         path: h for path, h in recordings.items() if overrides and h.overrides == overrides
     } or recordings
-    amp_source = amp_source_of(options)
+    source = source_of(options)
     jobs = {
-        path: _job(path, header, root, overrides, amp_source) for path, header in recordings.items()
+        path: _job(path, header, root, overrides, source) for path, header in recordings.items()
     }
     batch = Batch(options.jobs)
     statuses = batch.run(
@@ -87,7 +88,7 @@ def _is_of(device: Device, golden: Path, root: Path) -> bool:
     return recorded is None or recorded.revision == device.revision
 
 
-def _job(golden: Path, header: Header, root: Path, overrides: Overrides, amp_source: str) -> Job:
+def _job(golden: Path, header: Header, root: Path, overrides: Overrides, source: Choice) -> Job:
     validate(golden)
     if "\0" in "".join(
         (
@@ -115,13 +116,15 @@ def _job(golden: Path, header: Header, root: Path, overrides: Overrides, amp_sou
         device = with_overrides(recorded_device(header, root), overrides)
     except InputError as error:
         raise InputError(f"{golden}: {error}") from None
-    now = structs.replace(header, descriptor_digest=device.digest, overrides=dict(device.overrides))
+    now = structs.replace(
+        header, paddle_source="", descriptor_digest=device.digest, overrides=dict(device.overrides)
+    )
     return Job(
         header=now,
         root=str(root),
         script=header.script,
         folder=str(root),
-        amp_source=amp_source,
+        source=source,
     )
 
 

@@ -14,6 +14,7 @@ from simamp.device import Device, select_devices
 from simamp.device.overrides import parse_overrides, with_overrides
 from simamp.errors import InputError
 from simamp.golden.store import new_header, relative, switches_in
+from simamp.loading.source import Choice, choose
 from simamp.runner.job import Job
 from simamp.runner.launch import Launch, Options, launched
 
@@ -23,8 +24,8 @@ def chosen_devices(options: Namespace) -> list[Device]:
     return [with_overrides(device, overrides) for device in select_devices(options.device)]
 
 
-def amp_source_of(options: Namespace) -> str:
-    return str(options.amp_source.resolve()) if options.amp_source else ""
+def source_of(options: Namespace) -> Choice:
+    return choose(options.paddle_source, options.prefer_source, options.amp_source)
 
 
 def new_job(script: Path, device: Device, options: Namespace, root: Path | None = None) -> Job:
@@ -49,7 +50,7 @@ def new_job(script: Path, device: Device, options: Namespace, root: Path | None 
         root=str(root),
         script=path,
         folder=str(folder),
-        amp_source=amp_source_of(options),
+        source=source_of(options),
     )
 
 

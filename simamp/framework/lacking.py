@@ -1,11 +1,32 @@
 """Failing by name, for the parts of Paddle that simamp does not have."""
 
-import dis
-import sys
+from abc import ABCMeta
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 from simamp.errors import UnsupportedError
+
+
+class _Lacking(UnsupportedError):
+    """A name is missing. Subclasses are also what Python raises for that, so probes still work."""
+
+    @classmethod
+    def without_source(cls, name: str, problem: str) -> Self:
+        return cls(
+            f"simamp lacks {name}. It borrows such names from Paddle's source, but {problem}"
+        )
+
+
+class LackingAttribute(_Lacking, AttributeError):
+    pass
+
+
+class LackingImport(_Lacking, ImportError):
+    pass
+
+
+class LackingModule(_Lacking, ModuleNotFoundError):
+    pass
 
 
 def lacks(what: str) -> NoReturn:
@@ -29,26 +50,17 @@ def absent_function(name: str) -> Callable[..., Any]:
     return absent
 
 
-def absent_class(name: str) -> Any:
-    """A class that can be imported and tested for, and fails when it is instantiated."""
-    members = {"__init__": absent_function(name), "is_absent": True}
-    return type(name.rpartition(".")[2], (), members)
+class _Absent(ABCMeta):
+    def __getattr__(cls, name: str) -> Any:
+        """Such as the members of an enumeration. A user's subclass has only what it defines."""
+        if "_absence" not in vars(cls) or name.startswith("_"):
+            raise LackingAttribute(f"simamp lacks paddle.{cls._absence}.")
+        setattr(cls, name, absent_class(f"{cls._absence}.{name}"))
+        return vars(cls)[name]
 
 
-def guard_modules(package: str) -> None:
-    """Make each loaded module of `package` say that simamp lacks the names it does not have."""
-    for name, module in list(sys.modules.items()):
-        if f"{name}.".startswith(f"{package}."):
-            vars(module).setdefault("__getattr__", _missing_name(name))
-
-
-def _missing_name(module: str) -> Callable[[str], Any]:
-    def missing(name: str) -> Any:
-        message = f"simamp lacks {module.removeprefix('simamp.')}.{name}."
-        caller = sys._getframe(1)
-        # `from paddle import x` would replace the message of an AttributeError with its own.
-        if caller.f_code.co_code[caller.f_lasti] == dis.opmap["IMPORT_FROM"]:
-            raise ImportError(message)
-        raise AttributeError(message)
-
-    return missing
+def absent_class(name: str, why: str = "") -> Any:
+    """Something that can be imported, subclassed and tested for, and fails when it is called."""
+    absence = f"{name}: {why}" if why else name
+    members = {"__init__": absent_function(absence), "is_absent": True, "_absence": absence}
+    return _Absent(name.rpartition(".")[2], (), members)

@@ -37,6 +37,8 @@ class Header(Struct, kw_only=True, omit_defaults=True):
     switches: dict[str, str] = field(default_factory=dict)
     #: Whole tensors are stored beside this file.
     tensors: bool = False
+    #: The version of Paddle's source, if the run borrowed from it.
+    paddle_source: str = ""
 
 
 class Value(Struct, omit_defaults=True):

@@ -1,7 +1,6 @@
 """Paddle's API, by Paddle's names, on the current Machine."""
 
 from simamp.framework import keyword_aliases as _keyword_aliases
-from simamp.framework import lacking as _lacking
 from simamp.framework.places import CPUPlace, CUDAPlace, CustomPlace, XPUPlace
 from simamp.framework.tensor import Size, Tensor
 from simamp.paddle import base  # First, since all the rest stands on it.
@@ -72,4 +71,3 @@ __version__ = version.full_version
 inf, nan = float("inf"), float("nan")
 
 _keyword_aliases.install(__name__)
-_lacking.guard_modules(__name__)

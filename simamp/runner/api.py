@@ -6,6 +6,7 @@ from pathlib import Path
 
 from simamp.device import device_or_default
 from simamp.golden.store import new_header, switches_in
+from simamp.loading.finder import FINDER
 from simamp.runner.job import Job
 from simamp.runner.launch import Options, launched
 
@@ -30,8 +31,8 @@ def run_ranks(
         "switches": switches_in(os.environ),
     }
     header = new_header(found, here, script=os.fspath(script), **settings)
-    with launched(
-        Job(header=header, root=str(here), script=header.script, folder=str(here)), Options()
-    ) as launch:
+    source = FINDER.borrower.source.choice
+    job = Job(header=header, root=str(here), script=header.script, folder=str(here), source=source)
+    with launched(job, Options()) as launch:
         launch.finish()
         return [launch.output_of(rank) for rank in range(ranks)]

@@ -15,7 +15,6 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from simamp.alias import paddle_alias
 from simamp.arithmetic.formats import Array
 from simamp.engine.events import Key
 from simamp.engine.machine import Machine, install
@@ -23,10 +22,11 @@ from simamp.errors import InputError, UnsupportedError
 from simamp.golden.recorder import FLOAT64_WARNING, Recorder
 from simamp.golden.store import recorded_device
 from simamp.golden.tensors import tensors_path
+from simamp.loading.alias import paddle_alias
+from simamp.loading.source import Borrowing
 from simamp.runner.job import Assignment
-from simamp.runner.stream import EventSender
+from simamp.runner.stream import EventSender, is_users
 
-_SIMAMP = str(Path(__file__).parent.parent)
 _FOR_GOOD = ExitStack()
 
 
@@ -37,13 +37,13 @@ def main() -> int:
         with ExitStack() as stack:
             _run(assignment, stack)
     except (InputError, UnsupportedError) as error:
-        frames = [f for f in traceback.extract_tb(error.__traceback__) if _is_users(f.filename)]
-        place = f"{frames[-1].filename}:{frames[-1].lineno}: " if frames else ""
-        print(f"simamp: {place}{error}", file=sys.stderr)
+        frames = traceback.walk_tb(error.__traceback__)
+        places = [f"{f.f_code.co_filename}:{line}: " for f, line in frames if is_users(f)]
+        print(f"simamp: {''.join(places[-1:])}{error}", file=sys.stderr)
         return 2
     except Exception as error:
         first = error.__traceback__
-        while first is not None and not _is_users(first.tb_frame.f_code.co_filename):
+        while first is not None and not is_users(first.tb_frame):
             first = first.tb_next
         traceback.print_exception(type(error), error, first)
         return 1
@@ -62,11 +62,7 @@ def _run(assignment: Assignment, stack: ExitStack) -> None:
         recorder = Recorder(stack.enter_context(open(assignment.recording, "wb")), header)  # noqa: SIM115
         machine.listeners.append(recorder)
     # Never left, so that the script's threads and exit handlers see the same `paddle`.
-    _FOR_GOOD.enter_context(paddle_alias())
-    if job.amp_source:
-        from simamp.amp_source import amp_source
-
-        _FOR_GOOD.enter_context(amp_source(Path(job.amp_source)))
+    _FOR_GOOD.enter_context(paddle_alias(job.source))
 
     random.seed(header.seed)
     np.random.seed(header.seed)
@@ -83,6 +79,8 @@ def _run(assignment: Assignment, stack: ExitStack) -> None:
         if recorder.tensors is not None:
             with tensors_path(Path(assignment.recording)).open("wb") as file:
                 recorder.tensors.finish(file)
+        if version := machine.state(Borrowing).version:
+            Path(assignment.recording).with_suffix(".borrowed").write_text(version)
         if recorder.computed_in_float64:
             Path(assignment.recording).with_suffix(".note").write_text(FLOAT64_WARNING)
 
@@ -90,10 +88,6 @@ def _run(assignment: Assignment, stack: ExitStack) -> None:
 def _exchange(hub: Connection, call: str, array: Array) -> list[Array]:
     hub.send((call, array))
     return hub.recv()
-
-
-def _is_users(filename: str) -> bool:
-    return not filename.startswith((_SIMAMP + os.sep, "<frozen"))
 
 
 def _exit_with_parent(parent: int) -> None:

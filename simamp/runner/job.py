@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from simamp.golden.format import Header
+from simamp.loading.source import Choice
 
 
 class Job(Struct, kw_only=True):
@@ -13,7 +14,7 @@ class Job(Struct, kw_only=True):
     script: str
     #: Where the script runs.
     folder: str
-    amp_source: str = ""
+    source: Choice = Choice()
 
 
 class Assignment(Struct):

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec import structs
 
 from simamp.errors import InputError
 from simamp.golden.format import read_events
@@ -169,11 +170,12 @@ class Launch:
     def recording(self) -> Path:
         """The finished job's events: the first rank's, then the next one's, and so on."""
         parts = [self.recording_of(rank) for rank in range(self.job.header.ranks)]
-        if len(parts) == 1:
+        borrowed = "".join({note.read_text() for note in self._scratch.glob("*.borrowed")})
+        if len(parts) == 1 and not borrowed:
             return parts[0]
         whole = self._scratch / "all.jsonl"
         with whole.open("wb") as file:
-            recorder = Recorder(file, self.job.header)
+            recorder = Recorder(file, structs.replace(self.job.header, paddle_source=borrowed))
             for part in parts:
                 for _, line in read_events(part):
                     recorder.write(line)

@@ -4,6 +4,7 @@ import os
 import sys
 from multiprocessing.connection import Connection
 from pathlib import Path
+from types import FrameType
 from typing import NamedTuple
 
 from simamp.engine.events import Event, InputEvent
@@ -26,11 +27,16 @@ class EventSender:
             self._connection.send(Sent(event, _users_line()))
 
 
+def is_users(frame: FrameType) -> bool:
+    """Whether it runs neither simamp's code, nor code borrowed from Paddle, nor Python's glue."""
+    return not (
+        frame.f_code.co_filename.startswith((_SIMAMP + os.sep, "<frozen"))
+        or frame.f_globals.get("__name__", "").startswith(("contextlib", "importlib", "simamp."))
+    )
+
+
 def _users_line() -> str:
     frame = sys._getframe()
-    while frame.f_back is not None and (
-        frame.f_code.co_filename.startswith(_SIMAMP + os.sep)
-        or frame.f_globals.get("__name__", "").startswith(("contextlib", "simamp."))
-    ):
+    while frame.f_back is not None and not is_users(frame):
         frame = frame.f_back
     return f"{frame.f_code.co_filename}:{frame.f_lineno}"

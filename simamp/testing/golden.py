@@ -13,7 +13,6 @@ from unittest import mock
 import numpy as np
 from msgspec import structs
 
-from simamp.alias import paddle_alias
 from simamp.arithmetic.formats import BY_NAME, Array, canonical
 from simamp.device import Device
 from simamp.engine.events import Event, Key, OpEvent
@@ -21,9 +20,11 @@ from simamp.engine.machine import Machine, current_machine, running_in_all_threa
 from simamp.engine.tensor import BaseTensor
 from simamp.errors import InputError
 from simamp.golden.diff import EXACT, Tolerance, first_difference
-from simamp.golden.format import Header, read_header
+from simamp.golden.format import Header, encode, read_header
 from simamp.golden.recorder import Recorder
 from simamp.golden.tensors import tensors_path
+from simamp.loading.alias import paddle_alias
+from simamp.loading.source import Borrowing
 
 # Events wait until the test has said how to compare them, but not beyond this many bytes.
 _HELD_BYTES = 64 << 20
@@ -135,9 +136,11 @@ class Golden:
         if recorder.tensors is not None:
             recorder.tensors.finish(tensors)
         tolerance = self._tolerance
+        borrowed = current_machine().state(Borrowing).version
+        header = structs.replace(self._header, tensors=bool(tensors.tell()), paddle_source=borrowed)
         return Recorded(
             self._file,
-            self._lines.getvalue(),
+            encode(header) + b"\n" + self._lines.getvalue().partition(b"\n")[2],
             tensors.getvalue(),
             tolerance.dtypes_only,
             tolerance.ulps,

@@ -1,6 +1,7 @@
 """`--simamp-paddle`: importing each test file once for each device, with simamp as its paddle."""
 
 import sys
+from argparse import Namespace
 from collections.abc import Callable, Generator, Iterable
 from contextlib import ExitStack
 from pathlib import Path
@@ -9,17 +10,22 @@ from typing import Any
 
 import pytest
 
-from simamp.alias import paddle_alias
 from simamp.device import Device
+from simamp.loading.alias import paddle_alias
+from simamp.loading.finder import borrowing
+from simamp.loading.source import choose
 from simamp.testing.snapshots import Snapshot
 
 
-def use_simamp_as_paddle(stack: ExitStack, amp_folder: str | None) -> None:
-    stack.enter_context(paddle_alias())
-    if amp_folder:
-        from simamp.amp_source import amp_source
+def is_paddle_mode(options: Namespace) -> bool:
+    return bool(options.simamp_paddle or options.simamp_prefer_source or options.simamp_amp_source)
 
-        stack.enter_context(amp_source(Path(amp_folder).resolve()))
+
+def use_source(stack: ExitStack, options: Namespace) -> None:
+    source = choose(
+        options.simamp_paddle_source, options.simamp_prefer_source, options.simamp_amp_source
+    )
+    stack.enter_context(paddle_alias(source) if is_paddle_mode(options) else borrowing(source))
 
 
 class ModuleOnDevice(pytest.Module):

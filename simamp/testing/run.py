@@ -16,7 +16,7 @@ from simamp.golden.store import file_name, new_header, switches_in
 from simamp.testing.devices import DeviceName, Replays, as_marked, chosen_devices, passes_markers
 from simamp.testing.golden import Golden, Recorded, Target, is_scripts, why_different, why_not_owner
 from simamp.testing.names import golden_folder
-from simamp.testing.paddle_mode import ModuleOnDevice, PaddleMode
+from simamp.testing.paddle_mode import ModuleOnDevice, PaddleMode, is_paddle_mode
 from simamp.testing.results import Results
 from simamp.testing.snapshots import Snapshot
 
@@ -42,7 +42,7 @@ class Run:
         #: What each fixture of a wider scope than one test left behind, and the request for it.
         self._wide: dict[Any, tuple[Snapshot, Any]] = {}
         config.pluginmanager.register(self, "simamp-run")
-        if option.simamp_paddle or option.simamp_amp_source:
+        if is_paddle_mode(option):
             config.pluginmanager.register(
                 PaddleMode(self._devices, self._revisions_in), "simamp-paddle"
             )

@@ -13,14 +13,14 @@ import warnings
 from pathlib import Path
 
 import pytest
+from simamp.amp_source import amp_source
 
 import simamp
 from simamp import paddle
-from simamp.alias import paddle_alias
-from simamp.amp_source import amp_source
 from simamp.device import all_devices
 from simamp.golden.recorder import Recorder
 from simamp.golden.store import new_header
+from simamp.loading.alias import paddle_alias
 from tests.support import ROOT, run_simamp
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import simamp
 from simamp import paddle
-from simamp.alias import paddle_alias
+from simamp.loading.alias import paddle_alias
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 IMAGES, TOKENS = [(4, 3, 64, 64)], [(2, 5, 16), (2, 3, 16)]

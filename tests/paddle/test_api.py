@@ -10,7 +10,7 @@ import pytest
 
 import simamp
 from simamp import paddle
-from simamp.alias import paddle_alias
+from simamp.loading.alias import paddle_alias
 from simamp.paddle import nn
 
 

@@ -1,14 +1,14 @@
 """Loss scaling in eager mode. The counting is in Python, with no floor and no ceiling."""
 
-import functools
 from collections.abc import Callable, Mapping
 from enum import Enum
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import numpy as np
 
 from simamp.framework.keyword_aliases import also_taking
-from simamp.framework.runtime import current_machine, is_static, warn
+from simamp.framework.phases import in_scaler_phase
+from simamp.framework.runtime import is_static, warn
 from simamp.framework.tensor import Tensor
 from simamp.paddle import _C_ops, _legacy_C_ops
 from simamp.paddle.amp.auto_cast import amp_global_state
@@ -19,7 +19,6 @@ from simamp.paddle.tensor import to_tensor
 
 __all__ = ["AmpScaler", "GradScaler", "OptimizerState"]
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 _SETTINGS = ("incr_ratio", "decr_ratio", "incr_every_n_steps", "decr_every_n_nan_or_inf")
 _SAVED = (*_SETTINGS, "incr_count", "decr_count", "use_dynamic_loss_scaling")
@@ -29,15 +28,6 @@ class OptimizerState(Enum):
     INIT = 0
     UNSCALED = 1
     STEPPED = 2
-
-
-def in_scaler_phase(method: Function) -> Function:
-    @functools.wraps(method)
-    def scoped(*args: Any, **kwargs: Any) -> Any:
-        with current_machine().scope(phase="scaler"):
-            return method(*args, **kwargs)
-
-    return cast(Function, scoped)
 
 
 def _flag() -> Tensor:

@@ -1,0 +1,1 @@
+"""The import hook, and running Paddle's own Python on the engine. docs/borrowing.md explains it."""

@@ -1,0 +1,17 @@
+"""Giving borrowed classes' ops the phases, layer paths and steps that ours give theirs."""
+
+from collections.abc import Callable, Mapping
+from types import ModuleType
+
+from simamp.framework.phases import in_scaler_phase
+
+
+def _scaler(module: ModuleType) -> None:
+    for name in ("__init__", "scale", "_unscale", "_update"):
+        setattr(module.AmpScaler, name, in_scaler_phase(getattr(module.AmpScaler, name)))
+
+
+#: Each is called with the borrowed module of that path, once it has run.
+ADAPTERS: Mapping[str, Callable[[ModuleType], None]] = {
+    "paddle.amp.grad_scaler": _scaler,
+}

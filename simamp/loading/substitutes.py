@@ -1,0 +1,38 @@
+"""What borrowed code gets in place of two standard modules."""
+
+import math
+import warnings
+from collections.abc import Callable, Mapping
+from types import ModuleType
+
+from simamp.framework.runtime import warn
+
+_FROM_LIBM = ("acos", "asin", "atan", "cos", "exp", "log", "log1p", "pow", "sin", "tan", "tanh")
+
+
+def _portable(name: str) -> Callable[..., float]:
+    """A function of `math`, correctly rounded, where the machine's library may be a bit off."""
+
+    def function(*arguments: float) -> float:
+        import mpmath
+
+        estimate: float = getattr(math, name)(*arguments)
+        if not estimate or not math.isfinite(estimate) or len(arguments) > 1 + (name == "pow"):
+            return estimate
+        with mpmath.workprec(120):
+            return float(getattr(mpmath, name.replace("pow", "power"))(*map(float, arguments)))
+
+    return function
+
+
+def _like(module: ModuleType, **changes: object) -> ModuleType:
+    twin = ModuleType(module.__name__)
+    vars(twin).update(vars(module), **changes)
+    return twin
+
+
+SUBSTITUTES: Mapping[str, ModuleType] = {
+    "math": _like(math, **{name: _portable(name) for name in _FROM_LIBM}),
+    # So that listeners hear Paddle's warnings, as they hear ours.
+    "warnings": _like(warnings, warn=warn),
+}
