@@ -46,6 +46,7 @@ OPTIMIZERS = {
     "Adadelta": optim.Adadelta,
     "clipped by value": clipped(nn.ClipGradByValue, 0.7),
     "clipped by global norm": clipped(nn.ClipGradByGlobalNorm, 0.7),
+    "clipped unless within": clipped(nn.ClipGradByGlobalNorm, 0.7, "default_group", True),
     "within the global norm": clipped(nn.ClipGradByGlobalNorm, 700.0),
 }
 

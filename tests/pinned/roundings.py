@@ -47,6 +47,8 @@ enlarge("einsum", (3, 9, 20), (9, 20))
 enlarge("attention", *[(2, 9, 2, 12)] * 3)
 enlarge("rotary", *[(2, 9, 2, 12)] * 2)
 enlarge("conv2d", IMAGES, (5, 4, 3, 3), (5,))
+enlarge("depthwise", IMAGES, (8, 1, 3, 3))
+enlarge("conv2d_transpose", IMAGES, (4, 2, 3, 2), (4,))
 enlarge("avg_pool2d, adaptive pooling, max_pool2d, bilinear, bicubic, nearest", IMAGES)
 enlarge("batch_norm, batch_norm at inference, group_norm, instance_norm", IMAGES, (4,), (4,))
 enlarge("rms_norm", WIDE, ROW)
@@ -67,6 +69,8 @@ for _size in [16000, 16004]:
     add(f"gelu by tanh of {_size}", lambda p, x: F(p).gelu(x, True), (_size,))
 add("softplus past its threshold", lambda p, x: F(p).softplus(x * 8), WIDE)
 add("layer_norm", lambda p, x, g, b: F(p).layer_norm(x, 130, g, b), WIDE, ROW, ROW)
+add("layer_norm of 768", lambda p, x, g, b: F(p).layer_norm(x, 768, g, b), (2, 768), (768,), (768,))
+add("other norms", lambda p, x: [p.norm(x, order, 1) for order in (0, 0.5, float("inf"))], WIDE)
 add("cross_entropy", lambda p, x: F(p).cross_entropy(x, labels(p, 24, 130)), WIDE)
 add(
     "soft labels",
@@ -93,6 +97,22 @@ add(
     WIDE,
     WIDE,
 )
+add(
+    "soft labels from probabilities",
+    lambda p, x, y: F(p).cross_entropy(x, y.detach(), soft_label=True, use_softmax=False),
+    WIDE,
+    WIDE,
+    between=(0.01, 0.99),
+)
+add(
+    "with logits, weighted",
+    lambda p, x, y: F(p).binary_cross_entropy_with_logits(
+        x, y.detach().abs() / 4, pos_weight=y.detach().abs()
+    ),
+    WIDE,
+    WIDE,
+)
+add("clip to inexact bounds", lambda p, x: p.clip(x, 0.9997, 1.0107), WIDE, between=(0.99, 1.02))
 add("repeated rows", lambda p, w: F(p).embedding(labels(p, 90, 5), w), (5, 30))
 add("repeated indices", lambda p, x: p.gather(x, labels(p, 90, 5)), (5, 30))
 add("expand and tile", lambda p, x: (x.expand([40, 3, 4]), p.tile(x, [9, 5])), M)

@@ -9,7 +9,8 @@ from importlib import import_module
 from pathlib import Path
 
 TABLES = [
-    "lists", "scalers", "optimizers", "roundings", "layers", "casts", "devices", "programs", "ops",
+    "lists", "schedules", "scalers", "optimizers", "roundings", "layers", "casts", "devices",
+    "programs", "ops",
 ]  # fmt: skip
 
 
