@@ -7,15 +7,11 @@ from unittest import mock
 import numpy as np
 
 from simamp import paddle
-from tests.pinned.digests import DTYPES, digest, noise
+from tests.pinned.digests import BUILT_IN, DTYPES, digest, noise
 from tests.pinned.programs import eager
 
 KEYS, COLUMNS = ["device", "change"], [*DTYPES, "training"]
 F = paddle.nn.functional
-BUILT_IN = [
-    "cpu", "p100", "v100", "t4", "a100", "l40s", "h100", "b200", "mi100", "mi250", "mi300x",
-    "xpu1", "xpu2", "xpu3",
-]  # fmt: skip
 OVERRIDES = [
     {"hardware.matrix_unit.split_k": 3},
     {"hardware.matrix_unit.split_k": 3, "hardware.matrix_unit.partial_sums": "tensor-dtype"},

@@ -17,6 +17,10 @@ from simamp.golden.recorder import Recorder
 from simamp.golden.store import new_header
 
 DESCRIPTORS = Path(__file__).parent.parent / "released" / "descriptors"
+BUILT_IN = [
+    "cpu", "p100", "v100", "t4", "a100", "l40s", "h100", "b200", "mi100", "mi250", "mi300x",
+    "xpu1", "xpu2", "xpu3",
+]  # fmt: skip
 FAMILIES = ["cpu@1", "a100@1", "mi250@1", "xpu2@1", "xpu3@1"]
 DTYPES = ["float32", "float16", "bfloat16"]
 
@@ -24,7 +28,8 @@ DTYPES = ["float32", "float16", "bfloat16"]
 @cache
 def _device(name):
     """Reading descriptors anew for each cell would take longer than all the ops."""
-    return find_device(DESCRIPTORS / name if name.endswith(".toml") else name)
+    spec = DESCRIPTORS / name if name.endswith(".toml") else name
+    return find_device(spec, dict.fromkeys(BUILT_IN, 1))
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from tests.pinned.scalers import programs
 
 KEYS, COLUMNS = ["program"], ["a100@1", "mi250@1", "xpu2@1", "xpu3@1"]
 nn, F, static = paddle.nn, paddle.nn.functional, paddle.static
+SCALERS = paddle.amp.GradScaler, paddle.amp.AmpScaler
 LABELS = np.int64([0, 2, 1])
 
 
@@ -141,7 +142,12 @@ def shuffled():
     return [batch.numpy().tobytes() for _ in range(2) for (batch,) in loader]
 
 
+def default_scalers():
+    return [kind().state_dict() | {"scale": kind().get_init_loss_scaling()} for kind in SCALERS]
+
+
 PROGRAMS = {
+    "default scalers": default_scalers,
     "eager O1": partial(eager, "O1"),
     "eager O2": eager,
     "eager O2, master gradients": partial(eager, master_grad=True),

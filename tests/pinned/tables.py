@@ -10,7 +10,7 @@ from pathlib import Path
 
 TABLES = [
     "lists", "schedules", "scalers", "optimizers", "roundings", "layers", "casts", "devices",
-    "programs", "ops",
+    "descriptors", "programs", "ops",
 ]  # fmt: skip
 
 
