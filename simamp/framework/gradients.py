@@ -9,7 +9,7 @@ from simamp.engine import tape
 from simamp.engine.execute import execute
 from simamp.framework.runtime import current_machine, grad_mode
 from simamp.framework.tensor import Tensor, method
-from simamp.ops.creation import Cast, Full, filled
+from simamp.ops.creation import Cast, Full, FullLike, filled
 
 Tensors = Tensor | Sequence[Tensor]
 
@@ -48,9 +48,11 @@ def _roots(tensors: Tensors, gradients: Any) -> list[tuple[tape.Edge, Array]]:
             if output._stop_gradient:
                 continue
             shape, dtype = output._array.shape, output._array.dtype
-            if seed is None:
+            if seed is None and -1 in output.shape:
+                (array,) = execute(machine, output._place, FullLike(1, dtype), (output._array,))
+            elif seed is None:
                 (array,) = execute(machine, output._place, Full(shape, dtype, 1), ())
-            elif (seed._array.shape, seed._array.dtype) == (shape, dtype):
+            elif (seed.shape, seed.dtype) == (output.shape, output.dtype):
                 array = seed._array
             else:
                 raise ValueError(

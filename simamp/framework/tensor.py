@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 import numpy as np
 
 from simamp.arithmetic.formats import BFLOAT16, FLOAT64, FLOATS, Array, bits, canonical
 from simamp.arithmetic.rounding import convert, widen
 from simamp.device import Device
+from simamp.engine.dimension import is_dynamic
 from simamp.engine.dispatch import Dispatcher
 from simamp.engine.events import InputEvent
 from simamp.engine.machine import SHARE_TENSORS, current_machine
@@ -20,6 +21,7 @@ from simamp.framework.dtypes import DataType, DTypeLike, numpy_dtype, paddle_dty
 from simamp.framework.places import Place, device_at, place_of
 from simamp.framework.runtime import runtime, unique_name
 from simamp.ops.creation import Cast
+from simamp.ops.creation import Size as ElementCount
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -58,7 +60,9 @@ class Tensor(BaseTensor):
 
     @property
     def size(self) -> int:
-        return math.prod(self.shape)
+        size = math.prod(self._array.shape)
+        # With a dynamic dimension it is a tensor that the program computes, as in Paddle.
+        return cast(int, run(ElementCount(), self)) if is_dynamic(size) else size
 
     @property
     def dtype(self) -> DataType:

@@ -2,13 +2,15 @@
 
 from typing import Any
 
-from simamp.arithmetic.formats import FLOATS
+from simamp.arithmetic.formats import FLOATS, Array
+from simamp.engine.dimension import is_dynamic
+from simamp.engine.execute import execute
 from simamp.engine.machine import Machine, current_machine
 from simamp.engine.op import Arrays
 from simamp.engine.tape import Edge, Node, edge_to
 from simamp.framework.runtime import grad_mode
 from simamp.framework.tensor import Tensor
-from simamp.ops.creation import filled
+from simamp.ops.creation import FullLike, filled
 
 
 def apply(layer: Any, context: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -41,7 +43,7 @@ class _UserNode(Node):
         outputs: list[Tensor],
     ) -> None:
         self._backward, self._context, self.edges = layer.backward, context, edges
-        self._specs = [(x._array.shape, x._array.dtype) for x in outputs]
+        self._outputs = [x._array for x in outputs]
         self.slots, self.place, self.layer = (
             len(outputs),
             outputs[0]._place,
@@ -50,8 +52,8 @@ class _UserNode(Node):
 
     def gradients(self, machine: Machine, dys: Arrays) -> Arrays:
         given = [
-            filled(shape, 0, dtype) if dy is None and self._context.materialize_grads else dy
-            for dy, (shape, dtype) in zip(dys, self._specs, strict=True)
+            self._zeros_like(machine, y) if dy is None and self._context.materialize_grads else dy
+            for dy, y in zip(dys, self._outputs, strict=True)
         ]
         with grad_mode(False):
             result = self._backward(
@@ -64,6 +66,11 @@ class _UserNode(Node):
                 f"{len(self.edges)}, but received {len(gradients)}."
             )
         return tuple(x if x is None else x._array for x in gradients)
+
+    def _zeros_like(self, machine: Machine, y: Array) -> Array | None:
+        if any(map(is_dynamic, y.shape)):
+            return execute(machine, self.place, FullLike(0, y.dtype), (y,))[0]
+        return filled(y.shape, 0, y.dtype)
 
 
 def _tensors(values: Any) -> list[Tensor]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from simamp.arithmetic.formats import INT64, Array
 from simamp.device import Arithmetic
+from simamp.engine.dimension import is_dynamic
 from simamp.engine.op import Op, Saved, Shape, Shaped, Spec
 from simamp.ops.shapes import (
     has_rank,
@@ -18,6 +19,7 @@ from simamp.ops.shapes import (
     unbroadcast,
     with_length,
 )
+from simamp.ops.subscripts import selected
 
 #: Stands in a subscript for the next index tensor among the op's inputs.
 TENSOR = "tensor"
@@ -36,8 +38,11 @@ def _selected_shape(
 ) -> Shape:
     for index in indices:
         is_index(op, index)
-    zeros = tuple(np.broadcast_to(0, index.shape) for index in indices)
+    shapes = tuple(index.shape for index in indices)
     try:
+        if any(is_dynamic(n) for each in (shape, *shapes) for n in each):
+            return selected(op, shape, _resolved(subscript, shapes))
+        zeros = tuple(np.broadcast_to(0, each) for each in shapes)
         return np.broadcast_to(False, shape)[_resolved(subscript, zeros)].shape
     except IndexError as error:
         raise IndexError(f"(OutOfRange) {op.label}: {error}.") from None

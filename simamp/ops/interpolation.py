@@ -7,6 +7,7 @@ import numpy as np
 
 from simamp.arithmetic.formats import INT64, Array, DType
 from simamp.device import Arithmetic
+from simamp.engine.dimension import dynamic, is_dynamic
 from simamp.engine.op import Saved, Shape, Shaped, Spec
 from simamp.engine.registry import Names
 from simamp.ops.convolution import Image
@@ -64,7 +65,10 @@ class Interpolate(Image):
 
     def _size(self, size: Shape) -> Shape:
         scales = self.scales or ()
-        return self.size or tuple(int(n * np.float32(s)) for n, s in zip(size, scales, strict=True))
+        return self.size or tuple(
+            dynamic() if is_dynamic(n) else int(n * np.float32(s))
+            for n, s in zip(size, scales, strict=True)
+        )
 
     def _taps(self, size: Shape, axis: int, dtype: DType) -> tuple[Array, Array]:
         """For each tap and each element of the result, a position in the input and its weight."""

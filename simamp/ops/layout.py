@@ -9,7 +9,14 @@ from simamp.arithmetic.formats import Array
 from simamp.device import Arithmetic
 from simamp.engine.op import Op, Saved, Shape, Shaped, Spec
 from simamp.engine.registry import Names
-from simamp.ops.shapes import one_axis, same_dtype, scatter_add_rounded, unbroadcast, with_length
+from simamp.ops.shapes import (
+    broadcast,
+    one_axis,
+    same_dtype,
+    scatter_add_rounded,
+    unbroadcast,
+    with_length,
+)
 
 
 class Rearrange(Op):
@@ -137,7 +144,20 @@ class Expand(Rearrange):
 
 
 class ExpandAs(Expand):
+    """Where the shape is dynamic, the tensor that has it comes as a second input."""
+
     name = "expand_as_v2"
+    differentiable = 1
+
+    def infer(self, x: Shaped, like: Shaped | None = None) -> Spec:
+        if like is None:
+            return super().infer(x)
+        if broadcast(self, like.shape, x.shape) != like.shape:
+            raise self.invalid(f"the shape {list(x.shape)} cannot expand to {list(like.shape)}.")
+        return Spec(like.shape, x.dtype)
+
+    def forward(self, on: Arithmetic, x: Array, like: Array | None = None) -> Array:
+        return super().forward(on, x) if like is None else np.broadcast_to(x, like.shape)
 
 
 class Tile(Rearrange):
@@ -255,7 +275,8 @@ class Concat(Op):
         same_dtype(self, first, *others)
         axis = one_axis(self, self.axis, len(first.shape))
         shapes = [x.shape for x in (first, *others)]
-        if not all(shapes) or len({with_length(shape, axis, 0) for shape in shapes}) > 1:
+        rests = [with_length(shape, axis, 0) for shape in shapes]
+        if not all(shapes) or any(rest != rests[0] for rest in rests):
             raise self.invalid(f"the shapes {shapes} must agree except on axis {axis}.")
         return Spec(with_length(first.shape, axis, sum(s[axis] for s in shapes)), first.dtype)
 

@@ -35,8 +35,8 @@ class Pool2d(Image):
     def infer(self, x: Shaped) -> Spec:
         has_rank(self, x, 4)
         shape = self.planar_shape(x.shape)
-        counts = [len(spans.starts) for spans in self._spans(shape[2:])]
-        if not all(counts):
+        counts = self._counts(shape[2:])
+        if min(counts) < 1:
             raise self.invalid(f"the window is larger than the padded input of size {shape[2:]}.")
         return Spec(self.shape_as_given((*shape[:2], *counts)), x.dtype)
 
@@ -91,13 +91,27 @@ class Pool2d(Image):
                 _Spans(np.arange(count) * n // count, -(-np.arange(1, count + 1) * n // count))
                 for n, count in zip(size, self.kernel, strict=True)
             ]
-        padding = self.padding
-        if isinstance(padding, str):
-            padding = same_padding(size, self.kernel, self.stride)
         spans = []
-        for n, k, s, (before, after) in zip(size, self.kernel, self.stride, padding, strict=True):
-            room = n + before + after - k
-            starts = np.arange((-(-room // s) if self.ceil_mode else room // s) + 1) * s - before
+        axes = zip(
+            size, self.kernel, self.stride, self._padding(size), self._counts(size), strict=True
+        )
+        for n, k, s, (before, _), count in axes:
+            starts = np.arange(count) * s - before
             # Paddle ends a window as if the padding after the image were as wide as that before it.
             spans.append(_Spans(starts, np.minimum(starts + k, n + before)))
         return spans
+
+    def _counts(self, size: Shape) -> Shape:
+        """How many windows there are along each axis."""
+        if self.adaptive:
+            return self.kernel
+        counts = []
+        for n, k, s, pad in zip(size, self.kernel, self.stride, self._padding(size), strict=True):
+            room = n + sum(pad) - k
+            counts.append((-(-room // s) if self.ceil_mode else room // s) + 1)
+        return tuple(counts)
+
+    def _padding(self, size: Shape) -> tuple[Pair, Pair]:
+        if isinstance(self.padding, str):
+            return same_padding(size, self.kernel, self.stride)
+        return self.padding

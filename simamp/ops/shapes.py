@@ -1,5 +1,6 @@
 """Shape rules and gradient helpers that several families share."""
 
+import itertools
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from simamp.arithmetic.formats import FLOATS, HALVES, Array
 from simamp.arithmetic.rounding import widen
 from simamp.device import Arithmetic
+from simamp.engine.dimension import is_dynamic
 from simamp.engine.op import Op, Shape, Shaped, Spec
 from simamp.engine.registry import OPS
 
@@ -33,11 +35,14 @@ def _plain_op(name: str) -> Op:
 def broadcast(op: Op, first: Shape, *others: Shape) -> Shape:
     if all(shape == first for shape in others):
         return first
-    try:
-        return np.broadcast_shapes(first, *others)
-    except ValueError:
-        shapes = " and ".join(str(list(shape)) for shape in (first, *others))
-        raise op.invalid(f"Broadcast dimension mismatch between shapes {shapes}.") from None
+    result = []
+    for sizes in itertools.zip_longest(*(shape[::-1] for shape in (first, *others)), fillvalue=1):
+        fixed = {n for n in sizes if not is_dynamic(n)} - {1}
+        if len(fixed) > 1:
+            shapes = " and ".join(str(list(shape)) for shape in (first, *others))
+            raise op.invalid(f"Broadcast dimension mismatch between shapes {shapes}.")
+        result.append(fixed.pop() if fixed else next(filter(is_dynamic, sizes), 1))
+    return tuple(result[::-1])
 
 
 def same_dtype(op: Op, first: Shaped, *others: Shaped | None) -> None:

@@ -2,26 +2,26 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
-from simamp.arithmetic.formats import DType
+from simamp.arithmetic.formats import Array, DType
 from simamp.device import Device
 from simamp.engine import tape
+from simamp.engine.dimension import assuming_equalities, dynamic
 from simamp.engine.machine import Machine
 from simamp.engine.mode import Static
-from simamp.engine.op import Op, Shape, Spec
-from simamp.engine.tensor import Storage
-from simamp.framework.graph.program import STAND_INS, Call, Program, Store, Symbol
+from simamp.engine.op import UNKNOWN, Arrays, Op, Spec
+from simamp.engine.tensor import BaseTensor, Storage
+from simamp.framework.graph.program import Call, Program, Store, Symbol, Value, as_array, symbol_of
 from simamp.framework.lacking import lacks
 from simamp.framework.runtime import Tracer, current_machine, runtime
 from simamp.framework.tensor import Parameter, Tensor, run
 from simamp.ops.binary import AddN
 from simamp.ops.creation import Cast, FullLike
 
+T = TypeVar("T", bound=BaseTensor)
+
 _FAN_IN = "gradient fan-in"
-# If the stand-ins do not fit an op, the op fixes the dynamic dimension. It is sought up to here.
-_LARGEST_FIXED = 4096
 
 
 class ScopeStorage(Storage):
@@ -33,11 +33,11 @@ class ScopeStorage(Storage):
         self.symbol = symbol
 
     @property
-    def array(self) -> Any:
-        return self.symbol
+    def array(self) -> Array:
+        return as_array(self.symbol)
 
     @array.setter
-    def array(self, value: Any) -> None:
+    def array(self, value: Array) -> None:
         builder().main.steps.append(Store(self.symbol.name, value, current_machine().key.phase))
 
 
@@ -50,33 +50,28 @@ class Builder(Static):
         self._symbols = 0
 
     def execute(
-        self, machine: Machine, place: Device, op: Op, inputs: tuple[Any, ...], reason: str = ""
-    ) -> Any:
+        self, machine: Machine, place: Device, op: Op, inputs: Arrays, reason: str = ""
+    ) -> Arrays:
+        values: tuple[Value | None, ...] = inputs
         if isinstance(op, tape.Accumulate):
-            op, inputs, reason = AddN(), (*self._terms(inputs[0]), inputs[1]), _FAN_IN
-        call = Call(machine.key, place, op, inputs, (), reason, self.guarded)
+            op, values, reason = AddN(), (*self._terms(values[0]), values[1]), _FAN_IN
+        call = Call(machine.key, place, op, values, (), reason, self.guarded)
         call.outputs = tuple(
-            specs[0]
-            and Symbol(
-                self._fresh_name(), tuple(spec.shape for spec in specs), specs[0].dtype, call
-            )
-            for specs in zip(*_inferred(op, inputs), strict=True)
+            spec and Symbol(self._fresh_name(), spec.shape, spec.dtype, call)
+            for spec in _inferred(op, values)
         )
         self.main.steps.append(call)
-        return call.outputs
+        return tuple(x and as_array(x) for x in call.outputs)
 
-    def _terms(self, total: Symbol) -> tuple[Any, ...]:
+    def _terms(self, total: Value | None) -> tuple[Value | None, ...]:
         """A program adds all of a tensor's gradients in one op, where eager mode adds in pairs."""
-        if (
-            total.producer is None
-            or total.producer.reason != _FAN_IN
-            or total.producer not in self.main.steps
-        ):
+        adder = total.producer if isinstance(total, Symbol) else None
+        if adder is None or adder.reason != _FAN_IN or adder not in self.main.steps:
             return (total,)
         if any(x is total for call in self.main.ops for x in call.inputs):
             return (total,)
-        self.main.steps.remove(total.producer)
-        return total.producer.inputs
+        self.main.steps.remove(adder)
+        return adder.inputs
 
     def _fresh_name(self) -> str:
         self._symbols += 1
@@ -93,18 +88,16 @@ class Builder(Static):
 
     def feed(self, name: str, shape: Sequence[int | None], dtype: DType) -> Tensor:
         """An input of the program. None or a negative size is a dynamic dimension."""
-        shapes = tuple(
-            tuple(size if n is None or n < 0 else n for n in shape) for size in STAND_INS
-        )
-        symbol = self.main.feeds[name] = Symbol(name, shapes, dtype)
-        tensor = Tensor._of(symbol, current_machine().place)  # type: ignore[arg-type]
+        sizes = tuple(dynamic() if n is None or n < 0 else n for n in shape)
+        symbol = self.main.feeds[name] = Symbol(name, sizes, dtype)
+        tensor = Tensor._of(as_array(symbol), current_machine().place)
         tensor.name = name
         return tensor
 
     def declare(self, tensor: Tensor, fill: Callable[[Any], None]) -> None:
         """Make `tensor` a variable of the scope, which the startup program fills."""
         shape, dtype = tensor._array.shape, tensor._array.dtype
-        tensor._storage = ScopeStorage(Symbol(tensor.name, (shape, shape), dtype, persistent=True))
+        tensor._storage = ScopeStorage(Symbol(tensor.name, shape, dtype, persistent=True))
         if isinstance(tensor, Parameter):
             self.main.parameters[tensor.name] = tensor
         with self._at_startup():
@@ -116,12 +109,15 @@ class Builder(Static):
         retype(variable, dtype)
 
     def supplied(self, name: str, dtype: DType, supplier: Callable[[], float]) -> Tensor:
-        symbol = Symbol(f"{name}{self._fresh_name()}", ((), ()), dtype)
+        symbol = Symbol(f"{name}{self._fresh_name()}", (), dtype)
         self.main.supplied[symbol] = supplier
-        return Tensor._of(symbol, current_machine().place)  # type: ignore[arg-type]
+        return Tensor._of(as_array(symbol), current_machine().place)
 
     def append_backward(
-        self, loss: Tensor, parameters: Sequence[Any], no_grad_set: Iterable[Any] | None
+        self,
+        loss: Tensor,
+        parameters: Sequence[Tensor | str],
+        no_grad_set: Iterable[Tensor | str] | None,
     ) -> list[tuple[Tensor, Tensor]]:
         frozen = {x if isinstance(x, str) else x.name for x in no_grad_set or ()}
         named = [self.main.parameters[x] if isinstance(x, str) else x for x in parameters]
@@ -151,32 +147,21 @@ def builder() -> Builder:
 
 
 def retype(variable: Tensor, dtype: DType) -> None:
-    symbol: Any = variable._array
-    variable._storage = ScopeStorage(Symbol(symbol.name, symbol.shapes, dtype, persistent=True))
+    """From here on the program takes the variable to be of `dtype`."""
+    symbol = symbol_of(variable)
+    if symbol is None:
+        lacks("casting, in a static program, a parameter that was created in eager mode")
+    variable._storage = ScopeStorage(Symbol(symbol.name, symbol.shape, dtype, persistent=True))
 
 
-def _inferred(op: Op, inputs: tuple[Any, ...]) -> list[Any]:
-    """The outputs' specs, for each stand-in."""
-
-    def specs(shape_of: Callable[[Symbol], Shape]) -> Any:
-        return op.specs(
-            [Spec(shape_of(x), x.dtype) if isinstance(x, Symbol) else x for x in inputs]
-        )
-
-    try:
-        return [specs(lambda x: x.shapes[0]), specs(lambda x: x.shapes[1])]
-    except ValueError:
-        dynamic = any(isinstance(x, Symbol) and -1 in x.declared_shape for x in inputs)
-        for size in range(1, _LARGEST_FIXED + 1) if dynamic else ():
-            try:
-                return [specs(partial(_fixed_at, size))] * 2
-            except ValueError:
-                continue
-        raise
-
-
-def _fixed_at(size: int, x: Symbol) -> Shape:
-    return tuple(size if n == -1 else n for n in x.declared_shape)
+def _inferred(op: Op, inputs: Sequence[Value | None]) -> list[Spec | None]:
+    """The outputs' specs. A size that depends on values is dynamic."""
+    specs, settle = assuming_equalities(lambda: op.specs(inputs))
+    return [
+        spec
+        and Spec(tuple(dynamic() if n == UNKNOWN else n for n in settle(spec.shape)), spec.dtype)
+        for spec in specs
+    ]
 
 
 @contextmanager

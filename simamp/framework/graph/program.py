@@ -1,13 +1,15 @@
 """A program: op calls recorded on symbols, to be replayed through the dispatcher."""
 
 import copy
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, NoReturn
+from typing import NamedTuple, NoReturn, cast
 
 from msgspec import structs
 
-from simamp.arithmetic.formats import DType
+from simamp.arithmetic.formats import Array, DType
 from simamp.device import Device
+from simamp.engine.dimension import declared
 from simamp.engine.events import Key
 from simamp.engine.op import Gradient, Op, Shape
 from simamp.engine.tensor import BaseTensor
@@ -16,17 +18,14 @@ from simamp.framework.tensor import Tensor
 from simamp.ops.normalization import BatchNorm
 from simamp.ops.random import Dropout
 
-#: Shape rules see a dynamic dimension as each of these in turn. Both have many divisors.
-STAND_INS = (5040, 10080)
-
 
 @dataclass(eq=False)
 class Symbol:
     """Stands for an array that exists only while a program runs."""
 
     name: str
-    #: One for each stand-in.
-    shapes: tuple[Shape, ...]
+    #: Some of its sizes may be dynamic.
+    shape: Shape
     dtype: DType
     producer: "Call | None" = None
     #: Its value is kept in the scope, between runs.
@@ -37,18 +36,23 @@ class Symbol:
         self.checks_feed = check
 
     @property
-    def shape(self) -> Shape:
-        return self.shapes[0]
-
-    @property
     def declared_shape(self) -> Shape:
-        return tuple(a if a == b else -1 for a, b in zip(*self.shapes, strict=True))
+        return declared(self.shape)
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NoReturn:
+    def __array__(self, dtype: DType | None = None, copy: bool | None = None) -> NoReturn:
         raise TypeError(
             f"{self.name} has no value while its program is being built. Fetch it with "
             "Executor.run. simamp lacks control flow in static programs."
         )
+
+
+#: An input of an op: a symbol, or a constant.
+Value = Symbol | Array
+
+
+def as_array(value: Value) -> Array:
+    """The engine hands a symbol around as it does an array, and reads only its shape and dtype."""
+    return cast(Array, value)
 
 
 def symbol_of(tensor: BaseTensor) -> Symbol | None:
@@ -59,13 +63,13 @@ def symbol_of(tensor: BaseTensor) -> Symbol | None:
 
 @dataclass(eq=False)
 class Call:
-    """One op of a program. Its inputs are symbols, constant arrays or None."""
+    """One op of a program."""
 
     key: Key
     place: Device
     op: Op
-    inputs: tuple[Any, ...]
-    outputs: tuple[Any, ...] = ()
+    inputs: tuple[Value | None, ...]
+    outputs: tuple[Symbol | None, ...] = ()
     reason: str = ""
     #: It was recorded inside `fp16_guard`.
     guarded: bool = False
@@ -86,13 +90,13 @@ class Call:
     def dtype(self) -> DType:
         return self.op.kernel_dtype(*self.inputs)
 
-    def attrs(self) -> dict[str, Any]:
+    def attrs(self) -> dict[str, object]:
         return structs.asdict(self.op.of if isinstance(self.op, Gradient) else self.op)
 
     def has_attr(self, name: str) -> bool:
         return name in self.attrs()
 
-    def attr(self, name: str) -> Any:
+    def attr(self, name: str) -> object:
         return self.attrs()[name]
 
     @property
@@ -104,19 +108,19 @@ class Call:
         return [name for name, x in zip(names, self.inputs, strict=False) if x is not None]
 
     def operands_source(self) -> list[Tensor]:
-        return [Tensor._of(x, self.place) for x in self.inputs if x is not None]
+        return [Tensor._of(as_array(x), self.place) for x in self.inputs if x is not None]
 
     def operand_source(self, index: int) -> Tensor:
         return self.operands_source()[index]
 
     def results(self) -> list[Tensor]:
-        return [Tensor._of(x, self.place) for x in self.outputs if x is not None]
+        return [Tensor._of(as_array(x), self.place) for x in self.outputs if x is not None]
 
     def result(self, index: int) -> Tensor:
         return self.results()[index]
 
     def __repr__(self) -> str:
-        def listed(values: tuple[Any, ...]) -> str:
+        def listed(values: tuple[Value | None, ...]) -> str:
             return ", ".join(
                 f"{getattr(x, 'name', 'constant')}: {x.dtype}" for x in values if x is not None
             )
@@ -128,7 +132,7 @@ class Store(NamedTuple):
     """Puts a value into the scope."""
 
     name: str
-    value: Any
+    value: Value
     phase: str
 
 
@@ -138,9 +142,9 @@ class Program:
 
     steps: list[Call | Store] = field(default_factory=list)
     feeds: dict[str, Symbol] = field(default_factory=dict)
-    parameters: dict[str, Any] = field(default_factory=dict)
+    parameters: dict[str, Tensor] = field(default_factory=dict)
     #: Numbers that Python supplies anew for each run, such as the learning rate.
-    supplied: dict[Symbol, Any] = field(default_factory=dict)
+    supplied: dict[Symbol, Callable[[], float]] = field(default_factory=dict)
     #: It initializes variables, and so sees them before `amp_init` has cast them.
     is_startup: bool = False
     random_seed: int = 0
@@ -163,7 +167,7 @@ class Program:
     def block(self, index: int) -> "Program":
         return self.blocks[index]
 
-    def all_parameters(self) -> list[Any]:
+    def all_parameters(self) -> list[Tensor]:
         return list(self.parameters.values())
 
     def clone(self, for_test: bool = False) -> "Program":
@@ -174,7 +178,7 @@ class Program:
             clone.steps = [replace(call, op=_for_inference(call.op)) for call in forward]
         return clone
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "Program":
+    def __deepcopy__(self, memo: dict[int, object]) -> "Program":
         return self.clone()
 
     def __repr__(self) -> str:

@@ -1,7 +1,6 @@
 """Running programs, and the scopes that hold their variables."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 from msgspec import structs
@@ -12,11 +11,12 @@ from simamp.device import Device
 from simamp.engine.execute import compute
 from simamp.engine.machine import Machine, current_machine
 from simamp.engine.op import Arrays, Op
-from simamp.framework.graph.program import Program, Store, Symbol
+from simamp.framework.graph.program import Program, Store, Symbol, Value, symbol_of
 from simamp.framework.places import device_at
 from simamp.framework.runtime import announce_loss_scale
 from simamp.framework.tensor import Tensor, imported
 from simamp.ops.creation import filled
+from simamp.ops.loss_scaling import CheckFiniteAndUnscale
 
 
 class Scope:
@@ -42,12 +42,12 @@ class Run:
 
     def __init__(self, program: Program, scope: Scope, device: Device) -> None:
         self._program, self._scope, self._device = program, scope, device
-        self._values: dict[str, Any] = {
+        self._values: dict[str, Array] = {
             symbol.name: filled((), supplier(), symbol.dtype)
             for symbol, supplier in program.supplied.items()
         }
 
-    def feed(self, feed: Mapping[str, Any]) -> None:
+    def feed(self, feed: Mapping[str, object]) -> None:
         for name, symbol in self._program.feeds.items():
             if name not in feed:
                 continue
@@ -68,23 +68,26 @@ class Run:
             if isinstance(step, Store):
                 self._scope.variables[step.name] = Tensor._of(self._read(step.value), self._device)
                 continue
-            inputs = tuple(map(self._read, step.inputs))
+            inputs = tuple(x if x is None else self._read(x) for x in step.inputs)
             with machine.scope(phase=step.key.phase, layer=step.key.layer):
-                if step.op.label == "check_finite_and_unscale":
+                if isinstance(step.op, CheckFiniteAndUnscale) and inputs[0] is not None:
                     announce_loss_scale(float(inputs[0].item()))
                 outputs = replay(machine, self._device, step.op, inputs, step.reason)
-            self._values |= {
-                x.name: y for x, y in zip(step.outputs, outputs, strict=True) if x is not None
-            }
+            for symbol, output in zip(step.outputs, outputs, strict=True):
+                if symbol is not None and output is not None:
+                    self._values[symbol.name] = output
         if not self._program.is_startup and any(
             call.key.phase == "optimizer" for call in self._program.ops
         ):
             machine.advance_step()
 
     def fetch(self, item: Tensor | str) -> Array:
-        if isinstance(item, Tensor) and not isinstance(item._array, Symbol):
+        if isinstance(item, str):
+            name = item
+        elif symbol := symbol_of(item):
+            name = symbol.name
+        else:
             return item._array
-        name = item if isinstance(item, str) else item._array.name
         if name in self._values:
             return self._values[name]
         if name in self._scope.variables:
@@ -93,7 +96,7 @@ class Run:
             f"(NotFound) {name!r} cannot be fetched: this program does not compute it."
         )
 
-    def _read(self, x: Any) -> Any:
+    def _read(self, x: Value) -> Array:
         if not isinstance(x, Symbol):
             return x
         if not x.persistent:

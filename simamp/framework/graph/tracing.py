@@ -24,4 +24,4 @@ class Tracing(Static):
 
 
 def _symbols(arrays: Arrays) -> tuple[Symbol | None, ...]:
-    return tuple(x if x is None else Symbol("", (x.shape, x.shape), x.dtype) for x in arrays)
+    return tuple(x if x is None else Symbol("", x.shape, x.dtype) for x in arrays)

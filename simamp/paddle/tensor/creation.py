@@ -1,6 +1,8 @@
 """Making and copying tensors."""
 
+import functools
 import math
+import operator
 from typing import Any
 
 from simamp.arithmetic.formats import BOOL, INT64
@@ -24,7 +26,7 @@ from simamp.framework.tensor import Parameter, Tensor, imported, method, run
 from simamp.ops import creation, layout
 from simamp.paddle.base.layer_helper_base import LayerHelperBase
 from simamp.paddle.base.param_attr import ParamAttr
-from simamp.paddle.tensor.manipulation import expand, reshape
+from simamp.paddle.tensor.manipulation import expand, expand_as, reshape
 
 __all__ = [
     "arange", "assign", "clone", "create_parameter", "empty", "empty_like", "eye", "full",
@@ -167,11 +169,15 @@ def triu(x: Tensor, diagonal: int = 0, name: str | None = None) -> Tensor:
 def meshgrid(*args: Any, **kwargs: Any) -> list[Tensor]:
     refuse("meshgrid", indexing=kwargs.get("indexing") not in (None, "ij"))
     vectors = args[0] if len(args) == 1 and isinstance(args[0], list | tuple) else args
-    shape = [x.size for x in vectors]
-    return [
-        expand(reshape(x, [-1 if other == axis else 1 for other in range(len(shape))]), shape)
-        for axis, x in enumerate(vectors)
-    ]
+    axes = range(len(vectors))
+    lines = (
+        reshape(x, [-1 if other == axis else 1 for other in axes]) for axis, x in enumerate(vectors)
+    )
+    if not any(-1 in x.shape for x in vectors):
+        return [expand(line, [x.size for x in vectors]) for line in lines]
+    made = list(lines)
+    grid = functools.reduce(operator.or_, (zeros_like(line, "bool") for line in made))
+    return [expand_as(line, grid) for line in made]
 
 
 def create_parameter(

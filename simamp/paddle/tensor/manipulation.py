@@ -17,7 +17,6 @@ from simamp.framework.arguments import (
 from simamp.framework.c_ops import searching
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
 from simamp.framework.keyword_aliases import aliased
-from simamp.framework.lacking import lacks
 from simamp.framework.tensor import Tensor, method, run
 from simamp.ops import binary, creation, indexing, layout
 
@@ -77,7 +76,7 @@ def broadcast_to(x: Tensor, shape: Any, name: str | None = None) -> Tensor:
 @aliased
 def expand_as(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     if -1 in y.shape:
-        lacks("expand_as to a shape with a dynamic dimension")
+        return run(layout.ExpandAs(()), x, y)
     return run(layout.ExpandAs(integers(y.shape)), x)
 
 

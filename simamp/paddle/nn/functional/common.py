@@ -3,12 +3,24 @@
 from typing import Any
 
 from simamp.framework.arguments import integers
+from simamp.framework.graph.builder import as_written
 from simamp.framework.lacking import refuse
 from simamp.framework.runtime import current_machine, runtime
 from simamp.framework.tensor import Tensor, run
 from simamp.ops import interpolation, layout, losses, products, random
 from simamp.paddle.base.framework import in_dynamic_or_pir_mode
-from simamp.paddle.tensor import add, cast, full, matmul, scale, squeeze, uniform, unsqueeze
+from simamp.paddle.tensor import (
+    add,
+    bernoulli,
+    cast,
+    full,
+    full_like,
+    matmul,
+    scale,
+    squeeze,
+    uniform,
+    unsqueeze,
+)
 from simamp.paddle.tensor.random import stream
 
 __all__ = [
@@ -79,9 +91,19 @@ def dropout(
     if p == 1:
         return scale(x, 0.0)
     scaled = scale(x, 1 / (1 - p)) if upscale else x
-    shape = [n if index in integers(axis) else 1 for index, n in enumerate(x.shape)]
-    kept = uniform(shape, "float32") >= full([1], p, "float32")
+    kept = _kept(x, integers(axis), p)
     return cast(scaled, x.dtype) * cast(kept, x.dtype)
+
+
+def _kept(x: Tensor, axes: tuple[int, ...], p: float) -> Tensor:
+    """A mask that varies along `axes` alone."""
+    shape = [n if axis in axes else 1 for axis, n in enumerate(x.shape)]
+    if -1 not in shape:
+        return uniform(shape, "float32") >= full([1], p, "float32")
+    # The same draws, in a shape that only the running program knows.
+    with as_written():
+        like = x[tuple(slice(None if axis in axes else 1) for axis in range(x.ndim))]
+        return bernoulli(full_like(like, p, "float32")) == 0
 
 
 def label_smooth(

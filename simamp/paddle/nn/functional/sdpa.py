@@ -38,7 +38,9 @@ def scaled_dot_product_attention(
     q, k, v = (T.transpose(_with_heads(x, heads), [0, 2, 1, 3]) for x in (query, key, value))
     scores = T.matmul(q * (scale or 1 / math.sqrt(q.shape[-1])), k, transpose_y=True)
     if is_causal:
-        scores = scores + T.triu(T.full(scores.shape[-2:], -1e4, scores.dtype), 1)
+        size = scores.shape[-2:]
+        mask = T.full_like(scores, -1e4) if -1 in size else T.full(size, -1e4, scores.dtype)
+        scores = scores + T.triu(mask, 1)
     elif attn_mask is not None:
         if attn_mask._array.dtype == BOOL:
             zero = T.zeros([], scores.dtype)

@@ -27,7 +27,8 @@ def fc(
     name: str | None = None,
 ) -> Tensor:
     helper, first = LayerHelperBase(name or unique_name("fc"), "fc"), num_flatten_dims % x.ndim
-    weight = helper.create_parameter(weight_attr, [math.prod(x.shape[first:]), size], x.dtype)
+    features = int(math.prod(x._array.shape[first:]))
+    weight = helper.create_parameter(weight_attr, [features, size], x.dtype)
     bias = helper.create_parameter(bias_attr, [size], x.dtype, is_bias=True)
     product = matmul(x if first == x.ndim - 1 else flatten(x, first), weight)
     return _activated(product if bias is None else add(product, bias), activation)
