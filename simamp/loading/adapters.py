@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from types import ModuleType
 
+from simamp.framework.optimizing import with_keyed_events
 from simamp.framework.phases import in_scaler_phase
 
 
@@ -11,7 +12,12 @@ def _scaler(module: ModuleType) -> None:
         setattr(module.AmpScaler, name, in_scaler_phase(getattr(module.AmpScaler, name)))
 
 
+def _optimizer(module: ModuleType) -> None:
+    with_keyed_events(module.Optimizer)
+
+
 #: Each is called with the borrowed module of that path, once it has run.
 ADAPTERS: Mapping[str, Callable[[ModuleType], None]] = {
     "paddle.amp.grad_scaler": _scaler,
+    "paddle.optimizer.optimizer": _optimizer,
 }

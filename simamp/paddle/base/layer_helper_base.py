@@ -8,7 +8,7 @@ from simamp.framework.arguments import dtype_or_default
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
 from simamp.framework.lacking import lacks
 from simamp.framework.parameters import initializing, persistent
-from simamp.framework.runtime import on_place, runtime, unique_name
+from simamp.framework.runtime import is_static, on_place, runtime, unique_name
 from simamp.framework.tensor import Parameter, Tensor
 from simamp.paddle.base.initializer import _global_bias_initializer, _global_weight_initializer
 from simamp.paddle.base.param_attr import AttrLike, ParamAttr
@@ -75,6 +75,25 @@ class LayerHelperBase:
             parameter = persistent(Parameter, name, shape, dtype_or_default(dtype), fill)
         parameter._configure(**settings._to_kwargs())
         return parameter
+
+    def create_global_variable(
+        self,
+        persistable: bool = False,
+        *,
+        name: str | None = None,
+        shape: Sequence[int] = (),
+        dtype: DTypeLike = "float32",
+        **markers: object,
+    ) -> Tensor:
+        """It has no values until `set_variable_initializer`."""
+        if is_static():
+            lacks("LayerHelper.create_global_variable in a static program")
+        variable = persistent(Tensor, name or "", shape, dtype, lambda variable: None)
+        variable.persistable = persistable
+        return variable
+
+    def set_variable_initializer(self, var: Tensor, initializer: "Initializer") -> None:
+        initializer(var, self.main_program.global_block())
 
     def create_variable_for_type_inference(
         self, dtype: DTypeLike, stop_gradient: bool = False, shape: Sequence[int] | None = None
