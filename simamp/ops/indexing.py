@@ -97,6 +97,7 @@ class Index(Pick):
     """A subscript with tensors in it."""
 
     name = "index_elementwise_get"
+    c_ops_name = None
     subscript: Subscript
 
     @property

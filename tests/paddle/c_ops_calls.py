@@ -1,0 +1,442 @@
+"""Calls of `_C_ops` functions, written once to run on simamp and on real Paddle."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Given(NamedTuple):
+    """Stands for a tensor."""
+
+    array: np.ndarray
+
+
+#: Stands for the current place.
+HERE = object()
+
+
+def tensor(values, dtype="float32"):
+    return Given(np.array(values, dtype))
+
+
+def floats(*shape, low=-2.0, high=2.0):
+    """Distinct values in no order."""
+    count = math.prod(shape)
+    ranks = np.random.default_rng([count, len(shape)]).permutation(count)
+    return tensor((low + (ranks + 0.4) / count * (high - low)).reshape(shape))
+
+
+def integers(values, dtype="int64"):
+    return tensor(values, dtype)
+
+
+class Call:
+    """`compare` is "values", "shapes" for random draws, or "nothing" if the CPU wheel cannot."""
+
+    def __init__(self, name, /, *args, compare="values", results=None, **kwargs):
+        self.name, self.args, self.kwargs, self.compare = name, args, kwargs, compare
+        #: How many leading results count, where the others are a kernel's workspace.
+        self.results = results
+
+    def function(self, paddle):
+        legacy, _, name = self.name.rpartition(".")
+        return getattr(paddle._legacy_C_ops if legacy else paddle._C_ops, name)
+
+    def run(self, paddle):
+        """Gives the result, and the arguments as the call left them."""
+
+        def made(value):
+            if isinstance(value, Given):
+                return paddle.to_tensor(value.array)
+            if value is HERE:
+                return paddle.CPUPlace()
+            if isinstance(value, np.dtype):
+                return getattr(paddle, value.name)
+            return [made(item) for item in value] if isinstance(value, list) else value
+
+        args = [made(value) for value in self.args]
+        kwargs = {name: made(value) for name, value in self.kwargs.items()}
+        result = self.function(paddle)(*args, **kwargs)
+        return result[: self.results] if self.results else result, [*args, *kwargs.values()]
+
+
+def twice(name, *args, **options):
+    """The op and its in-place form."""
+    return [Call(name, *args, **options), Call(f"{name}_", *args, **options)]
+
+
+F32, F64, I32, I64 = map(np.dtype, ("float32", "float64", "int32", "int64"))
+X, Y, ROW = floats(2, 3), floats(2, 3, low=-1, high=4), floats(3)
+POSITIVE, CHANCES = floats(2, 3, low=0.5, high=3), floats(2, 3, low=0.1, high=0.9)
+CUBE, IMAGE, FOUR = floats(2, 3, 4), floats(2, 4, 5, 6), floats(4, low=0.5)
+MASK = tensor([[True, False, True], [False, False, True]], "bool")
+OTHER_MASK = tensor([[True, True, False], [False, True, True]], "bool")
+BITS, OTHER_BITS = integers([[5, 6, -7]], "int32"), integers([[3, 6, 2]], "int32")
+LABELS = integers([[2], [0]])
+OUT = tensor([0])
+
+
+def each(names, *args, form=twice):
+    return [call for name in names.split() for call in form(name, *args)]
+
+
+def once(name, *args):
+    return [Call(name, *args)]
+
+
+ELEMENTWISE = [
+    *each("abs ceil cos erf exp expm1 floor sin square tanh relu sigmoid silu", X),
+    *each("acos log log10 log1p log2 reciprocal rsqrt sqrt", CHANCES),
+    *each("sign relu6 swish hardswish gelu softplus", floats(9, low=-8, high=8), form=once),
+    *each("isnan isinf isfinite", tensor([1, np.nan, np.inf]), form=once),
+    *each("add subtract multiply divide remainder", X, Y),
+    *each("equal not_equal less_than less_equal greater_than greater_equal", BITS, OTHER_BITS),
+    *each("floor_divide bitwise_and bitwise_or bitwise_xor", BITS, OTHER_BITS),
+    *each("logical_and logical_or logical_xor", MASK, OTHER_MASK),
+    *each("maximum minimum elementwise_pow", POSITIVE, ROW, form=once),
+    *twice("logical_not", MASK),
+    *twice("bitwise_not", BITS),
+    *twice("round", X, 0),
+    *twice("scale", X, 3.0, 0.5, False),
+    *twice("increment", tensor([2]), 1.5),
+    *twice("pow", X, 3.0),
+    *twice("clip", X, -0.5, tensor(1)),
+    *twice("leaky_relu", X, 0.1),
+    *twice("elu", X, 0.7),
+    *twice("softmax", X, 0),
+    *twice("where", MASK, X, Y),
+    *twice("masked_fill", X, MASK, tensor(7)),
+    Call("scale", X, tensor([3]), 0.5, True),
+    Call("div_scale", X, 4.0),
+    Call("add", X, ROW, out=OUT),
+    Call("exp", input=X, name="e", out=OUT),
+    Call("maximum", input=X, other=Y),
+    Call("gelu", input=X, approximate="tanh"),
+    Call("softplus", X, beta=2, threshold=1),
+    Call("hardsigmoid", X, 0.3, 0.4),
+    Call("mish", X, 20),
+    Call("prelu", IMAGE, FOUR, "NCHW", "channel"),
+    Call("prelu", IMAGE, floats(6), "NHWC", "channel"),
+    Call("swiglu", X, Y),
+    Call("swiglu", CUBE, None),
+    Call("log_softmax", X, 0),
+    Call("add_n", [X, Y, X]),
+    Call("isclose", X, Y, rtol=0.5, atol=0.1),
+    Call("allclose", X, Y, 0.0, 9.0, False),
+    Call("equal_all", X, X),
+    Call("equal_all", X, ROW),
+]
+
+CREATION = [
+    Call("full", [2, integers(3)], "1.5", F64, HERE),
+    Call("full_", X, [4], 2.0, I32, HERE),
+    Call("full_with_tensor", tensor(2), [2], F32),
+    Call("full_like", X, 3, I64, HERE),
+    *twice("fill", X, 2.5),
+    Call("empty", [2, 1], F64, HERE, compare="shapes"),
+    Call("empty_like", X, I32, HERE, compare="shapes"),
+    *each("arange range_v2", integers(1), integers(7), integers(2), I64, HERE, form=once),
+    Call("linspace", tensor([0]), tensor([1]), integers([5], "int32"), F32, HERE),
+    Call("eye", 2, 3, F32, HERE),
+    Call("eye", 2, -1, I32, HERE),
+    Call("one_hot", integers([2, 0]), 4),
+    *twice("assign", X),
+    Call("assign_out_", X, OUT),
+    Call("assign_value_", OUT, [2, 1], F64, [0.1, 2.0], HERE),
+    Call("assign_value", [2, 1], F32, [0.1, 2.0], HERE, compare="nothing"),
+    *twice("cast", X, I32),
+    *each("shape shape64 numel", CUBE, form=once),
+]
+
+RANDOM = [
+    Call("uniform", [2, 3], F64, -1.0, 1.0, 0, HERE, compare="shapes"),
+    Call("uniform", [2], F32, 3.0, 3.0 + 1e-6, 7, HERE),
+    Call("uniform_inplace_", X, 3.0, 3.0 + 1e-6, 0, 0, 0, 1.0),
+    Call("gaussian", [2, 3], 5.0, 1e-7, 0, F32, HERE),
+    Call("gaussian_inplace_", X, 5.0, 1e-7, 0),
+    Call("truncated_gaussian_random", [3], 1.0, 1.0, 0, 2.0, 2.0 + 1e-6, F32, HERE),
+    Call("randint", 4, 5, [3], I32, HERE),
+    Call("randperm", 5, I32, HERE, compare="shapes"),
+    Call("bernoulli", tensor([0, 1, 1])),
+    *twice("dropout", X, None, 0.25, True, "downgrade_in_infer", 0, False),
+    Call("dropout", X, None, 0.25, True, "upscale_in_train", 0, False),
+    Call("dropout", X, None, 0.25, False, "upscale_in_train", 3, True, compare="shapes"),
+]
+
+LAYOUT = [
+    *twice("reshape", CUBE, [0, -1]),
+    *twice("flatten", CUBE, 0, 1),
+    *twice("squeeze", floats(1, 3, 1), [2]),
+    *twice("unsqueeze", X, [0, -1]),
+    *twice("transpose", CUBE, [2, 0, 1]),
+    *each("tril triu", CUBE, 1),
+    Call("expand", ROW, [2, -1]),
+    Call("expand_as", ROW, other=X),
+    Call("broadcast_tensors", [floats(1, 3), floats(2, 1)]),
+    Call("meshgrid", [ROW, FOUR]),
+    Call("tile", X, [2, 1, 2]),
+    Call("roll", X, 1),
+    Call("roll", X, shifts=[1], dims=[1]),
+    Call("flip", X, [1]),
+    Call("pad", X, [1, 0, 0, 2], 9.0),
+    *[
+        Call("pad3d", floats(1, 3, 3, 4, 3), [1, 0, 0, 2, 1, 1], mode, 9.0, layout)
+        for mode in ("constant", "reflect", "replicate", "circular")
+        for layout in ("NCDHW", "NDHWC")
+    ],
+    Call("concat", [X, Y], integers(1)),
+    Call("stack", [X, Y], -1),
+    Call("split", CUBE, [1, -1], 2),
+    Call("split_with_num", CUBE, 2, 2),
+    Call("unstack", X, 1, 3),
+    Call("unbind", X, 1),
+]
+
+INDEXING = [
+    Call("slice", CUBE, [0, 2], [1, -3], [2, 99], [1, 1], []),
+    Call("slice", CUBE, [0, 2], [1, 1], [2, 3], [1, 1], [0]),
+    Call("strided_slice", CUBE, [1, 2], [0, -1], [3, -5], [2, -2]),
+    *twice("set_value", X, [0], [3], [2], [1], [], [], [1], [5.0]),
+    Call("set_value", X, [1], [2], [1], [0], [0], [], [3], [5.0, 6.0, 7.0]),
+    *twice("set_value_with_tensor", X, floats(2), [1], [2], [1], [1], [1], []),
+    Call("set_value_with_tensor", X, floats(2, 1), [1], [2], [1], [1], [1], [2]),
+    *twice("index_put", X, [integers([1, 0]), integers([2, 1])], floats(2)),
+    Call("index_put", X, [MASK], ROW),
+    Call("nonzero", BITS),
+    Call("masked_select", ROW, MASK),
+    Call("unique", integers([3, 1, 3, 2]), True, True, True, [], I32),
+    Call("unique", integers([[3, 1], [0, 2], [3, 1]]), False, False, False, [0], I64, results=1),
+    *each("gather index_select", X, integers([2, 0]), 1, form=once),
+    Call("gather_nd", CUBE, integers([[1, 2], [0, 0]])),
+    Call("take_along_axis", X, LABELS, 1),
+    Call("index_sample", X, LABELS),
+    Call("embedding", LABELS, floats(3, 4), -1, False),
+    Call("embedding", LABELS, floats(3, 4), 2, False),
+    Call("argsort", X, 0, True, False),
+    Call("topk", X, 2, -1, False, True),
+]
+
+REDUCTIONS = [
+    *each("max min mean logsumexp", CUBE, [0, 2], True, form=once),
+    *each("max min mean", CUBE, [], False, form=once),
+    *each("all any", MASK, 0, form=once),
+    *each("argmax argmin", X, 1, True, I32, form=once),
+    *each("argmax sum mean_all squared_l2_norm", X, form=once),
+    *each("var std", CUBE, [1], True, False, 1.0, form=once),
+    Call("var", CUBE, [], False, None, 2.0),
+    Call("sum", X, [1], F64, True),
+    Call("sum", X, 0, True),
+    Call("sum", input=X, dim=0, keepdim=True),
+    Call("prod", X, [1], True, False),
+    Call("prod", X, [], False, True),
+    Call("p_norm", X, 3.0, 0, 1e-12, True, False),
+    Call("p_norm", X, 2.0, -1, 1e-12, False, True),
+    Call("frobenius_norm", CUBE, [1, 2], False, False),
+    Call("clip_by_norm", X, 1.5),
+    *twice("cumsum", X, 0, False, False, False),
+    Call("cumsum", X, -1, True, False, False),
+]
+
+PRODUCTS = [
+    Call("matmul", X, Y, True, False),
+    Call("matmul", input=X, other=Y, transpose_y=True),
+    Call("bmm", CUBE, mat2=floats(2, 4, 2)),
+    Call("linear", X, floats(3, 4), FOUR),
+    Call("linear", X, floats(3, 4), None),
+    Call("linear_v2", X, floats(3, 4), FOUR, False),
+    Call("linear_v2", X, floats(4, 3), FOUR, True),
+    Call("einsum", [X, CUBE], "ij,ijk->ki", results=1),
+    Call(
+        "fused_rotary_position_embedding", IMAGE, *[None] * 5, True, False, 1e4, compare="nothing"
+    ),
+]
+
+_PADDINGS = [([1, 2], "EXPLICIT"), ([1, 0, 2, 1], "EXPLICIT"), ([1, 1], "VALID"), ([0, 0], "SAME")]
+
+
+def resized(mode, x, *, tensors=(None, None, None), size=(-1, -1, -1), scale=(), layout="NCHW"):
+    alignments = [(False, 1)] if mode == "nearest" else [(False, 0), (False, 1), (True, 0)]
+    return [
+        Call(f"{mode}_interp", x, *tensors, layout, *size, list(scale), mode, *alignment)
+        for alignment in alignments
+    ]
+
+
+IMAGES = [
+    *[Call("conv2d", IMAGE, floats(6, 2, 3, 2), [2, 1], *p, [1, 2], 2, "NCHW") for p in _PADDINGS],
+    Call("conv2d", IMAGE, floats(2, 6, 2, 2), [1, 1], [0, 0], "EXPLICIT", [1, 1], 1, "NHWC"),
+    Call(
+        "depthwise_conv2d", IMAGE, floats(8, 1, 2, 2), [1, 2], [1, 0], "EXPLICIT", 4, [2, 1], "NCHW"
+    ),
+    *[
+        Call(
+            "conv2d_transpose",
+            IMAGE,
+            floats(4, 3, 3, 3),
+            [2, 2],
+            widths,
+            *more,
+            algorithm,
+            2,
+            [1, 1],
+            "NCHW",
+        )
+        for widths, algorithm in _PADDINGS
+        for more in (([], []), ([1, 0], []))
+    ],
+    Call(
+        "conv2d_transpose",
+        IMAGE,
+        floats(4, 1, 2, 2),
+        [2, 2],
+        [0, 0],
+        [],
+        [11, 12],
+        "EXPLICIT",
+        1,
+        [1, 1],
+        "NCHW",
+    ),
+    Call(
+        "depthwise_conv2d_transpose",
+        IMAGE,
+        floats(4, 1, 2, 2),
+        [2, 1],
+        [0, 0],
+        [],
+        [],
+        "EXPLICIT",
+        4,
+        [1, 2],
+        "NCHW",
+    ),
+    *[
+        Call(
+            "pool2d",
+            IMAGE,
+            [3, 3],
+            [2, 2],
+            widths,
+            ceil,
+            not ceil,
+            "NCHW",
+            kind,
+            False,
+            False,
+            algorithm,
+        )
+        for kind in ("max", "avg")
+        for ceil in (False, True)
+        for widths, algorithm in (([1, 1], "EXPLICIT"), *_PADDINGS[2:])
+    ],
+    *[
+        Call(
+            "pool2d",
+            IMAGE,
+            [3, 2],
+            [1, 1],
+            [0, 0],
+            False,
+            True,
+            "NHWC",
+            kind,
+            whole,
+            not whole,
+            "EXPLICIT",
+        )
+        # The CPU wheel ignores `adaptive` for a maximum, which is a fault that we do not copy.
+        for kind, whole in (("max", True), ("avg", True), ("avg", False))
+    ],
+    *resized("nearest", IMAGE, scale=[2.0, 1.5]),
+    *resized("nearest", IMAGE, tensors=(None, None, tensor([2]))),
+    *resized("nearest", IMAGE, tensors=(integers([3, 7], "int32"), None, None), layout="NHWC"),
+    *resized("linear", CUBE, size=(-1, -1, 7)),
+    *resized("bilinear", IMAGE, size=(-1, 7, 4)),
+    *resized(
+        "bilinear", IMAGE, tensors=(None, [integers([3], "int32"), integers([8], "int32")], None)
+    ),
+    *resized("bicubic", IMAGE, scale=[2.0, 2.0]),
+    *resized("trilinear", floats(1, 2, 2, 3, 4), size=(3, 4, 5)),
+]
+
+
+def batch_norm(name, is_test, use_global_stats, trainable_statistics, **options):
+    tensors = IMAGE, floats(4), FOUR, floats(4, high=5), floats(4, low=-5)
+    settings = is_test, 0.8, 1e-3, "NCHW", use_global_stats, trainable_statistics
+    return Call(name, *tensors, *settings, **options)
+
+
+NORMS_AND_LOSSES = [
+    batch_norm("batch_norm", False, False, False, results=5),
+    batch_norm("batch_norm", True, False, True, results=5),
+    batch_norm("batch_norm", True, False, False, results=3),
+    batch_norm("batch_norm", False, True, True, results=3),
+    batch_norm("batch_norm_", False, False, False, compare="nothing"),
+    Call("layer_norm", CUBE, floats(12), None, 1e-3, 1),
+    Call("group_norm", IMAGE, FOUR, floats(4), 1e-3, 2, "NCHW"),
+    Call("instance_norm", IMAGE, FOUR, floats(4), 1e-3),
+    Call("rms_norm", X, None, [3], 1e-3, compare="nothing"),
+    Call("fused_rms_norm_ext", X, ROW, 1e-3, compare="nothing"),
+    Call("bce_loss", CHANCES, floats(2, 3, low=0, high=1)),
+    Call("sigmoid_cross_entropy_with_logits", X, CHANCES, None, False, -100),
+    Call("sigmoid_cross_entropy_with_logits", X, CHANCES, POSITIVE, False, -100),
+    Call("huber_loss", X, Y, 1.2),
+    Call("label_smooth", CHANCES, None, 0.1),
+    Call("cross_entropy_with_softmax", X, LABELS, False, True, True, 0, -1),
+    Call("cross_entropy_with_softmax", X, CHANCES, True, True, True, -100, 0),
+    Call("accuracy", floats(2, 2), integers([[1, 2], [2, 1]]), LABELS),
+]
+
+_COUNT = integers([0], "int32")
+AMP = [
+    Call("check_finite_and_unscale_", [X, ROW], tensor([4])),
+    Call(
+        "update_loss_scaling_",
+        [X],
+        tensor([True], "bool"),
+        tensor([8]),
+        _COUNT,
+        _COUNT,
+        2,
+        1,
+        3.0,
+        0.5,
+        False,
+    ),
+    Call(
+        "update_loss_scaling_",
+        [X],
+        tensor([False], "bool"),
+        tensor([8]),
+        _COUNT,
+        _COUNT,
+        1,
+        2,
+        3.0,
+        0.5,
+        False,
+    ),
+    Call("check_numerics", X, "op", "x", 1, -1, ""),
+    Call("enable_check_model_nan_inf", X, 0),
+    Call("disable_check_model_nan_inf", X, 0),
+]
+
+COLLECTIVES = [
+    *twice("all_reduce", X, 0, 0, compare="nothing"),
+    *twice("reduce", X, 0, 0, 1, compare="nothing"),
+    *twice("broadcast", X, 0, 0, compare="nothing"),
+    Call("all_gather", X, 0, 1, compare="nothing"),
+]
+
+LEGACY = [
+    Call("legacy.check_finite_and_unscale", [X], tensor([4]), [Y], tensor([True], "bool")),
+    Call("legacy.elementwise_add", IMAGE, FOUR, "axis", 1),
+    Call("legacy.elementwise_add", X, ROW),
+    Call("legacy.accuracy", floats(2, 2), integers([[1, 2], [2, 1]]), LABELS, _COUNT, _COUNT),
+]
+
+CALLS = [
+    *ELEMENTWISE, *CREATION, *RANDOM, *LAYOUT, *INDEXING, *REDUCTIONS, *PRODUCTS, *IMAGES,
+    *NORMS_AND_LOSSES, *AMP, *COLLECTIVES, *LEGACY,
+]  # fmt: skip
