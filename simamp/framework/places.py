@@ -7,6 +7,7 @@ from simamp.device import Device
 from simamp.engine.machine import current_machine
 
 _BUILD_NAMES = {"gpu": "CUDA", "xpu": "XPU"}
+_PINNED = ("gpu_pinned", "xpu_pinned")
 
 
 class Place:
@@ -23,7 +24,7 @@ class Place:
         return hash(self.device_string())
 
     def device_string(self) -> str:
-        return self._kind if self._kind in ("cpu", "gpu_pinned") else f"{self._kind}:{self._index}"
+        return self._kind if self._kind in ("cpu", *_PINNED) else f"{self._kind}:{self._index}"
 
     def is_cpu_place(self) -> bool:
         return self._kind == "cpu"
@@ -35,7 +36,19 @@ class Place:
         return self._kind == "xpu"
 
     def is_custom_place(self) -> bool:
-        return self._kind not in ("cpu", "gpu", "xpu", "gpu_pinned", "undefined")
+        return self._kind not in ("cpu", "gpu", "xpu", "undefined", *_PINNED)
+
+    def is_cuda_pinned_place(self) -> bool:
+        return self._kind == "gpu_pinned"
+
+    def is_xpu_pinned_place(self) -> bool:
+        return self._kind == "xpu_pinned"
+
+    def is_ipu_place(self) -> bool:
+        return False
+
+    def set_place(self, place: "Place") -> None:
+        self._kind, self._index = place._kind, place._index
 
     def get_device_type(self) -> str:
         return self._kind
@@ -44,6 +57,7 @@ class Place:
         return self._index
 
     _equals = __eq__
+    custom_device_type = get_device_type
     gpu_device_id = xpu_device_id = custom_device_id = get_device_id
 
 
@@ -70,6 +84,26 @@ class XPUPlace(Place):
         device_at(self)
 
 
+class CUDAPinnedPlace(Place):
+    def __init__(self) -> None:
+        super().__init__("gpu_pinned")
+        device_at(self)
+
+
+class XPUPinnedPlace(Place):
+    def __init__(self) -> None:
+        super().__init__("xpu_pinned")
+        device_at(self)
+
+
+def is_pinned(where: Any) -> bool:
+    return isinstance(where, Place) and where.get_device_type() in _PINNED
+
+
+def pinned_place() -> Place:
+    return XPUPinnedPlace() if kind_of(current_machine().device) == "xpu" else CUDAPinnedPlace()
+
+
 def kind_of(device: Device) -> str:
     """The device's name in device strings."""
     place = device.paddle.place
@@ -93,7 +127,9 @@ def device_at(where: Any) -> Device:
     if where is None:
         return machine.place
     place = where if isinstance(where, Place) else _parse(where)
-    kind, index = place.get_device_type(), place.get_device_id()
+    kind, index = place.get_device_type().removesuffix("_pinned"), place.get_device_id()
+    if kind == "undefined":
+        return machine.place
     if kind == "cpu":
         return machine.cpu
     if kind != kind_of(machine.device):

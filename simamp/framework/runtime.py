@@ -1,11 +1,12 @@
 """What Paddle keeps in globals, kept in the Machine."""
 
+import copy
 import os
 import warnings
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NoReturn
 
 from simamp.arithmetic.formats import FLOAT32
 from simamp.engine.events import Listener, LossScaleEvent, WarningEvent
@@ -13,6 +14,7 @@ from simamp.engine.machine import current_machine as current_machine
 from simamp.engine.mode import EAGER as EAGER
 from simamp.framework.dtypes import NumberedEnum
 from simamp.framework.flags import checked_flag, initial_flags
+from simamp.framework.lacking import lacks
 from simamp.framework.numerics import NumericsChecker
 from simamp.framework.places import Place, current_place, device_at
 from simamp.framework.statistics import OperatorStatistics
@@ -28,18 +30,43 @@ class AmpLevel(NumberedEnum):
 
 
 class Tracer:
-    """The attributes through which `paddle.amp` steers the cast policy."""
+    """Eager mode's state, and the attributes through which `paddle.amp` steers the cast policy."""
 
     def __init__(self) -> None:
         self._amp_level = AmpLevel.O0
         self._amp_dtype = "float32"
         self._use_promote = False
+        self._train_mode = True
         self.white: frozenset[str] = frozenset()
         self.black: frozenset[str] = frozenset()
 
     @property
     def _expected_place(self) -> Place:
         return current_place()
+
+    @_expected_place.setter
+    def _expected_place(self, place: Place) -> None:
+        current_machine().place = device_at(place)
+
+    @property
+    def _has_grad(self) -> bool:
+        return current_machine().grad_enabled
+
+    @_has_grad.setter
+    def _has_grad(self, enabled: bool) -> None:
+        current_machine().grad_enabled = enabled
+
+    def train_mode(self) -> None:
+        self._train_mode = True
+
+    def eval_mode(self) -> None:
+        self._train_mode = False
+
+    def _generate_unique_name(self, key: str = "dygraph_tmp") -> str:
+        return unique_name(key)
+
+    def trace_op(self, type: str, *args: Any, **kwargs: Any) -> NoReturn:
+        lacks(f"running the op `{type}` through the tracer")
 
     def _get_amp_op_list(self) -> tuple[set[str], set[str]]:
         return set(self.white), set(self.black)
@@ -48,12 +75,26 @@ class Tracer:
         self.white, self.black = frozenset(white), frozenset(black)
 
 
+class UniqueNameGenerator:
+    def __init__(self, prefix: str | None = None) -> None:
+        self.ids: Counter[str] = Counter()
+        self.prefix = prefix or ""
+
+    def generate(self, key: str) -> str:
+        self.ids[key] += 1
+        return f"{self.prefix}{key}_{self.ids[key] - 1}"
+
+    __call__ = generate_with_ignorable_key = generate
+
+    def clone(self) -> "UniqueNameGenerator":
+        return copy.deepcopy(self)
+
+
 class Runtime:
     def __init__(self) -> None:
         self.tracer = Tracer()
         self.default_dtype = FLOAT32
-        self.names: Counter[str] = Counter()
-        self.name_prefix = ""
+        self.names = UniqueNameGenerator()
         #: The layers whose `forward` is running, outermost first.
         self.layers: list[Any] = []
         self.loss_scale: float | None = None
@@ -113,9 +154,7 @@ def grad_mode(enabled: bool) -> Iterator[None]:
 
 
 def unique_name(key: str) -> str:
-    state = runtime()
-    state.names[key] += 1
-    return f"{state.name_prefix}{key}_{state.names[key] - 1}"
+    return runtime().names(key)
 
 
 def announce_loss_scale(scale: float) -> None:

@@ -8,7 +8,6 @@ import numpy as np
 
 from simamp.arithmetic.formats import BFLOAT16, FLOAT64, FLOATS, Array, bits, canonical
 from simamp.arithmetic.rounding import convert, widen
-from simamp.device import Device
 from simamp.engine.dimension import is_dynamic
 from simamp.engine.dispatch import Dispatcher
 from simamp.engine.events import InputEvent
@@ -17,13 +16,16 @@ from simamp.engine.op import Op as Op
 from simamp.engine.tape import edge_to, is_leaf
 from simamp.engine.tensor import BaseTensor
 from simamp.framework.cast_policy import autocast, promote
-from simamp.framework.dtypes import DataType, DTypeLike, numpy_dtype, paddle_dtype
-from simamp.framework.places import Place, device_at, place_of
+from simamp.framework.dtypes import DataType, DTypeLike, VarType, numpy_dtype, paddle_dtype
+from simamp.framework.lacking import lacks
+from simamp.framework.places import Place, device_at, is_pinned, place_of
 from simamp.framework.runtime import runtime, unique_name
+from simamp.framework.unallocated import Unallocated, unallocated
 from simamp.ops.creation import Cast
 from simamp.ops.creation import Size as ElementCount
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_NO_VALUE: Any = range(0)
 
 
 class Size(list[int]):
@@ -39,12 +41,60 @@ class Tensor(BaseTensor):
     _name = ""
     persistable = False
     process_mesh = None
+    _pinned: Place | None = None
+    #: An array that stands in until the tensor is given values.
+    _placeholder: Array | None = None
     # Makes `array + tensor` call the tensor's reflected operator.
     __array_ufunc__ = None
 
-    def __init__(self, value: Any = (), place: Any = None, name: str = "") -> None:
-        self._rebind(imported(value))
-        self._place, self._name = device_at(place), name
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        """From values, from sizes, or from a dtype and a shape with no values yet."""
+        first = args[0] if args else None
+        if isinstance(first, DataType | VarType) or "dims" in kwargs:
+            self._declare(*args, **kwargs)
+        elif len(args) > 1 and all(isinstance(size, int) for size in args):
+            self._fill(np.zeros(args, np.float32), **kwargs)
+        else:
+            self._fill(*args, **kwargs)
+
+    def _declare(
+        self,
+        dtype: DTypeLike,
+        dims: list[int],
+        name: str | None = None,
+        type: VarType = VarType.DENSE_TENSOR,
+        persistable: bool = False,
+    ) -> None:
+        if type is not VarType.DENSE_TENSOR:
+            lacks(f"tensors of the kind {type}")
+        self._rebind(unallocated(dims, numpy_dtype(dtype)))
+        self._place, self._name, self.persistable = device_at(None), name or "", persistable
+
+    def _fill(
+        self,
+        value: Any = _NO_VALUE,
+        place: Any = None,
+        persistable: bool | str = False,
+        zero_copy: bool = False,
+        name: str | None = None,
+        stop_gradient: bool = True,
+        *,
+        device: Any = None,
+    ) -> None:
+        if isinstance(persistable, str):  # After a tensor and a place comes the name.
+            persistable, name = False, persistable
+        source = getattr(value, "_owner", value)  # That of a DenseTensor.
+        self._rebind(imported(source))
+        self._put(place or device or getattr(source, "place", None))
+        if isinstance(source, Tensor) and self.place == source.place:
+            self._share(source)
+        self._placeholder = self._array if value is _NO_VALUE else None
+        self._name, self.persistable, self._stop_gradient = name or "", persistable, stop_gradient
+
+    def _put(self, where: Any) -> None:
+        """Pinned memory is the host's, but ops on it run on the card."""
+        self._place = device_at(where)
+        self._pinned = where if is_pinned(where) else None
 
     def _new_gradient(self, array: Array) -> "Tensor":
         return Tensor._of(array, self._place)
@@ -70,7 +120,7 @@ class Tensor(BaseTensor):
 
     @property
     def place(self) -> Place:
-        return place_of(current_machine().own(self._place))
+        return self._pinned or place_of(current_machine().own(self._place))
 
     @property
     def name(self) -> str:
@@ -136,6 +186,7 @@ class Tensor(BaseTensor):
     def detach(self) -> "Tensor":
         detached = Tensor._of(self._array, self._place)
         detached._share(self)
+        detached._pinned = self._pinned
         return detached
 
     def set_value(self, value: Any) -> None:
@@ -153,14 +204,11 @@ class Tensor(BaseTensor):
     def value(self) -> Self:
         return self
 
-    def get_tensor(self) -> "DenseTensor":
-        return DenseTensor(self)
-
     def _grad_ivar(self) -> "Tensor | None":
         return self._grad
 
     def _is_initialized(self) -> bool:
-        return True
+        return self._array is not self._placeholder and not isinstance(self._array, Unallocated)
 
     def is_dense(self) -> bool:
         return True
@@ -241,28 +289,6 @@ class Tensor(BaseTensor):
         __getitem__ = _operator
 
 
-class DenseTensor:
-    """The values under a tensor, as `tensor.value().get_tensor()` gives them."""
-
-    def __init__(self, owner: Tensor) -> None:
-        self._owner = owner
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.asarray(self._owner, dtype)
-
-    def set(self, array: Array, place: Any = None) -> None:
-        self._owner._write(imported(array))
-
-    def shape(self) -> list[int]:
-        return list(self._owner.shape)
-
-    def _dtype(self) -> DataType:
-        return self._owner.dtype
-
-    def _is_initialized(self) -> bool:
-        return True
-
-
 class Parameter(Tensor):
     """Paddle's `EagerParamBase`. It is made from a shape and a dtype, or from a tensor."""
 
@@ -274,8 +300,6 @@ class Parameter(Tensor):
     optimize_attr: dict[str, Any]
     _init_func: "Callable[[Parameter, None], object] | None" = None
     _init_op_creator = None
-    #: What it held when its initializer was put off.
-    _placeholder: Array | None = None
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         by_shape = "shape" in kwargs or (args and isinstance(args[0], list))
@@ -314,9 +338,6 @@ class Parameter(Tensor):
         with current_machine().scope(phase="init", layer=self._name):
             self._init_func(self, None)
         self._init_func = None
-
-    def _is_initialized(self) -> bool:
-        return self._array is not self._placeholder and super()._is_initialized()
 
     @property
     def trainable(self) -> bool:
@@ -362,11 +383,12 @@ def _plain(data: Any) -> Any:
     return data
 
 
-def moved(x: Tensor, place: Device) -> Tensor:
+def moved(x: Tensor, where: Any) -> Tensor:
     """The same values on another device. Gradients flow back unchanged."""
-    if (x._place.host is None) == (place.host is None):
+    copy = Tensor._of(x._array, x._place)
+    copy._put(where)
+    if copy.place == x.place:
         return x
-    copy = Tensor._of(x._array, place)
     if not x._stop_gradient:
         copy._edge, copy._stop_gradient = edge_to(x), False
     return copy

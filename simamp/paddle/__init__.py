@@ -1,7 +1,16 @@
 """Paddle's API, by Paddle's names, on the current Machine."""
 
+from math import inf, nan
+
 from simamp.framework import keyword_aliases as _keyword_aliases
-from simamp.framework.places import CPUPlace, CUDAPlace, CustomPlace, XPUPlace
+from simamp.framework.places import (
+    CPUPlace,
+    CUDAPinnedPlace,
+    CUDAPlace,
+    CustomPlace,
+    XPUPinnedPlace,
+    XPUPlace,
+)
 from simamp.framework.tensor import Size, Tensor
 from simamp.paddle import base  # First, since all the rest stands on it.
 
@@ -40,6 +49,7 @@ from simamp.paddle.autograd import enable_grad, grad, is_grad_enabled, no_grad, 
 from simamp.paddle.base.param_attr import ParamAttr
 from simamp.paddle.batch import batch
 from simamp.paddle.device import (
+    get_cudnn_version,
     get_device,
     is_compiled_with_cuda,
     is_compiled_with_custom_device,
@@ -68,6 +78,5 @@ from simamp.paddle.tensor.random import bernoulli
 
 __version__ = version.full_version
 
-inf, nan = float("inf"), float("nan")
 
 _keyword_aliases.install(__name__)

@@ -23,6 +23,9 @@ class PyLayerContext:
     def mark_non_differentiable(self, *args: Tensor) -> None:
         self.non_differentiable = args
 
+    def mark_not_inplace(self, *args: Tensor) -> None:
+        """An input that is handed back is never treated as changed in place."""
+
     def set_materialize_grads(self, value: bool) -> None:
         self.materialize_grads = value
 

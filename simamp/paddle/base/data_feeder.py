@@ -2,16 +2,15 @@
 
 from typing import Any
 
-from simamp.arithmetic.formats import BFLOAT16
-from simamp.framework.dtypes import DTypeLike, numpy_dtype
+from simamp.framework.dtypes import DTypeLike, data_type
 from simamp.framework.runtime import is_static
 
 __all__ = ["check_type", "convert_dtype"]
 
 
 def convert_dtype(dtype: DTypeLike) -> str:
-    found = numpy_dtype(dtype)
-    return "uint16" if found == BFLOAT16 else found.name
+    name = data_type(dtype).name.lower()
+    return "uint16" if name == "bfloat16" else name
 
 
 def check_type(

@@ -3,9 +3,10 @@
 from types import SimpleNamespace
 from typing import Any
 
-from simamp.framework.places import Place, current_place, device_at
+from simamp.framework.places import Place, current_place, device_at, place_of
 from simamp.framework.runtime import current_machine
 from simamp.paddle.amp import GradScaler, auto_cast
+from simamp.paddle.base import core
 from simamp.paddle.base.core import (
     XPUPlace,
     get_all_custom_device_type,
@@ -15,12 +16,14 @@ from simamp.paddle.base.core import (
     is_compiled_with_xpu,
 )
 from simamp.paddle.device import cuda
-from simamp.paddle.device.cuda import synchronize
+from simamp.paddle.device.cuda import empty_cache, synchronize
 
 __all__ = [
-    "XPUPlace", "amp", "cuda", "get_all_custom_device_type", "get_device", "is_compiled_with_cuda",
-    "is_compiled_with_custom_device", "is_compiled_with_rocm", "is_compiled_with_xpu", "set_device",
-    "synchronize",
+    "XPUPlace", "_convert_to_place", "amp", "cuda", "device_count", "empty_cache",
+    "get_all_custom_device_type", "get_cudnn_version", "get_device", "is_compiled_with_cuda",
+    "is_compiled_with_custom_device", "is_compiled_with_rocm", "is_compiled_with_xpu",
+    "max_memory_allocated", "max_memory_reserved", "memory_allocated", "memory_reserved",
+    "reset_max_memory_allocated", "reset_max_memory_reserved", "set_device", "synchronize",
 ]  # fmt: skip
 
 
@@ -33,6 +36,33 @@ def get_device(input: Any = None) -> Any:
     if input is None:
         return current_place().device_string()
     return -1 if input.place.is_cpu_place() else input.place.get_device_id()
+
+
+def _convert_to_place(device: Any) -> Any:
+    return place_of(device_at(device)) if isinstance(device, str) else device
+
+
+def device_count(dev_type: str | None = None) -> int:
+    kinds = core.get_all_device_type()
+    return current_machine().ranks if kinds and dev_type in (None, *kinds) else 0
+
+
+def get_cudnn_version() -> int | None:
+    return core.cudnn_version() if is_compiled_with_cuda() else None
+
+
+def max_memory_allocated(device: Any = None) -> int:
+    """Tensors live in the host's memory, so none of the card's is ever in use."""
+    device_at(device)
+    return 0
+
+
+def reset_max_memory_allocated(device: Any = None) -> None:
+    device_at(device)
+
+
+max_memory_reserved = memory_allocated = memory_reserved = max_memory_allocated
+reset_max_memory_reserved = reset_max_memory_allocated
 
 
 def _cuda_autocast(enabled: bool = True, dtype: Any = "float16", cache_enabled: bool = True) -> Any:

@@ -6,6 +6,7 @@ from typing import Any
 
 from simamp.framework.collectives import Joined
 from simamp.framework.runtime import current_machine
+from simamp.paddle.base.core import get_all_custom_device_type
 from simamp.paddle.distributed.communication import all_reduce, broadcast
 from simamp.paddle.distributed.communication.group import Group
 from simamp.paddle.nn import Layer
@@ -31,6 +32,10 @@ class ParallelEnv:
     def __init__(self) -> None:
         self.rank = self.local_rank = self.device_id = self.dev_id = get_rank()
         self.world_size = self.nranks = get_world_size()
+        self.device_type, self.nrings = "".join(get_all_custom_device_type()), 1
+        # Only names: the ranks talk through the runner.
+        self.trainer_endpoints = [f"127.0.0.1:{6170 + rank}" for rank in range(self.nranks)]
+        self.current_endpoint = self.trainer_endpoints[self.rank]
 
 
 def share_parameters(model: Layer) -> None:

@@ -7,6 +7,9 @@ import numpy as np
 
 from simamp.framework.batching import batches
 from simamp.framework.lacking import refuse
+from simamp.framework.places import current_place
+from simamp.framework.runtime import is_static
+from simamp.paddle.base.framework import _get_paddle_place
 from simamp.paddle.io.dataloader.batch_sampler import BatchSampler
 from simamp.paddle.io.dataloader.collate import default_collate_fn
 from simamp.paddle.io.dataloader.dataset import IterableDataset
@@ -46,10 +49,19 @@ class DataLoader:
         worker_init_fn: Any = None,
         persistent_workers: bool = False,
     ) -> None:
-        refuse("io.DataLoader", feed_list=feed_list, return_list=not return_list)
+        refuse("io.DataLoader", feed_list=feed_list, return_list=not return_list and is_static())
         self.dataset, self.batch_size, self.drop_last = dataset, batch_size, drop_last
         self.collate_fn, self.batch_sampler = collate_fn, batch_sampler
+        self.feed_list, self.return_list, self.num_workers = feed_list, return_list, num_workers
+        self.use_buffer_reader, self.reader_buffer_size = use_buffer_reader, reader_buffer_size
+        self.prefetch_factor, self.use_shared_memory = prefetch_factor, use_shared_memory
+        self.timeout, self.worker_init_fn = timeout, worker_init_fn
+        self._persistent_workers = persistent_workers
         self._place = places[0] if isinstance(places, list | tuple) else places
+        self.places = [_get_paddle_place(self._place) or current_place()]
+        self.auto_collate_batch = batch_sampler is not None or batch_size is not None
+        if batch_sampler is not None:
+            self.batch_size = None
         if isinstance(dataset, IterableDataset):
             if shuffle or batch_sampler is not None:
                 raise ValueError("IterableDataset takes neither shuffle nor a batch_sampler.")

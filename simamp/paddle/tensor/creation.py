@@ -43,6 +43,7 @@ def to_tensor(
     else:
         array = imported(data, dtype)
     tensor = Tensor._of(array, device_at(place))
+    tensor._put(place)
     tensor._stop_gradient = stop_gradient
     return tensor
 

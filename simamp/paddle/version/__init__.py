@@ -1,8 +1,12 @@
 """The release of Paddle whose behaviour is modelled."""
 
-from simamp.framework.runtime import current_machine
+import sys
+from types import ModuleType
 
-__all__ = ["commit", "cuda", "full_version", "major", "minor", "patch", "rc"]
+from simamp.framework.runtime import current_machine
+from simamp.paddle.base import core
+
+__all__ = ["commit", "cuda", "cudnn", "full_version", "major", "minor", "patch", "rc"]
 
 full_version = "3.3.1"
 major, minor, patch = full_version.split(".")
@@ -12,3 +16,22 @@ commit = "7688495538f4d6c1893f084dd238a402e8f68ab6"
 
 def cuda() -> str:
     return current_machine().device.paddle.place.cuda_version or "False"
+
+
+def cudnn() -> str:
+    if not core.is_compiled_with_cuda():
+        return "False"
+    number = core.cudnn_version()
+    release, rest = divmod(number, 10000 if number >= 90000 else 1000)
+    return f"{release}.{rest // 100}.{rest % 100}"
+
+
+class _OfTheMachine(type(sys.modules[__name__])):  # type: ignore[misc]
+    """Paddle's constants of the build, which here change with the device."""
+
+    __slots__ = ()
+    cuda_version = property(lambda self: cuda())
+    cudnn_version = property(lambda self: cudnn())
+
+
+sys.modules[__name__].__class__ = _OfTheMachine

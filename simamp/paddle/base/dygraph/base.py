@@ -11,11 +11,12 @@ from simamp.framework.places import device_at
 from simamp.framework.runtime import EAGER, Tracer, current_machine, grad_mode, on_place
 from simamp.framework.tensor import Tensor
 from simamp.paddle.base import unique_name
-from simamp.paddle.base.framework import _dygraph_guard
+from simamp.paddle.base.framework import _dygraph_guard, global_var
 
 __all__ = [
-    "disable_dygraph", "enable_dygraph", "enable_grad", "grad", "guard", "is_grad_enabled",
-    "no_grad", "no_grad_", "set_grad_enabled",
+    "disable_dygraph", "enable_dygraph", "enable_grad", "grad", "guard", "in_declarative_mode",
+    "in_to_static_mode", "is_grad_enabled", "no_grad", "no_grad_", "param_guard",
+    "set_grad_enabled",
 ]  # fmt: skip
 
 
@@ -29,6 +30,19 @@ def guard(place: Any = None) -> Iterator[None]:
         on_place(place),
     ):
         yield
+
+
+def in_to_static_mode() -> bool:
+    return global_var._in_to_static_mode_
+
+
+in_declarative_mode = in_to_static_mode
+
+
+@contextmanager
+def param_guard(parameters: object) -> Iterator[None]:
+    """Paddle swaps parameters for variables here. A trace of ours uses them as they are."""
+    yield
 
 
 def disable_dygraph() -> None:

@@ -3,11 +3,13 @@
 from typing import Any
 
 from simamp.arithmetic.formats import Array
+from simamp.framework import tensor_internals  # noqa: F401
 from simamp.framework.arguments import as_dtype
 from simamp.framework.dtypes import numpy_dtype
 from simamp.framework.gradients import clear_gradient, run_backward
+from simamp.framework.graph.builder import builder
 from simamp.framework.lacking import refuse
-from simamp.framework.places import Place, device_at
+from simamp.framework.places import Place
 from simamp.framework.tensor import Tensor, method, moved
 
 __all__: list[str] = []
@@ -42,18 +44,21 @@ def contiguous(x: Tensor) -> Tensor:
 
 @method
 def copy_(self: Tensor, other: Tensor, blocking: bool = True) -> Tensor:
-    self.set_value(other)
+    if self._is_initialized():
+        self.set_value(other)
+    else:
+        self._write(other._array)
     return self
 
 
 @method
 def cpu(self: Tensor) -> Tensor:
-    return moved(self, device_at("cpu"))
+    return moved(self, "cpu")
 
 
 @method
 def cuda(self: Tensor, device_id: int | None = None, blocking: bool = True) -> Tensor:
-    return moved(self, device_at(f"gpu:{device_id or 0}"))
+    return moved(self, f"gpu:{device_id or 0}")
 
 
 @method
@@ -72,7 +77,7 @@ def to(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     if unknown := kwargs.keys() - {"blocking", "non_blocking"}:
         raise TypeError(f"to() got an unexpected keyword argument {unknown.pop()!r}")
     result = self if dtype is None else as_dtype(self, dtype)
-    return result if device is None else moved(result, device_at(device))
+    return result if device is None else moved(result, device)
 
 
 def _names_dtype(text: str) -> bool:
@@ -81,3 +86,6 @@ def _names_dtype(text: str) -> bool:
     except TypeError:
         return False
     return True
+
+
+setattr(Tensor, "block", property(lambda self: builder().main.global_block()))  # noqa: B010

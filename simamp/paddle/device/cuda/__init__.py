@@ -9,7 +9,7 @@ from simamp.paddle.base.core import get_cuda_device_count
 __all__ = [
     "device_count", "empty_cache", "get_device_capability", "get_device_name",
     "max_memory_allocated", "max_memory_reserved", "memory_allocated", "memory_reserved",
-    "synchronize",
+    "reset_max_memory_allocated", "reset_max_memory_reserved", "synchronize",
 ]  # fmt: skip
 
 
@@ -46,3 +46,10 @@ def max_memory_allocated(device: Any = None) -> int:
 
 
 max_memory_reserved = memory_allocated = memory_reserved = max_memory_allocated
+
+
+def reset_max_memory_allocated(device: Any = None) -> None:
+    _gpu(device)
+
+
+reset_max_memory_reserved = reset_max_memory_allocated

@@ -12,6 +12,9 @@ __all__ = ["BatchSampler", "DistributedBatchSampler"]
 
 
 class BatchSampler(Sampler):
+    #: How many batches are handed out as one, for gradient accumulation.
+    _acc_steps = 1
+
     def __init__(
         self,
         dataset: Any = None,
@@ -25,15 +28,17 @@ class BatchSampler(Sampler):
         self.sampler = (
             sampler if dataset is None else (RandomSampler if shuffle else SequenceSampler)(dataset)
         )
-        self.batch_size, self.drop_last = batch_size, drop_last
+        self.batch_size, self.shuffle, self.drop_last = batch_size, shuffle, drop_last
 
     def __iter__(self) -> Iterator[list[int]]:
-        return batches(self.sampler, self.batch_size, self.drop_last)
+        return batches(self.sampler, self.batch_size * self._acc_steps, self.drop_last)
 
     def __len__(self) -> int:
-        return (
-            len(self.sampler) + (0 if self.drop_last else self.batch_size - 1)
-        ) // self.batch_size
+        return self._batches_in(len(self.sampler))
+
+    def _batches_in(self, samples: int) -> int:
+        size = self.batch_size * self._acc_steps
+        return (samples + (0 if self.drop_last else size - 1)) // size
 
 
 class DistributedBatchSampler(BatchSampler):
@@ -60,13 +65,16 @@ class DistributedBatchSampler(BatchSampler):
             machine.key.rank if rank is None else rank,
         )
         self.num_samples, self.epoch = -(-len(dataset) // self.nranks), 0
-        self.sampler = range(self.num_samples)
+        self.total_size = self.num_samples * self.nranks
+
+    def __len__(self) -> int:
+        return self._batches_in(self.num_samples)
 
     def set_epoch(self, epoch: int) -> None:
         self.epoch = epoch
 
     def __iter__(self) -> Iterator[list[int]]:
-        indices = [index % len(self.dataset) for index in range(self.num_samples * self.nranks)]
+        indices = [index % len(self.dataset) for index in range(self.total_size)]
         if self.shuffle:  # By the epoch alone, so that all the ranks agree.
             indices = [indices[index] for index in Stream(self.epoch, -2).permutation(len(indices))]
             self.epoch += 1
@@ -74,4 +82,4 @@ class DistributedBatchSampler(BatchSampler):
         for dealt in batches(indices, self.batch_size * self.nranks, drop_last=False):
             share = len(dealt) // self.nranks
             own += dealt[self.local_rank * share : (self.local_rank + 1) * share]
-        return batches(own, self.batch_size, self.drop_last)
+        return batches(own, self.batch_size * self._acc_steps, self.drop_last)

@@ -1,15 +1,18 @@
 """Samplers. Shuffling draws from the Machine's stream, so it follows `paddle.seed`."""
 
+import itertools
 from collections.abc import Iterator
+from types import GenericAlias
 from typing import Any
 
-from simamp.framework.lacking import refuse
 from simamp.framework.runtime import current_machine
 
 __all__ = ["RandomSampler", "Sampler", "SequenceSampler"]
 
 
 class Sampler:
+    __class_getitem__ = classmethod(GenericAlias)  # type: ignore[var-annotated]
+
     def __init__(self, data_source: Any = None) -> None:
         self.data_source = data_source
 
@@ -36,11 +39,13 @@ class RandomSampler(Sampler):
         num_samples: int | None = None,
         generator: Any = None,
     ) -> None:
-        refuse("io.RandomSampler", generator=generator)
         super().__init__(data_source)
-        self.replacement, self.num_samples = replacement, num_samples or len(data_source)
+        self.replacement, self.generator = replacement, generator
+        self.num_samples = num_samples or len(data_source)
 
     def __iter__(self) -> Iterator[int]:
+        if self.generator is not None:
+            return itertools.islice(self.generator, len(self))
         stream, size = current_machine().draw(), len(self.data_source)
         order = (
             stream.integers([len(self)], 0, size) if self.replacement else stream.permutation(size)

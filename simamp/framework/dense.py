@@ -1,0 +1,100 @@
+"""Paddle's `DenseTensor`: the memory under a tensor, which may also be shared or given up."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from simamp.arithmetic.formats import Array
+from simamp.framework.dtypes import DataType
+from simamp.framework.places import Place, device_at
+from simamp.framework.tensor import Tensor, imported, method
+from simamp.framework.unallocated import unallocated
+
+
+class DenseTensor:
+    """As `tensor.get_tensor()` gives it. Changing it changes the tensor."""
+
+    def __init__(self) -> None:
+        self._owner = Tensor._of(unallocated(), device_at("cpu"))
+
+    @classmethod
+    def _under(cls, owner: Tensor) -> Self:
+        dense = object.__new__(cls)
+        dense._owner = owner
+        return dense
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.asarray(self._owner, dtype)
+
+    def set(self, array: Array, place: Place | None = None, zero_copy: bool = False) -> None:
+        if place is not None and not self._is_initialized():
+            self._owner._put(place)
+        self._owner._write(imported(array))
+
+    def shape(self) -> list[int]:
+        return list(self._owner.shape)
+
+    _get_dims = shape
+
+    def _set_dims(self, dims: list[int]) -> None:
+        owner = self._owner
+        if self._is_initialized():
+            owner._share(owner, lambda array: array.reshape(dims))
+        else:
+            owner._rebind(unallocated(dims, owner._array.dtype))
+
+    def _dtype(self) -> DataType:
+        return self._owner.dtype
+
+    def _place(self) -> Place:
+        return self._owner.place
+
+    def _layout(self) -> str:
+        return "NCHW"
+
+    def _numel(self) -> int:
+        return self._owner.size
+
+    def _is_initialized(self) -> bool:
+        return self._owner._is_initialized()
+
+    def _clear(self) -> None:
+        """Give the memory up, for every tensor that shares it. Shapes and dtypes stay."""
+        owner = self._owner
+        empty = unallocated(owner._array.shape, owner._array.dtype)
+        if owner._view is None:
+            owner._storage.array = empty
+        else:
+            owner._rebind(empty)
+
+    def _slice(self, begin: int, end: int) -> "DenseTensor":
+        if not 0 <= begin < end <= len(self._owner):
+            raise IndexError(f"(OutOfRange) There are no rows {begin}:{end} in {self.shape()}.")
+        rows = self._owner.detach()
+        rows._share(rows, lambda array: array[begin:end])
+        return self._under(rows)
+
+    def _share_data_with(self, other: "DenseTensor") -> Self:
+        self._owner._share(other._owner)
+        self._owner._put(other._place())
+        return self
+
+    _share_data_nocheck_with = _share_data_with
+
+    def _copy_from(self, other: "DenseTensor", place: Place, batch_size: int = -1) -> None:
+        array = other._owner._array
+        self._owner._write(array if batch_size == -1 else array[:batch_size])
+        self._owner._put(place)
+
+    def _copy(self, place: Place) -> "DenseTensor":
+        copy = DenseTensor()
+        copy._copy_from(self, place)
+        return copy
+
+    def lod(self) -> list[list[int]]:
+        return []
+
+
+@method
+def get_tensor(self: Tensor) -> DenseTensor:
+    return DenseTensor._under(self)

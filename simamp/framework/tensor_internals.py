@@ -1,0 +1,230 @@
+"""The members of Tensor that Paddle's own Python relies on: its memory, layout and kind."""
+
+import hashlib
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from simamp.arithmetic.formats import Array
+from simamp.framework.dense import get_tensor
+from simamp.framework.dtypes import VarType
+from simamp.framework.gradients import clear_gradient
+from simamp.framework.lacking import lacks
+from simamp.framework.places import Place, pinned_place
+from simamp.framework.tensor import Tensor, method
+from simamp.framework.unallocated import unallocated
+
+# Sharing and copying
+
+
+@method
+def _share_underline_tensor_to(self: Tensor, other: Tensor) -> None:
+    other._share(self)
+    other._put(self.place)
+
+
+@method
+def _share_buffer_to(self: Tensor, other: Tensor) -> None:
+    """`other` keeps its shape, and sees the first of this tensor's values."""
+    shape, size = other._array.shape, other.size
+    is_shapeless = not other._is_initialized() and shape in ((), (0,))
+    if is_shapeless or shape == self._array.shape:
+        other._share(self)
+    elif size <= self.size and _laid_out(self).flags.c_contiguous:
+        other._share(self, lambda array: array.reshape(-1)[:size].reshape(shape))
+    else:
+        lacks("paddle.Tensor._share_buffer_to a larger tensor, or from a strided one")
+    other._put(self.place)
+
+
+@method
+def _is_shared_buffer_with(self: Tensor, other: Tensor) -> bool:
+    return self._is_initialized() and self._storage is other._storage
+
+
+@method
+def _is_shared_underline_tensor_with(self: Tensor, other: Tensor) -> bool:
+    return _is_shared_buffer_with(self, other) and self._view is other._view
+
+
+@method
+def _copy_to(self: Tensor, place: Place, blocking: bool) -> Tensor:
+    copy = Tensor._of(self._array, self._place)
+    copy._put(place)
+    copy.persistable = self.persistable
+    return copy
+
+
+@method
+def pin_memory(self: Tensor, blocking: bool = True) -> Tensor:
+    if self._pinned:
+        return self
+    pinned = _copy_to(self, pinned_place(), blocking)
+    pinned._stop_gradient = self._stop_gradient
+    return pinned
+
+
+@method
+def _slice(self: Tensor, begin_idx: int, end_idx: int) -> Tensor:
+    return get_tensor(self)._slice(begin_idx, end_idx)._owner
+
+
+@method
+def reconstruct_from_(self: Tensor, other: Tensor, blocking: bool = True) -> None:
+    """Become `other` in all but name."""
+    _share_underline_tensor_to(other, self)
+    self._edge, self._grad, self._stop_gradient = other._edge, other._grad, other._stop_gradient
+
+
+@method
+def _apply(self: Tensor, function: Callable[[Tensor], Tensor]) -> Tensor:
+    return function(self)
+
+
+@method
+def _apply_(self: Tensor, function: Callable[[Tensor], Tensor]) -> Tensor:
+    self._write(function(self)._array)
+    return self
+
+
+@method
+def _use_gpudnn(self: Tensor, use_gpudnn: bool = True) -> Tensor:
+    """The descriptor chooses the kernel, so the hint gives back the same tensor."""
+    return self
+
+
+# Giving memory up
+
+
+@method
+def _clear(self: Tensor) -> None:
+    _clear_dataptr(self)
+    self._edge = self._grad = None
+
+
+@method
+def _clear_dataptr(self: Tensor) -> None:
+    self._rebind(unallocated())
+
+
+@method
+def _clear_data(self: Tensor) -> None:
+    get_tensor(self)._clear()
+
+
+@method
+def _clear_to_zero_allocation(self: Tensor) -> None:
+    _clear_data(self)
+
+
+@method
+def _is_dense_tensor_hold_allocation(self: Tensor) -> bool:
+    return self._is_initialized()
+
+
+# Gradients
+
+
+@method
+def detach_(self: Tensor) -> Tensor:
+    self._edge, self._stop_gradient = None, True
+    return self
+
+
+@method
+def _zero_grads(self: Tensor) -> None:
+    clear_gradient(self)
+
+
+@method
+def _copy_gradient_from(self: Tensor, other: Tensor) -> None:
+    self.grad = other
+
+
+@method
+def _unset_fake_empty(self: Tensor) -> None:
+    self._grad_is_cleared = False
+
+
+@method
+def _grad_name(self: Tensor) -> str:
+    return f"{self.name}@GRAD"
+
+
+@method
+def _grad_value(self: Tensor) -> Any:
+    return None if self._grad is None else get_tensor(self._grad)
+
+
+setattr(Tensor, "grad_", vars(Tensor)["grad"])  # noqa: B010
+
+
+# Layout
+
+
+def _memory(tensor: Tensor) -> Array:
+    """Memory like the storage's, as Paddle would order it. Its values are never read."""
+    return np.empty(tensor._storage.array.shape, tensor._storage.array.dtype)
+
+
+def _laid_out(tensor: Tensor, memory: Array | None = None) -> Array:
+    memory = _memory(tensor) if memory is None else memory
+    return memory if tensor._view is None else tensor._view(memory)
+
+
+@method
+def get_strides(self: Tensor) -> list[int]:
+    return [step // self.element_size() for step in _laid_out(self).strides]
+
+
+@method
+def stride(self: Tensor, dim: int | None = None) -> list[int] | int:
+    return get_strides(self) if dim is None else get_strides(self)[dim]
+
+
+@method
+def _offset(self: Tensor) -> int:
+    """In bytes."""
+    memory = _memory(self)
+    return _laid_out(self, memory).ctypes.data - memory.ctypes.data
+
+
+@method
+def data_ptr(self: Tensor) -> int:
+    """No address, but equal for two tensors exactly when theirs would be."""
+    return (id(self._storage) << 40) + _offset(self)
+
+
+@method
+def _holder_size(self: Tensor) -> int:
+    return _memory(self).nbytes if self._is_initialized() else 0
+
+
+@method
+def _numel(self: Tensor) -> int:
+    return self.size
+
+
+@method
+def is_same_shape(self: Tensor, y: Tensor) -> bool:
+    return self.shape == y.shape
+
+
+@method
+def _md5sum(self: Tensor) -> str:
+    return hashlib.md5(self.numpy().tobytes(), usedforsecurity=False).hexdigest()
+
+
+for _name, _getter in {
+    "strides": get_strides,
+    "offset": _offset,
+    "_place_str": lambda self: str(self.place),
+    # Every tensor is dense, and whole on its rank.
+    "layout": lambda self: "NCHW",
+    "type": lambda self: VarType.DENSE_TENSOR,
+    "placements": lambda self: None,
+}.items():
+    setattr(Tensor, _name, property(_getter))
+for _name in ("is_selected_rows", "is_sparse", "is_sparse_coo", "is_sparse_csr"):
+    setattr(Tensor, _name, lambda self: False)

@@ -1,0 +1,347 @@
+"""What Paddle binds from C++. The Machine's device stands for the build."""
+
+import sys
+from collections.abc import Callable, Iterable
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from simamp.arithmetic.formats import BFLOAT16, FLOAT16, FLOAT32
+from simamp.arithmetic.random import Stream
+from simamp.device import schema
+from simamp.framework.dense import DenseTensor
+from simamp.framework.dtypes import (
+    DataType,
+    DTypeLike,
+    NumberedEnum,
+    VarType,
+    described_dtype,
+    finfo,
+    iinfo,
+)
+from simamp.framework.graph.replay import Scope
+from simamp.framework.op_names import phi_name
+from simamp.framework.places import (
+    CPUPlace,
+    CUDAPinnedPlace,
+    CUDAPlace,
+    CustomPlace,
+    Place,
+    XPUPinnedPlace,
+    XPUPlace,
+    device_at,
+    kind_of,
+)
+from simamp.framework.runtime import AmpLevel, Tracer, current_machine, runtime
+from simamp.framework.tensor import Size, Tensor
+from simamp.paddle.base.libpaddle import eager
+
+__all__ = [
+    "AmpLevel", "CPUPlace", "CUDAPinnedPlace", "CUDAPlace", "CustomPlace", "DataType",
+    "DenseTensor", "Generator", "GlobalVarGetterSetterRegistry", "Place", "Scope", "Size", "Tensor",
+    "Tracer", "VarDesc", "XPUPinnedPlace", "XPUPlace", "XPUVersion", "_device_synchronize",
+    "_get_amp_attrs", "_get_amp_op_list", "_get_phi_kernel_name", "_has_grad",
+    "_is_all_prim_enabled", "_is_bwd_prim_enabled", "_is_eager_prim_enabled",
+    "_is_fwd_prim_enabled", "_set_amp_op_list", "_set_has_grad", "_xpu_device_synchronize",
+    "broadcast_shape", "clear_low_precision_op_list", "cuda_empty_cache", "cudnn_version",
+    "default_cpu_generator", "default_cuda_generator", "default_custom_device_generator",
+    "default_xpu_generator", "device_empty_cache", "device_memory_stat_current_value",
+    "device_memory_stat_peak_value", "device_memory_stat_reset_peak_value",
+    "disable_signal_handler", "eager", "finfo", "get_all_custom_device_type", "get_all_device_type",
+    "get_available_custom_device", "get_available_device", "get_cublas_switch",
+    "get_cuda_current_device_id", "get_cuda_device_count", "get_cudnn_switch",
+    "get_custom_device_count", "get_device_properties", "get_low_precision_op_list",
+    "get_xpu_current_device_id", "get_xpu_device_count", "get_xpu_device_version", "globals",
+    "gpu_memory_available", "grad_var_suffix", "host_memory_stat_current_value",
+    "host_memory_stat_peak_value", "host_memory_stat_reset_peak_value", "iinfo",
+    "is_bfloat16_supported", "is_compiled_with_avx", "is_compiled_with_brpc",
+    "is_compiled_with_cinn", "is_compiled_with_cuda", "is_compiled_with_cudnn_frontend",
+    "is_compiled_with_custom_device", "is_compiled_with_deepep", "is_compiled_with_dist",
+    "is_compiled_with_distribute", "is_compiled_with_flagcx", "is_compiled_with_ipu",
+    "is_compiled_with_mkldnn", "is_compiled_with_mpi", "is_compiled_with_mpi_aware",
+    "is_compiled_with_nccl", "is_compiled_with_onednn", "is_compiled_with_rocm",
+    "is_compiled_with_xpu", "is_float16_supported", "set_checked_op_list", "set_cublas_switch",
+    "set_cudnn_switch", "set_nan_inf_debug_path", "set_nan_inf_stack_limit", "set_skipped_op_list",
+    "size_of_dtype", "supports_bfloat16", "xpu_empty_cache",
+]  # fmt: skip
+
+VarDesc = SimpleNamespace(VarType=VarType)
+_get_phi_kernel_name = phi_name
+
+
+class XPUVersion(NumberedEnum):
+    XPU1 = 0
+    XPU2 = 1
+    XPU3 = 2
+
+
+def _build() -> schema.Place:
+    return current_machine().device.paddle.place
+
+
+def is_compiled_with_cuda() -> bool:
+    return _build().type == "gpu"
+
+
+def is_compiled_with_rocm() -> bool:
+    return _build().rocm
+
+
+def is_compiled_with_xpu() -> bool:
+    return _build().type == "xpu"
+
+
+def is_compiled_with_custom_device(device_type: str) -> bool:
+    return device_type in get_all_custom_device_type()
+
+
+def is_compiled_with_nccl() -> bool:
+    return is_compiled_with_cuda()
+
+
+def is_compiled_with_dist() -> bool:
+    return True
+
+
+def _is_left_out() -> bool:
+    """These libraries would change what runs, in ways that are not modelled."""
+    return False
+
+
+is_compiled_with_avx = is_compiled_with_distribute = is_compiled_with_dist
+is_compiled_with_brpc = is_compiled_with_cinn = is_compiled_with_cudnn_frontend = _is_left_out
+is_compiled_with_deepep = is_compiled_with_flagcx = is_compiled_with_ipu = _is_left_out
+is_compiled_with_mkldnn = is_compiled_with_onednn = _is_left_out
+is_compiled_with_mpi = is_compiled_with_mpi_aware = _is_left_out
+
+
+def cudnn_version() -> int:
+    """Assumed: the release that Paddle's wheels for this CUDA version come with."""
+    return 8906 if _build().cuda_version.startswith("11.") else 90900
+
+
+def get_all_device_type() -> list[str]:
+    device = current_machine().device
+    return [] if device.host is None else [kind_of(device)]
+
+
+def get_available_device() -> list[str]:
+    cards = range(current_machine().ranks)
+    return [f"{kind}:{card}" for kind in get_all_device_type() for card in cards]
+
+
+def get_available_custom_device() -> list[str]:
+    return get_available_device() if get_all_custom_device_type() else []
+
+
+def get_custom_device_count(device_type: str) -> int:
+    return current_machine().ranks if is_compiled_with_custom_device(device_type) else 0
+
+
+def get_cuda_current_device_id() -> int:
+    return current_machine().key.rank
+
+
+get_xpu_current_device_id = get_cuda_current_device_id
+
+
+def get_device_properties(device_id: int) -> SimpleNamespace:
+    card = device_at(CUDAPlace(max(device_id, 0))).paddle.place
+    major, minor = card.capability
+    return SimpleNamespace(name=card.reported_name, major=major, minor=minor)
+
+
+def device_memory_stat_current_value(kind: str, device_id: int) -> int:
+    """Tensors live in numpy's memory, so none of Paddle's is ever in use."""
+    return 0
+
+
+def device_memory_stat_reset_peak_value(kind: str, device_id: int) -> None:
+    """The peak is always 0."""
+
+
+device_memory_stat_peak_value = device_memory_stat_current_value
+host_memory_stat_current_value = host_memory_stat_peak_value = device_memory_stat_current_value
+host_memory_stat_reset_peak_value = device_memory_stat_reset_peak_value
+
+
+def gpu_memory_available() -> int:
+    return sys.maxsize
+
+
+def cuda_empty_cache() -> None:
+    """There is no cache."""
+
+
+device_empty_cache = xpu_empty_cache = cuda_empty_cache
+
+
+def _device_synchronize(device_id: int = -1) -> None:
+    """Every op has finished by the time it returns."""
+
+
+_xpu_device_synchronize = _device_synchronize
+
+
+def disable_signal_handler() -> None:
+    """simamp installs none."""
+
+
+def size_of_dtype(dtype: DTypeLike) -> int:
+    return described_dtype(dtype).itemsize
+
+
+def broadcast_shape(x_shape: list[int], y_shape: list[int]) -> list[int]:
+    return list(np.broadcast_shapes(tuple(x_shape), tuple(y_shape)))
+
+
+def _has_grad() -> bool:
+    return current_machine().grad_enabled
+
+
+def _set_has_grad(enabled: bool) -> None:
+    current_machine().grad_enabled = enabled
+
+
+def _is_fwd_prim_enabled() -> bool:
+    """No op is ever decomposed into primitives."""
+    return False
+
+
+_is_all_prim_enabled = _is_bwd_prim_enabled = _is_eager_prim_enabled = _is_fwd_prim_enabled
+
+
+class GlobalVarGetterSetterRegistry:
+    """The Machine's flags."""
+
+    def __getitem__(self, name: str) -> Any:
+        return runtime().flags[name]
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        runtime().set_flag(name, value)
+
+    def __contains__(self, name: str) -> bool:
+        return name in runtime().flags
+
+    is_public = __contains__
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return runtime().flags.get(name, default)
+
+    def keys(self) -> set[str]:
+        return set(runtime().flags)
+
+
+def globals() -> GlobalVarGetterSetterRegistry:
+    return GlobalVarGetterSetterRegistry()
+
+
+def get_all_custom_device_type() -> list[str]:
+    return [kind_of(current_machine().device)] if _build().type == "custom" else []
+
+
+def get_cuda_device_count() -> int:
+    return current_machine().ranks if is_compiled_with_cuda() else 0
+
+
+def get_xpu_device_count() -> int:
+    return current_machine().ranks if is_compiled_with_xpu() else 0
+
+
+def get_xpu_device_version(device_id: int) -> XPUVersion:
+    return XPUVersion(device_at(XPUPlace(device_id)).paddle.place.generation - 1)
+
+
+def is_float16_supported(place: Place) -> bool:
+    return "float16" in device_at(place).paddle.amp.reported_dtypes
+
+
+def is_bfloat16_supported(place: Place) -> bool:
+    return "bfloat16" in device_at(place).paddle.amp.reported_dtypes
+
+
+def supports_bfloat16() -> bool:
+    return is_bfloat16_supported(CPUPlace())
+
+
+def grad_var_suffix() -> str:
+    return "@GRAD"
+
+
+def _get_amp_attrs() -> Tracer:
+    return runtime().tracer
+
+
+def _get_amp_op_list() -> tuple[set[str], set[str]]:
+    return runtime().tracer._get_amp_op_list()
+
+
+def _set_amp_op_list(white: set[str], black: set[str]) -> None:
+    runtime().tracer._set_amp_op_list(white, black)
+
+
+def get_low_precision_op_list() -> dict[str, str]:
+    return {name: ",".join(map(str, calls)) for name, calls in runtime().statistics.calls.items()}
+
+
+def clear_low_precision_op_list() -> None:
+    runtime().statistics.calls.clear()
+
+
+def set_nan_inf_debug_path(path: str) -> None:
+    runtime().checker.folder = str(path)
+
+
+def set_nan_inf_stack_limit(limit: int) -> None:
+    """The checker raises a Python exception, which always carries its whole stack."""
+
+
+def set_checked_op_list(names: str) -> None:
+    runtime().checker.checked = frozenset(filter(None, names.split(",")))
+
+
+def set_skipped_op_list(names: str) -> None:
+    runtime().checker.skipped = frozenset(filter(None, names.split(",")))
+
+
+def get_cublas_switch() -> bool:
+    return runtime().flags["FLAGS_cublas_allow_tf32"]
+
+
+def set_cublas_switch(allow_tf32: bool) -> None:
+    runtime().set_flag("FLAGS_cublas_allow_tf32", allow_tf32)
+
+
+def get_cudnn_switch() -> bool:
+    return runtime().flags["FLAGS_cudnn_allow_tf32"]
+
+
+def set_cudnn_switch(allow_tf32: bool) -> None:
+    runtime().set_flag("FLAGS_cudnn_allow_tf32", allow_tf32)
+
+
+class Generator:
+    """The Machine has one random stream, whichever device's generator is asked for."""
+
+    def manual_seed(self, seed: int) -> "Generator":
+        current_machine().stream = Stream(int(seed), 0)
+        return self
+
+    def initial_seed(self) -> int:
+        return current_machine().stream.seed
+
+    def get_state(self) -> tuple[int, int]:
+        seed, draw = current_machine().stream
+        return seed, draw
+
+    def set_state(self, state: tuple[int, int]) -> None:
+        current_machine().stream = Stream(*state)
+
+
+def default_cpu_generator(device: int | Place = 0) -> Generator:
+    return Generator()
+
+
+default_cuda_generator = default_xpu_generator = default_cpu_generator
+default_custom_device_generator = default_cpu_generator
