@@ -27,3 +27,11 @@ def test_the_python_example_runs(page, printed, capsys):
     )
     exec(code, {"paddle": paddle})
     assert capsys.readouterr().out == printed
+
+
+def test_the_worked_examples_are_the_code_of_the_files_that_they_name():
+    page = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    examples = re.findall(r"`([\w/]+\.py)`(?:(?!\.py`).)*?```python\n(.*?)```", page, re.DOTALL)
+    assert len(examples) == page.count("```python")
+    for path, code in examples:
+        assert code in (ROOT / path).read_text(encoding="utf-8"), path

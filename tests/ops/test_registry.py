@@ -36,6 +36,11 @@ def test_an_op_whose_label_varies_is_registered_under_each():
     assert OPS["nearest_interp_v2"].names.phi == "nearest_interp"
 
 
+def test_every_op_has_the_entry_that_it_declares():
+    declared = {entry.names.c_ops for entry in OPS.values()} - {None}
+    assert declared <= set(vars(paddle._C_ops))
+
+
 def test_a_name_is_declared_once():
     with pytest.raises(TypeError, match="already declares the op softmax"):
 
