@@ -83,11 +83,12 @@ class _Tally:
                 )
 
     def _note_loss(self, step: int, calls: list[Call]) -> None:
-        """The loss is taken to be the last single number made before backward began."""
+        """The loss is taken to be the last differentiable number made before backward began."""
         before = list(itertools.takewhile(lambda call: call.event.key.phase != "backward", calls))
         for call in reversed(before) if len(before) < len(calls) else ():
             if (
                 call.event.key.phase == "forward"
+                and call.event.op.differentiable != 0
                 and call.results[0].size == 1
                 and call.results[0].dtype in FLOATS
             ):

@@ -73,6 +73,13 @@ def compare(capfd):
             "paddle.variants.overflow_test",
             "before",
         ),
+        (
+            "transformer_o1_bfloat16",
+            "--set paddle.kernels.family=generic",
+            "softmax",
+            "paddle.kernels.family",
+            "runs the generic kernel of softmax",
+        ),
         ("bugs/split_k_overflow", SPLIT, "matmul_v2", "hardware.matrix_unit.split_k", "2 parts"),
         (
             "sharded_o2_float16",

@@ -13,9 +13,9 @@ from simamp.engine.dimension import declared
 from simamp.engine.events import Key
 from simamp.engine.op import Gradient, Op, Shape
 from simamp.engine.tensor import BaseTensor
-from simamp.framework.op_names import phi_name
 from simamp.framework.tensor import Tensor
 from simamp.ops.normalization import BatchNorm
+from simamp.ops.optimizers import Skippable, Update
 from simamp.ops.random import Dropout
 
 
@@ -76,15 +76,12 @@ class Call:
 
     def name(self) -> str:
         """The name in PIR."""
-        updates_inputs = self.op.label == "check_finite_and_unscale" or (
-            isinstance(self.op, BatchNorm) and self.op.training
-        )
-        return f"pd_op.{phi_name(self.op.label)}{'_' * updates_inputs}"
+        return f"pd_op.{self.op.pir_name}"
 
     @property
     def type(self) -> str:
         """The name in the old IR."""
-        return self.op.label.rstrip("_").replace("reshape", "reshape2")
+        return self.op.names.old_ir
 
     @property
     def dtype(self) -> DType:
@@ -102,7 +99,7 @@ class Call:
     @property
     def input_names(self) -> list[str]:
         """The old IR's names for the inputs that an update op has."""
-        if self.key.phase != "optimizer" or not self.op.label.endswith("_"):
+        if not isinstance(self.op, Update | Skippable):
             return ["X", "Y"][: len(self.inputs)]
         names = ("Param", "MasterParam", "Grad", "LearningRate")
         return [name for name, x in zip(names, self.inputs, strict=False) if x is not None]

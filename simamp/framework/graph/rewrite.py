@@ -1,5 +1,6 @@
 """The old IR's AMP: rewriting a finished forward program by the white, black and gray lists."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -14,8 +15,6 @@ from simamp.framework.tensor import Tensor, run
 from simamp.ops.creation import Cast
 
 _CASTABLE = HALVES | {FLOAT32}
-# Only their first input is cast down.
-_NORMS = ("batch_norm", "instance_norm", "layer_norm")
 
 
 class OpLists(Protocol):
@@ -40,13 +39,7 @@ class Rewrite:
             getattr(x, "name", None)
             for call in program.ops
             if call.type not in self._black
-            for x in (
-                call.inputs
-                if self._is_confined(call)
-                else call.inputs[1:]
-                if call.type in _NORMS
-                else ()
-            )
+            for x in (call.inputs if self._is_confined(call) else _never_cast_down(call))
         }
         for name, parameter in program.parameters.items():
             if name not in kept and parameter._array.dtype == FLOAT32:
@@ -85,7 +78,7 @@ class Rewrite:
                 with machine.scope(phase=step.key.phase, layer=step.key.layer):
                     if (dtype := self._dtype_for(step, inputs, chosen)) is not None:
                         chosen[step] = dtype
-                        count = 1 if step.type in _NORMS and dtype != FLOAT32 else len(inputs)
+                        count = None if dtype == FLOAT32 else step.op.old_ir_amp_inputs
                         inputs[:count] = [
                             x if x is None else converted(x, dtype) for x in inputs[:count]
                         ]
@@ -111,10 +104,10 @@ class Rewrite:
     ) -> DType | None:
         floats = [
             x
-            for x in inputs[: 1 if call.type in _NORMS else None]
+            for x in inputs[: call.op.old_ir_amp_inputs]
             if x is not None and x._array.dtype in _CASTABLE
         ]
-        if not floats or call.type == "cast":
+        if not floats:
             return None
         names = {getattr(x, "name", None) for x in (*call.inputs, *call.outputs)}
         if (
@@ -140,6 +133,12 @@ class Rewrite:
             if isinstance(x, Symbol) and x.producer in chosen
         ]
         return before[-1] if before else self.dtype
+
+
+def _never_cast_down(call: Call) -> Sequence[object]:
+    """The inputs that stay float32 while the op runs in half precision, such as a norm's scale."""
+    count = call.op.old_ir_amp_inputs
+    return call.inputs[count:] if count else ()
 
 
 def _gradient_flows(loss: Tensor | None) -> dict[Call, list[bool]]:

@@ -2,15 +2,12 @@
 
 from typing import NamedTuple
 
-from simamp.arithmetic.formats import FLOAT32
 from simamp.framework.graph.program import Program
 from simamp.framework.statistics import OperatorStatistics, print_operator_stats
 from simamp.paddle.base.framework import use_pir_api
 from simamp.paddle.pir.core import default_main_program
 
 __all__ = ["OperatorStatsUnit", "_get_op_stats_list", "collect_operator_stats"]
-
-_COUNTED_BY_THEIR_SCALE = ("check_finite_and_unscale", "update_loss_scaling")
 
 
 class OperatorStatsUnit(NamedTuple):
@@ -24,7 +21,7 @@ def _get_op_stats_list(program: Program) -> list[dict[str, OperatorStatsUnit]]:
     """One table for each block."""
     statistics = OperatorStatistics()
     for call in program.ops:
-        dtype = FLOAT32 if call.type in _COUNTED_BY_THEIR_SCALE else call.dtype
+        dtype = call.op.counted_in_programs_as or call.dtype
         statistics.count(call.name() if use_pir_api() else call.type, dtype)
     return [{name: OperatorStatsUnit(*calls) for name, calls in statistics.calls.items()}]
 

@@ -6,7 +6,9 @@ from typing import Any
 from simamp.arithmetic.formats import BY_NAME
 from simamp.framework.amp_lists import EXTRA_BLACK_LIST, FP16_BLACK_LIST, FP16_WHITE_LIST
 from simamp.framework.dtypes import DataType, VarType, numpy_dtype
+from simamp.framework.op_names import names_of
 from simamp.framework.runtime import current_machine
+from simamp.ops.creation import Cast
 
 __all__ = [
     "AutoMixedPrecisionLists",
@@ -88,4 +90,4 @@ def _without_kernel(dtype: str) -> set[str]:
     supported = {
         op for op in device.known_ops if device.host and device.build_has_kernel(op, BY_NAME[dtype])
     }
-    return {op.replace("reshape", "reshape2") for op in device.known_ops - supported - {"cast"}}
+    return {names_of(op).old_ir for op in device.known_ops - supported - {Cast.name}}
