@@ -51,14 +51,6 @@ class Machine:
         self._states: dict[type, Any] = {}
 
     @property
-    def recorder(self) -> Any:
-        return self.mode if self.mode.is_static else None
-
-    @recorder.setter
-    def recorder(self, mode: Mode | None) -> None:
-        self.mode = mode or EAGER
-
-    @property
     def cpu(self) -> Device:
         return self.device.host or self.device
 
@@ -106,7 +98,7 @@ class Machine:
             self.key = self.key.within(outer.phase, outer.layer)
 
     @contextmanager
-    def in_mode(self, mode: Mode) -> Iterator[None]:
+    def in_mode(self, mode: Mode[Any]) -> Iterator[None]:
         outer, self.mode = self.mode, mode
         try:
             yield

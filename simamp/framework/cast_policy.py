@@ -27,7 +27,7 @@ def autocast(
     if all(dtype is None for dtype in dtypes):
         return None
     target, reason = amp_dtype(tracer, machine.device, op, dtypes)
-    if target != FLOAT32 and place.host is None and machine.recorder is None:
+    if target != FLOAT32 and place.host is None and machine.mode.amp_needs_a_card:
         target, reason = FLOAT32, "the inputs are on the CPU"
     if target != FLOAT32 and op.amp_inputs is not None:
         dtypes[op.amp_inputs :] = [None] * (len(dtypes) - op.amp_inputs)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from simamp.arithmetic.formats import FLOAT32, FLOAT64, HALVES
 from simamp.framework.optimizing import Pairs
-from simamp.framework.runtime import is_static
+from simamp.framework.runtime import current_mode
 from simamp.framework.tensor import Tensor, run
 from simamp.ops.layout import Stack
 
@@ -42,6 +42,6 @@ def scaled_by(factor: Tensor) -> Callable[[Tensor], Tensor]:
         rounded = factor.astype(gradient.dtype)
         if not gradient.ndim:
             return (gradient * rounded).reshape([])
-        return gradient * rounded if is_static() else gradient.multiply_(rounded)
+        return gradient.multiply_(rounded) if current_mode().clips_in_place else gradient * rounded
 
     return scaled

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, ParamSpec, TypeVar
 
-from simamp.framework.runtime import current_machine, is_static
+from simamp.framework.runtime import current_machine
 from simamp.framework.tensor import Tensor
 
 #: A parameter and its gradient.
@@ -34,7 +34,7 @@ def counts_as_step(method: Callable[Arguments, Result]) -> Callable[Arguments, R
     def counted(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         machine = current_machine()
         step = machine.state(_Step)
-        if step.under_way or is_static():
+        if step.under_way or not machine.mode.has_values:
             return method(*args, **kwargs)
         step.under_way = True
         try:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -39,10 +39,6 @@ def persistent(
     blank = np.broadcast_to(np.zeros((), numpy_dtype(dtype)), integers(shape))
     tensor = kind._of(blank, machine.place)
     tensor.name, tensor.persistable = name, True
-    builder: Any = machine.recorder
     with _untaped():
-        if builder is None:
-            fill(tensor)
-        else:
-            builder.declare(tensor, fill)
+        machine.mode.declare(tensor, lambda: fill(tensor))
     return tensor

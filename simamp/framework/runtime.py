@@ -6,12 +6,13 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from simamp.arithmetic.formats import FLOAT32
 from simamp.engine.events import Listener, LossScaleEvent, WarningEvent
 from simamp.engine.machine import current_machine as current_machine
 from simamp.engine.mode import EAGER as EAGER
+from simamp.engine.mode import Mode
 from simamp.framework.dtypes import NumberedEnum
 from simamp.framework.flags import checked_flag, initial_flags
 from simamp.framework.lacking import lacks
@@ -19,6 +20,9 @@ from simamp.framework.numerics import NumericsChecker
 from simamp.framework.places import Place, current_place, device_at
 from simamp.framework.statistics import OperatorStatistics
 from simamp.framework.switches import switched
+
+if TYPE_CHECKING:
+    from simamp.framework.tensor import Tensor
 
 
 class AmpLevel(NumberedEnum):
@@ -128,9 +132,13 @@ def runtime() -> Runtime:
     return current_machine().state(Runtime)
 
 
+def current_mode() -> "Mode[Tensor]":
+    return current_machine().mode
+
+
 def is_static() -> bool:
-    """Whether ops are being recorded into a program, and not run."""
-    return current_machine().mode.is_static
+    """For where Paddle's own API reports or checks the mode. Other code asks the mode."""
+    return current_mode().is_static
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from simamp.framework.arguments import deliver, integers, number, with_out
 from simamp.framework.c_ops.signatures import IntArray, PlaceLike, Scalar, made, overwritten
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
 from simamp.framework.places import device_at
-from simamp.framework.runtime import is_static
+from simamp.framework.runtime import current_mode
 from simamp.framework.tensor import Tensor, imported, moved, run
 from simamp.ops import creation as ops
 
@@ -39,7 +39,7 @@ def full_(
     dtype: DTypeLike = "float32",
     place: PlaceLike = None,
 ) -> Tensor:
-    kind = ops.Full if is_static() else ops.Fill
+    kind = ops.Fill if current_mode().fills_in_place else ops.Full
     values = made(kind(integers(shape), numpy_dtype(dtype), _value(value)), place)
     return overwritten(output, values)
 

@@ -8,7 +8,7 @@ from simamp.framework.c_ops.binary import add
 from simamp.framework.c_ops.layout import reshape
 from simamp.framework.c_ops.signatures import overwritten
 from simamp.framework.lacking import lacks
-from simamp.framework.runtime import announce_loss_scale, is_static
+from simamp.framework.runtime import announce_loss_scale, current_mode
 from simamp.framework.tensor import Tensor, run
 from simamp.ops.loss_scaling import CheckFiniteAndUnscale
 
@@ -33,7 +33,7 @@ def accuracy(
 def check_finite_and_unscale(
     x: Sequence[Tensor], scale: Tensor, out: Sequence[Tensor], found_infinite: Tensor
 ) -> tuple[list[Tensor], Tensor]:
-    if not is_static():
+    if current_mode().announces_loss_scale:
         announce_loss_scale(float(scale))
     run.update(CheckFiniteAndUnscale(), (scale, *x), (found_infinite, *out))
     return list(out), found_infinite

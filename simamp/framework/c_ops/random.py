@@ -5,7 +5,7 @@ from simamp.framework.arguments import integers, number, with_out
 from simamp.framework.c_ops.signatures import IntArray, PlaceLike, Scalar, made, overwritten
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
 from simamp.framework.lacking import refuse
-from simamp.framework.runtime import current_machine, is_static
+from simamp.framework.runtime import current_machine
 from simamp.framework.tensor import Op, Tensor, run
 from simamp.ops import random as ops
 
@@ -19,8 +19,8 @@ def _stream(seed: int | None = None) -> Stream:
     """The Machine's next stream, unless an op is given a seed of its own."""
     if seed is not None:
         return Stream(seed, -1)
-    # A recorded op draws each time that it runs, and not now.
-    return Stream(0, 0) if is_static() else current_machine().draw()
+    machine = current_machine()
+    return machine.mode.draw(machine)
 
 
 @with_out

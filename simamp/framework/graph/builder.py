@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
 
 from simamp.arithmetic.formats import Array, DType
 from simamp.device import Device
@@ -11,15 +10,13 @@ from simamp.engine.dimension import assuming_equalities, dynamic
 from simamp.engine.machine import Machine
 from simamp.engine.mode import Static
 from simamp.engine.op import UNKNOWN, Arrays, Op, Spec
-from simamp.engine.tensor import BaseTensor, Storage
+from simamp.engine.tensor import Storage
 from simamp.framework.graph.program import Call, Program, Store, Symbol, Value, as_array, symbol_of
 from simamp.framework.lacking import lacks
 from simamp.framework.runtime import Tracer, current_machine, runtime
 from simamp.framework.tensor import Parameter, Tensor, run
 from simamp.ops.binary import AddN
-from simamp.ops.creation import Cast, FullLike
-
-T = TypeVar("T", bound=BaseTensor)
+from simamp.ops.creation import FullLike
 
 _FAN_IN = "gradient fan-in"
 
@@ -41,7 +38,7 @@ class ScopeStorage(Storage):
         builder().main.steps.append(Store(self.symbol.name, value, current_machine().key.phase))
 
 
-class Builder(Static):
+class Builder(Static[Tensor]):
     has_values = False
 
     def __init__(self) -> None:
@@ -94,37 +91,37 @@ class Builder(Static):
         tensor.name = name
         return tensor
 
-    def declare(self, tensor: Tensor, fill: Callable[[Any], None]) -> None:
-        """Make `tensor` a variable of the scope, which the startup program fills."""
-        shape, dtype = tensor._array.shape, tensor._array.dtype
-        tensor._storage = ScopeStorage(Symbol(tensor.name, shape, dtype, persistent=True))
-        if isinstance(tensor, Parameter):
-            self.main.parameters[tensor.name] = tensor
+    def declare(self, variable: Tensor, fill: Callable[[], object]) -> None:
+        """Make it a variable of the scope, which the startup program fills."""
+        shape, dtype = variable._array.shape, variable._array.dtype
+        variable._storage = ScopeStorage(Symbol(variable.name, shape, dtype, persistent=True))
+        if isinstance(variable, Parameter):
+            self.main.parameters[variable.name] = variable
         with self._at_startup():
-            fill(tensor)
+            fill()
 
-    def recast(self, variable: Tensor, dtype: DType) -> None:
+    def recast(self, variable: Tensor, converted: Callable[[], Tensor]) -> None:
         with self._at_startup():
-            variable._storage.array = run(Cast(dtype), variable)._array
-        retype(variable, dtype)
+            values = variable._storage.array = converted()._array
+        retype(variable, values.dtype)
 
-    def supplied(self, name: str, dtype: DType, supplier: Callable[[], float]) -> Tensor:
+    def supplied(self, name: str, dtype: DType, number: Callable[[], float]) -> Tensor:
         symbol = Symbol(f"{name}{self._fresh_name()}", (), dtype)
-        self.main.supplied[symbol] = supplier
+        self.main.supplied[symbol] = number
         return Tensor._of(as_array(symbol), current_machine().place)
 
     def append_backward(
         self,
         loss: Tensor,
         parameters: Sequence[Tensor | str],
-        no_grad_set: Iterable[Tensor | str] | None,
+        frozen: Iterable[Tensor | str] | None,
     ) -> list[tuple[Tensor, Tensor]]:
-        frozen = {x if isinstance(x, str) else x.name for x in no_grad_set or ()}
+        left_out = {x if isinstance(x, str) else x.name for x in frozen or ()}
         named = [self.main.parameters[x] if isinstance(x, str) else x for x in parameters]
         wanted = [
             p
             for p in named or self.main.all_parameters()
-            if not p.stop_gradient and p.name not in frozen
+            if not p.stop_gradient and p.name not in left_out
         ]
         if not all(isinstance(p._storage, ScopeStorage) for p in wanted):
             lacks("training a parameter in a static program that was created in eager mode")

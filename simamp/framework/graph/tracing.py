@@ -6,9 +6,10 @@ from simamp.engine.mode import Static
 from simamp.engine.op import Arrays, Op
 from simamp.framework.graph.program import Call, Program, Symbol
 from simamp.framework.graph.replay import replay
+from simamp.framework.tensor import Tensor
 
 
-class Tracing(Static):
+class Tracing(Static[Tensor]):
     """Runs each op as it is recorded, so that the tape and the parameters stay the eager ones."""
 
     def __init__(self) -> None:

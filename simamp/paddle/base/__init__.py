@@ -17,8 +17,11 @@ from simamp.paddle.base.executor import Executor, global_scope, scope_guard
 from simamp.paddle.base.framework import (
     Program,
     Variable,
+    cpu_places,
+    cuda_places,
     default_main_program,
     default_startup_program,
+    device_guard,
     get_flags,
     in_dygraph_mode,
     in_dynamic_or_pir_mode,
@@ -26,8 +29,10 @@ from simamp.paddle.base.framework import (
     is_compiled_with_cuda,
     is_compiled_with_rocm,
     is_compiled_with_xpu,
+    name_scope,
     program_guard,
     set_flags,
+    xpu_places,
 )
 from simamp.paddle.base.libpaddle import CPUPlace, CUDAPlace, CustomPlace, Scope, XPUPlace
 from simamp.paddle.base.param_attr import ParamAttr

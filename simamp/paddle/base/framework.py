@@ -1,7 +1,7 @@
 """Modes, places and flags."""
 
 import functools
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -10,11 +10,14 @@ from simamp.framework.graph.builder import builder
 from simamp.framework.graph.program import Program
 from simamp.framework.graph.tracing import Tracing
 from simamp.framework.graph.variable import Variable
-from simamp.framework.lacking import absent_class
+from simamp.framework.lacking import absent_class, refuse
 from simamp.framework.places import (
+    CPUPlace,
     CUDAPinnedPlace,
+    CUDAPlace,
     Place,
     XPUPinnedPlace,
+    XPUPlace,
     current_place,
     device_at,
     place_of,
@@ -35,10 +38,11 @@ __all__ = [
     "_create_tensor", "_current_expected_place", "_current_expected_place_", "_dygraph_guard",
     "_dygraph_place_guard", "_dygraph_tracer", "_get_paddle_place", "_global_flags",
     "_set_dygraph_tracer_expected_place", "_set_expected_place", "convert_np_dtype_to_dtype_",
-    "convert_to_proto_type", "default_main_program", "default_startup_program",
-    "disable_signal_handler", "dygraph_only", "get_flags", "global_var", "in_dygraph_mode",
-    "in_dynamic_or_pir_mode", "in_pir_mode", "is_compiled_with_cuda", "is_compiled_with_rocm",
-    "is_compiled_with_xpu", "program_guard", "set_flags", "use_pir_api",
+    "convert_to_proto_type", "cpu_places", "cuda_places", "default_main_program",
+    "default_startup_program", "device_guard", "disable_signal_handler", "dygraph_only",
+    "get_flags", "global_var", "in_dygraph_mode", "in_dynamic_or_pir_mode", "in_pir_mode",
+    "is_compiled_with_cuda", "is_compiled_with_rocm", "is_compiled_with_xpu", "name_scope",
+    "program_guard", "set_flags", "use_pir_api", "xpu_places",
 ]  # fmt: skip
 
 EagerParamBase = Parameter
@@ -179,3 +183,27 @@ def get_flags(flags: str | Iterable[str]) -> dict[str, Any]:
                 f"Flag {name} cannot get its value through this function: simamp lacks it."
             )
     return {name: known[name] for name in names}
+
+
+def cpu_places(device_count: int | None = None) -> list[Place]:
+    return [CPUPlace()] * (device_count or 1)
+
+
+def cuda_places(device_ids: Sequence[int] | None = None) -> list[Place]:
+    return [CUDAPlace(index) for index in device_ids or [0]]
+
+
+def xpu_places(device_ids: Sequence[int] | None = None) -> list[Place]:
+    return [XPUPlace(index) for index in device_ids or [0]]
+
+
+@contextmanager
+def name_scope(prefix: str | None = None) -> Iterator[None]:
+    """Paddle uses the prefix only to draw graphs."""
+    yield
+
+
+@contextmanager
+def device_guard(device: str | None = None) -> Iterator[None]:
+    refuse("static.device_guard", device=device)
+    yield

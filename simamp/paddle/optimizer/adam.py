@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from simamp.framework.c_ops import optimizers as ops
 from simamp.framework.dtypes import DataType
-from simamp.framework.runtime import is_static
+from simamp.framework.runtime import current_mode
 from simamp.framework.tensor import Tensor
 from simamp.paddle.nn.clip import GradientClipBase
 from simamp.paddle.optimizer.optimizer import (
@@ -67,7 +67,7 @@ class AdamBase(OneOpOptimizer):
             state(self._beta1_pow_acc_str),
             state(self._beta2_pow_acc_str),
             self._master_weights.get(param.name),
-            self._get_auxiliary_var("found_inf") if is_static() else None,
+            None if current_mode().has_values else self._get_auxiliary_var("found_inf"),
             self._beta1,
             self._beta2,
             self._epsilon,

@@ -18,7 +18,13 @@ from simamp.framework.gradients import with_gradients
 from simamp.framework.graph.program import Program
 from simamp.framework.optimizing import Group, Pair, Pairs, members, with_keyed_events
 from simamp.framework.parameters import persistent
-from simamp.framework.runtime import current_machine, is_static, runtime, unique_name, warn
+from simamp.framework.runtime import (
+    current_mode,
+    is_static,
+    runtime,
+    unique_name,
+    warn,
+)
 from simamp.framework.tensor import Tensor, run
 from simamp.ops.creation import Fill
 from simamp.paddle import tensor as T
@@ -168,10 +174,9 @@ class Optimizer:
         no_grad_set: Iterable[Tensor | str] | None = None,
         callbacks: object = None,
     ) -> Pairs:
-        builder: Any = current_machine().recorder
-        if builder is None:
-            return with_gradients(parameters or self._all_parameters())
-        return builder.append_backward(loss, parameters or self._all_parameters(), no_grad_set)
+        wanted = parameters or self._all_parameters()
+        appended = current_mode().append_backward(loss, wanted, no_grad_set)
+        return with_gradients(wanted) if appended is None else appended
 
     @no_grad()
     def apply_gradients(self, params_grads: Pairs) -> list[Any]:
@@ -240,7 +245,7 @@ class Optimizer:
     def _skips_updates(self) -> bool:
         """The scaler reads the answer back. A static program leaves the choice to its ops."""
         found_inf = self._get_auxiliary_var("found_inf")
-        if found_inf is None or is_static():
+        if found_inf is None or not current_mode().has_values:
             return False
         self._set_auxiliary_var("found_inf", bool(found_inf))
         return bool(found_inf)
@@ -283,16 +288,14 @@ class Optimizer:
         dtype = numpy_dtype(self._dtype or default)
         if dtype in HALVES and dtype != default:
             dtype = FLOAT32
-        builder: Any = current_machine().recorder
-        if builder is not None:
-            rate = builder.supplied("learning_rate", dtype, self.get_lr)
+        if (rate := current_mode().supplied("learning_rate", dtype, self.get_lr)) is not None:
             self._learning_rate_map[default_main_program()] = rate
         elif None not in self._learning_rate_map or isinstance(self._learning_rate, LRScheduler):
             self._learning_rate_map[None] = run(Fill((), dtype, float(self.get_lr())))
 
     def _global_learning_rate(self, program: Program | None = None) -> Any:
         """A tensor, or None before the first step."""
-        key = (program or default_main_program()) if is_static() else None
+        key = None if current_mode().has_values else program or default_main_program()
         return self._learning_rate_map.get(key)
 
     def _create_param_lr(self, param_and_grad: Pair) -> Tensor:

@@ -13,7 +13,7 @@ from simamp.framework.arguments import (
 )
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
 from simamp.framework.keyword_aliases import aliased
-from simamp.framework.runtime import current_machine, is_static
+from simamp.framework.runtime import current_machine
 from simamp.framework.tensor import Tensor, method, run
 from simamp.ops import random as ops
 from simamp.paddle.tensor.creation import full_like
@@ -28,8 +28,8 @@ def stream(seed: int = 0) -> Stream:
     """The Machine's next stream, unless an op is given a seed of its own."""
     if seed:
         return Stream(seed, -1)
-    # A recorded op draws each time that it runs, and not now.
-    return Stream(0, 0) if is_static() else current_machine().draw()
+    machine = current_machine()
+    return machine.mode.draw(machine)
 
 
 @with_device

@@ -8,7 +8,7 @@ from simamp.framework.arguments import TensorFunction, deliver, integers, named,
 from simamp.framework.c_ops import searching
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
 from simamp.framework.keyword_aliases import aliased
-from simamp.framework.runtime import is_static
+from simamp.framework.runtime import current_mode
 from simamp.framework.tensor import Tensor, method, run
 from simamp.ops import binary, indexing, reductions
 from simamp.paddle.tensor.creation import to_tensor
@@ -71,7 +71,7 @@ def where(
     if x is None or y is None:
         raise ValueError("either both or neither of x and y should be given")
     x, y = (value if isinstance(value, Tensor) else to_tensor(value) for value in (x, y))
-    if not is_static():
+    if current_mode().expands_for_where:
         condition, x, y = _broadcast(condition, x, y)
     return deliver(run(binary.Where(), x, y, condition), out)
 

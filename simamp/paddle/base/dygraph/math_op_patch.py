@@ -8,7 +8,7 @@ import numpy as np
 from simamp.arithmetic.formats import BOOL, FLOATS
 from simamp.framework.arguments import as_dtype, number, operand
 from simamp.framework.dtypes import DTypeLike
-from simamp.framework.runtime import current_machine, is_static
+from simamp.framework.runtime import current_machine, current_mode
 from simamp.framework.tensor import Op, Tensor, method, run
 from simamp.ops import binary, unary
 from simamp.paddle.tensor import abs, bitwise_not, cast, matmul, neg
@@ -48,14 +48,15 @@ def _able_to_meet(x: Tensor, value: float, op: Op) -> Tensor:
 
 
 def _divided_by(divisor: float) -> Op:
-    if is_static() or current_machine().device.paddle.backend.scalar_division == "scale":
+    division = current_machine().device.paddle.backend.scalar_division
+    if division == "scale" or not current_mode().has_scalar_kernels:
         with np.errstate(divide="ignore"):
             return unary.Scale(float(1 / np.float32(divisor)))
     return unary.DivScale(divisor)
 
 
 def _raised_to(exponent: float) -> Op | None:
-    return None if is_static() else unary.Pow(exponent)
+    return unary.Pow(exponent) if current_mode().has_scalar_kernels else None
 
 
 _OPERATORS: dict[str, Any] = {

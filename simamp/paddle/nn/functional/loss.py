@@ -1,7 +1,7 @@
 """Losses. Each takes its mean with the op that Paddle's does: the two round differently."""
 
 from simamp.arithmetic.formats import FLOAT16
-from simamp.framework.runtime import is_static
+from simamp.framework.runtime import current_mode
 from simamp.framework.tensor import Tensor, run
 from simamp.ops import losses as ops
 from simamp.ops.reductions import MeanAll
@@ -116,7 +116,7 @@ def cross_entropy(
 
     classes = label
     # Eager mode works these out even when no weight needs them, so they show in op statistics.
-    if not soft_label and (weight is not None or not is_static()):
+    if not soft_label and (weight is not None or current_mode().always_masks_labels):
         classes = T.cast(T.not_equal(label, ignore_index), label.dtype) * label
     loss = run(CrossEntropy(axis, soft_label, use_softmax, ignore_index), input, label)
     if weight is not None:
@@ -132,7 +132,7 @@ def cross_entropy(
         return _mean_of_counted(loss, label, weight, ignore_index)
     if reduction == "none" and lacks_class_axis:
         return T.squeeze(loss, axis)
-    return _reduced(loss, reduction, mean_all=not is_static())
+    return _reduced(loss, reduction, mean_all=current_mode().has_mean_all)
 
 
 def _class_axis_last(label: Tensor, axis: int) -> Tensor:

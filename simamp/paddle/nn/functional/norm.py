@@ -4,7 +4,7 @@ from typing import Any
 
 from simamp.framework.arguments import deliver, integers
 from simamp.framework.lacking import lacks, refuse
-from simamp.framework.runtime import is_static
+from simamp.framework.runtime import current_mode
 from simamp.framework.tensor import Tensor, run
 from simamp.ops import normalization as ops
 from simamp.ops.reductions import PNorm
@@ -29,8 +29,7 @@ def batch_norm(
 ) -> Tensor:
     by_batch = training if use_global_stats is None else not use_global_stats
     op = ops.BatchNorm(by_batch, momentum, epsilon, channels_last=is_channels_last(data_format))
-    # In PIR, training is an in-place op, which AMP passes over.
-    skips_amp = by_batch and is_static()
+    skips_amp = by_batch and current_mode().normalizes_in_place
     y, mean, variance, *_ = run.outputs(
         op, x, weight, bias, running_mean, running_var, in_place=skips_amp
     )

@@ -2,7 +2,7 @@
 
 from simamp.framework.dtypes import numpy_dtype
 from simamp.framework.lacking import refuse
-from simamp.framework.runtime import is_static
+from simamp.framework.runtime import current_mode
 from simamp.framework.tensor import Tensor, run
 from simamp.ops.creation import Fill, Full
 from simamp.paddle.nn.initializer.initializer import Initializer
@@ -16,7 +16,8 @@ class ConstantInitializer(Initializer):
 
     def forward(self, var: Tensor, block: object = None) -> None:
         refuse("nn.initializer.ConstantInitializer", force_cpu=self._force_cpu)
-        op = (Full if is_static() else Fill)(tuple(var.shape), numpy_dtype(var.dtype), self._value)
+        kind = Fill if current_mode().fills_in_place else Full
+        op = kind(tuple(var.shape), numpy_dtype(var.dtype), self._value)
         var._write(run(op)._array)
 
 

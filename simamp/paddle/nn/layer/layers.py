@@ -3,6 +3,7 @@
 import re
 from collections import OrderedDict
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, Self
 
 from simamp.arithmetic.formats import FLOATS
@@ -238,16 +239,12 @@ class Layer(Tree):
 def _convert(tensor: Tensor, device: Any, dtype: DTypeLike) -> None:
     """In place, so that optimizers and shared layers keep seeing it."""
     machine = current_machine()
-    builder: Any = machine.recorder
     for each in (tensor, tensor._grad):
         if each is None:
             continue
         if dtype is not None and numpy_dtype(dtype) != each._array.dtype:
             with no_grad(), machine.scope(phase="init", layer=tensor._name):
-                if builder is None:
-                    each._rebind(each.astype(dtype)._array)
-                else:
-                    builder.recast(each, numpy_dtype(dtype))
+                machine.mode.recast(each, partial(each.astype, dtype))
         if device is not None:
             each._place = device_at(device)
     if tensor._edge is not None and isinstance(tensor._edge.node, Leaf):
