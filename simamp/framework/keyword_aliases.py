@@ -1,7 +1,6 @@
 """The PyTorch spellings of keywords, such as `dim=`, on those functions where Paddle takes them."""
 
 import functools
-import sys
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, cast
@@ -92,15 +91,3 @@ def _renamed(
                 f"{function.__qualname__} got both `{keyword}` and its alias `{alias}`. Give one."
             )
     return {keyword: value for name, value in given.items() if (keyword := aliases.get(name, name))}
-
-
-def install(package: str) -> None:
-    """Alias the functions of `nn.functional`, in the package and where they are defined."""
-    functional = sys.modules[package].nn.functional
-    for path in aliases_by_function():
-        function = vars(functional).get(name := path.removeprefix("F."))
-        if name != path and function and function.__module__.startswith(functional.__name__):
-            for home in (functional, sys.modules[function.__module__]):
-                setattr(
-                    home, name, aliased(function) if home is functional else vars(functional)[name]
-                )

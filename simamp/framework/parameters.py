@@ -9,25 +9,16 @@ import numpy as np
 from simamp.engine.machine import current_machine
 from simamp.framework.arguments import integers
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
+from simamp.framework.runtime import grad_mode
 from simamp.framework.tensor import Tensor
 
 T = TypeVar("T", bound=Tensor)
 
 
 @contextmanager
-def _untaped() -> Iterator[None]:
-    machine = current_machine()
-    before, machine.grad_enabled = machine.grad_enabled, False
-    try:
-        yield
-    finally:
-        machine.grad_enabled = before
-
-
-@contextmanager
 def initializing(name: str) -> Iterator[None]:
     """The ops inside set up the tensor called `name`, and belong to no step of training."""
-    with _untaped(), current_machine().scope(phase="init", layer=name):
+    with grad_mode(False), current_machine().scope(phase="init", layer=name):
         yield
 
 
@@ -39,6 +30,6 @@ def persistent(
     blank = np.broadcast_to(np.zeros((), numpy_dtype(dtype)), integers(shape))
     tensor = kind._of(blank, machine.place)
     tensor.name, tensor.persistable = name, True
-    with _untaped():
+    with grad_mode(False):
         machine.mode.declare(tensor, lambda: fill(tensor))
     return tensor

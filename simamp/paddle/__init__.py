@@ -2,7 +2,6 @@
 
 from math import inf, nan
 
-from simamp.framework import keyword_aliases as _keyword_aliases
 from simamp.framework.places import (
     CPUPlace,
     CUDAPinnedPlace,
@@ -77,6 +76,3 @@ from simamp.paddle.tensor.creation import assign, clone
 from simamp.paddle.tensor.random import bernoulli
 
 __version__ = version.full_version
-
-
-_keyword_aliases.install(__name__)

@@ -56,13 +56,18 @@ class Wrapper(Layer):
 
     def __call__(self, *inputs: Any, **kwargs: Any) -> Any:
         """Adds nothing to layer paths, so that wrapped and plain runs line up."""
-        return self._forward_with_hooks(inputs, kwargs)
+        return self._dygraph_call_func(*inputs, **kwargs)
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
         return self._layers(*inputs, **kwargs)
 
     def state_dict(self, *args: Any, **kwargs: Any) -> Any:
         return self._layers.state_dict(*args, **kwargs)
+
+    def set_state_dict(self, *args: Any, **kwargs: Any) -> Any:
+        return self._layers.set_state_dict(*args, **kwargs)
+
+    set_dict = load_dict = set_state_dict
 
 
 class DataParallel(Wrapper):

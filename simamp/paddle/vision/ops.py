@@ -1,8 +1,12 @@
 """Building blocks of image models."""
 
-from typing import Any
+from collections.abc import Callable
 
 from simamp.paddle import nn
+
+__all__ = ["ConvNormActivation"]
+
+LayerMaker = Callable[..., nn.Layer]
 
 
 class ConvNormActivation(nn.Sequential):
@@ -12,19 +16,18 @@ class ConvNormActivation(nn.Sequential):
         out_channels: int,
         kernel_size: int = 3,
         stride: int = 1,
-        padding: Any = None,
+        padding: int | str | None = None,
         groups: int = 1,
-        norm_layer: Any = nn.BatchNorm2D,
-        activation_layer: Any = nn.ReLU,
+        norm_layer: LayerMaker | None = nn.BatchNorm2D,
+        activation_layer: LayerMaker | None = nn.ReLU,
         dilation: int = 1,
         bias: bool | None = None,
     ) -> None:
         padding = (kernel_size - 1) // 2 * dilation if padding is None else padding
         bias = norm_layer is None if bias is None else bias
+        window = kernel_size, stride, padding, dilation
         super().__init__(
-            nn.Conv2D(
-                in_channels, out_channels, kernel_size, stride, padding, dilation, groups, bias=bias
-            ),
+            nn.Conv2D(in_channels, out_channels, *window, groups, bias_attr=bias),
             *([] if norm_layer is None else [norm_layer(out_channels)]),
             *([] if activation_layer is None else [activation_layer()]),
         )

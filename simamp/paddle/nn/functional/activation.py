@@ -2,6 +2,7 @@
 
 from simamp.framework.arguments import with_out
 from simamp.framework.dtypes import DTypeLike
+from simamp.framework.keyword_aliases import aliased
 from simamp.framework.tensor import Tensor, run
 from simamp.ops import activations as ops
 from simamp.ops.softmax import LogSoftmax, Softmax
@@ -33,12 +34,14 @@ def elu(x: Tensor, alpha: float = 1.0, name: str | None = None) -> Tensor:
     return run(ops.Elu(alpha), x)
 
 
+@aliased
 def gelu(x: Tensor, approximate: bool | str = False, name: str | None = None) -> Tensor:
     if approximate not in (True, False, "tanh", "none"):
         raise ValueError(f"approximate must be a bool, 'tanh' or 'none', not {approximate!r}.")
     return run(ops.Gelu(approximate in (True, "tanh")), x)
 
 
+@aliased
 def silu(x: Tensor, inplace: bool = False, name: str | None = None) -> Tensor:
     return (run.in_place if inplace else run)(ops.SILU, x)
 
@@ -57,6 +60,7 @@ def hardsigmoid(
     return run(ops.HardSigmoid(slope, offset), x)
 
 
+@aliased
 def softplus(x: Tensor, beta: float = 1, threshold: float = 20, name: str | None = None) -> Tensor:
     return run(ops.Softplus(beta, threshold), x)
 
@@ -65,6 +69,7 @@ def swiglu(x: Tensor, y: Tensor | None = None, name: str | None = None) -> Tenso
     return run(ops.Swiglu(), x, y)
 
 
+@aliased
 @with_out
 def softmax(x: Tensor, axis: int = -1, dtype: DTypeLike = None, name: str | None = None) -> Tensor:
     return run(Softmax(axis), x if dtype is None else cast(x, dtype))

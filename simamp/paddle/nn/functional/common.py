@@ -4,6 +4,7 @@ from typing import Any
 
 from simamp.framework.arguments import integers
 from simamp.framework.graph.builder import as_written
+from simamp.framework.keyword_aliases import aliased
 from simamp.framework.lacking import refuse
 from simamp.framework.runtime import current_machine, runtime
 from simamp.framework.tensor import Tensor, run
@@ -66,6 +67,7 @@ def linear(
     return add(matmul(x, weight), bias)
 
 
+@aliased
 def dropout(
     x: Tensor,
     p: float = 0.5,
@@ -114,6 +116,7 @@ def label_smooth(
     return run(losses.LabelSmooth(epsilon), label, prior_dist)
 
 
+@aliased
 def pad(
     x: Tensor,
     pad: Any,

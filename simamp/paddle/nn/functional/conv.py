@@ -1,9 +1,10 @@
 """Convolutions. The bias is never fused, so under O1 it is added in float32."""
 
 import warnings
-from typing import Any
+from collections.abc import Sequence
 
 from simamp.framework.arguments import integers, pair
+from simamp.framework.keyword_aliases import aliased
 from simamp.framework.lacking import lacks
 from simamp.framework.runtime import AmpLevel, runtime
 from simamp.framework.tensor import Tensor, run
@@ -11,26 +12,42 @@ from simamp.ops import convolution as ops
 from simamp.paddle.nn.functional.common import is_channels_last
 from simamp.paddle.tensor import add, reshape
 
-__all__ = ["conv2d", "conv2d_transpose"]
+__all__ = ["_update_padding_nd", "conv2d", "conv2d_transpose"]
+
+Sizes = int | Sequence[int]
+PaddingLike = str | Sizes | Sequence[Sequence[int]]
 
 
-def parse_padding(padding: Any, channels_last: bool) -> ops.Padding:
+def per_axis(sizes: object, axes: int) -> list[int]:
+    values = list(integers(sizes))
+    if len(values) not in (1, axes):
+        raise ValueError(f"Expected one integer or {axes} of them, but got {sizes!r}.")
+    return values if len(values) == axes else values * axes
+
+
+def _update_padding_nd(
+    padding: PaddingLike, channel_last: bool, num_dims: int
+) -> tuple[list[int], str]:
+    """One width for each axis, or two if any axis is uneven, and the name of the algorithm."""
     if isinstance(padding, str):
         if padding.upper() not in ("SAME", "VALID"):
             raise ValueError(f"Unknown padding: '{padding}'. It can only be 'SAME' or 'VALID'.")
-        return "SAME" if padding.upper() == "SAME" else ((0, 0), (0, 0))
-    if (
-        isinstance(padding, list | tuple)
-        and len(padding) == 4
-        and isinstance(padding[0], list | tuple)
-    ):
-        rows, columns = padding[1:3] if channels_last else padding[2:]
-        return pair(rows), pair(columns)
-    widths = integers(padding)
-    if len(widths) == 4:
-        return pair(widths[:2]), pair(widths[2:])
-    rows, columns = pair(widths)
-    return (rows, rows), (columns, columns)
+        return [0] * num_dims, padding.upper()
+    if isinstance(padding, list | tuple) and isinstance(padding[0], list | tuple):
+        spatial = padding[1:-1] if channel_last else padding[2:]
+        padding = [width for sides in spatial for width in pair(sides)]
+    widths = list(integers(padding))
+    if len(widths) != 2 * num_dims:
+        return per_axis(widths, num_dims), "EXPLICIT"
+    return widths[::2] if widths[::2] == widths[1::2] else widths, "EXPLICIT"
+
+
+def parse_padding(padding: PaddingLike, channels_last: bool) -> ops.Padding:
+    widths, algorithm = _update_padding_nd(padding, channels_last, 2)
+    if algorithm == "SAME":
+        return "SAME"
+    half = len(widths) // 2
+    return pair(widths[:half]), pair(widths[half:])
 
 
 def _with_bias(y: Tensor, bias: Tensor | None, channels_last: bool) -> Tensor:
@@ -45,13 +62,14 @@ def _channels(x: Tensor, channels_last: bool) -> int:
     return x.shape[-1 if channels_last else 1]
 
 
+@aliased
 def conv2d(
     x: Tensor,
     weight: Tensor,
     bias: Tensor | None = None,
-    stride: Any = 1,
-    padding: Any = 0,
-    dilation: Any = 1,
+    stride: Sizes = 1,
+    padding: PaddingLike = 0,
+    dilation: Sizes = 1,
     groups: int = 1,
     data_format: str = "NCHW",
     name: str | None = None,
@@ -76,12 +94,12 @@ def conv2d_transpose(
     x: Tensor,
     weight: Tensor,
     bias: Tensor | None = None,
-    stride: Any = 1,
-    padding: Any = 0,
-    output_padding: Any = 0,
-    dilation: Any = 1,
+    stride: Sizes = 1,
+    padding: PaddingLike = 0,
+    output_padding: Sizes = 0,
+    dilation: Sizes = 1,
     groups: int = 1,
-    output_size: Any = None,
+    output_size: Sizes | None = None,
     data_format: str = "NCHW",
     name: str | None = None,
 ) -> Tensor:

@@ -1,5 +1,6 @@
 """Turning indices into vectors."""
 
+from simamp.framework.keyword_aliases import aliased
 from simamp.framework.lacking import refuse
 from simamp.framework.tensor import Tensor, run
 from simamp.ops import creation, indexing
@@ -7,6 +8,7 @@ from simamp.ops import creation, indexing
 __all__ = ["embedding", "one_hot"]
 
 
+@aliased
 def embedding(
     x: Tensor,
     weight: Tensor,
@@ -29,5 +31,6 @@ def embedding(
     return run(indexing.Embedding(None if padding_idx is None else padding_idx % rows), weight, x)
 
 
+@aliased
 def one_hot(x: Tensor, num_classes: int = -1, name: str | None = None) -> Tensor:
     return run(creation.OneHot(int(x.max()) + 1 if num_classes == -1 else int(num_classes)), x)

@@ -1,6 +1,7 @@
 """Losses. Each takes its mean with the op that Paddle's does: the two round differently."""
 
 from simamp.arithmetic.formats import FLOAT16
+from simamp.framework.keyword_aliases import aliased
 from simamp.framework.runtime import current_mode
 from simamp.framework.tensor import Tensor, run
 from simamp.ops import losses as ops
@@ -91,6 +92,7 @@ def softmax_with_cross_entropy(
     return (loss, softmax) if return_softmax else loss
 
 
+@aliased
 def cross_entropy(
     input: Tensor,
     label: Tensor,

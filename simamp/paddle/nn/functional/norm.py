@@ -3,6 +3,7 @@
 from typing import Any
 
 from simamp.framework.arguments import deliver, integers
+from simamp.framework.keyword_aliases import aliased
 from simamp.framework.lacking import lacks, refuse
 from simamp.framework.runtime import current_mode
 from simamp.framework.tensor import Tensor, run
@@ -51,6 +52,7 @@ def _trailing(x: Tensor, normalized_shape: Any) -> int:
     return first
 
 
+@aliased
 def layer_norm(
     x: Tensor,
     normalized_shape: Any,
@@ -114,6 +116,7 @@ def instance_norm(
     return run(ops.InstanceNorm(x.shape[1], eps), x, weight, bias)
 
 
+@aliased
 def normalize(
     x: Tensor,
     p: float = 2,

@@ -4,11 +4,12 @@ import math
 from typing import Any
 
 from simamp.framework.arguments import pair
+from simamp.framework.keyword_aliases import aliased
 from simamp.framework.lacking import refuse
 from simamp.framework.tensor import Tensor, run
 from simamp.ops.pooling import Pool2d
 from simamp.paddle.nn.functional.common import is_channels_last
-from simamp.paddle.nn.functional.conv import parse_padding
+from simamp.paddle.nn.functional.conv import PaddingLike, Sizes, parse_padding
 from simamp.paddle.tensor import squeeze, unsqueeze
 
 __all__ = ["adaptive_avg_pool1d", "adaptive_avg_pool2d", "avg_pool2d", "max_pool2d"]
@@ -18,8 +19,8 @@ def _pool(
     x: Tensor,
     is_max: bool,
     kernel: Any,
-    stride: Any,
-    padding: Any,
+    stride: Sizes | None,
+    padding: PaddingLike,
     data_format: str,
     **options: bool,
 ) -> Tensor:
@@ -35,9 +36,9 @@ def _pool(
 
 def max_pool2d(
     x: Tensor,
-    kernel_size: Any,
-    stride: Any = None,
-    padding: Any = 0,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: PaddingLike = 0,
     return_mask: bool = False,
     ceil_mode: bool = False,
     data_format: str = "NCHW",
@@ -49,9 +50,9 @@ def max_pool2d(
 
 def avg_pool2d(
     x: Tensor,
-    kernel_size: Any,
-    stride: Any = None,
-    padding: Any = 0,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: PaddingLike = 0,
     ceil_mode: bool = False,
     exclusive: bool = True,
     divisor_override: float | None = None,
@@ -75,6 +76,7 @@ def avg_pool2d(
     )
 
 
+@aliased
 def adaptive_avg_pool2d(
     x: Tensor, output_size: Any, data_format: str = "NCHW", name: str | None = None
 ) -> Tensor:
@@ -86,5 +88,6 @@ def adaptive_avg_pool2d(
     return _pool(x, False, output_size, 1, 0, data_format, adaptive=True)
 
 
+@aliased
 def adaptive_avg_pool1d(x: Tensor, output_size: int, name: str | None = None) -> Tensor:
     return squeeze(adaptive_avg_pool2d(unsqueeze(x, 2), [1, output_size]), 2)

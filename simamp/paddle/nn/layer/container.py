@@ -6,6 +6,8 @@ from typing import Any, Self
 from simamp.framework.keyword_aliases import also_taking
 from simamp.paddle.nn.layer.layers import Layer
 
+__all__ = ["LayerDict", "LayerList", "ParameterList", "Sequential"]
+
 
 class _Listing(Layer):
     """Members in order, named by their positions unless they were given names."""
@@ -65,6 +67,17 @@ class LayerList(_Listing):
         self.add_sublayer(str(len(self)), sublayer)
         return self
 
+    def pop(self, key: int | slice) -> Any:
+        removed = self[key]
+        del self[key]
+        return removed
+
+    def __iadd__(self, sublayers: Iterable[Layer]) -> Self:
+        return self.extend(sublayers)
+
+    def __add__(self, sublayers: Iterable[Layer]) -> "LayerList":
+        return LayerList([*self, *sublayers])
+
 
 class ParameterList(_Listing):
     def __init__(self, parameters: Iterable[Any] | None = None) -> None:
@@ -112,6 +125,9 @@ class LayerDict(Layer):
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._sub_layers)
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._sub_layers
 
     def keys(self) -> Iterable[str]:
         return self._sub_layers.keys()

@@ -1,42 +1,63 @@
 """Normalization layers."""
 
 import math
-from typing import Any
+from functools import partial
 
 from simamp.framework.arguments import integers
 from simamp.framework.dtypes import DTypeLike
 from simamp.framework.keyword_aliases import also_taking
 from simamp.framework.lacking import lacks
+from simamp.framework.layers import PlaceLike, describe
 from simamp.framework.runtime import current_machine, warn
-from simamp.framework.tensor import Tensor
-from simamp.paddle.base.param_attr import ParamAttr
-from simamp.paddle.framework import get_default_dtype
+from simamp.framework.tensor import Parameter, Tensor
+from simamp.paddle.base.param_attr import AttrLike, ParamAttr
 from simamp.paddle.nn import functional as F
+from simamp.paddle.nn.functional.common import is_channels_last
+from simamp.paddle.nn.functional.conv import Sizes
 from simamp.paddle.nn.initializer import Constant
 from simamp.paddle.nn.layer.layers import Layer
 
 __all__ = [
     "BatchNorm", "BatchNorm1D", "BatchNorm2D", "BatchNorm3D", "GroupNorm", "InstanceNorm1D",
-    "InstanceNorm2D", "InstanceNorm3D", "LayerNorm", "SyncBatchNorm",
+    "InstanceNorm2D", "InstanceNorm3D", "LayerNorm", "SyncBatchNorm", "_BatchNormBase",
+    "_InstanceNormBase",
 ]  # fmt: skip
 
-
-class _Affine(Layer):
-    def _scale_and_bias(
-        self, width: int, weight_attr: Any, bias_attr: Any, device: Any = None
-    ) -> tuple[Any, Any]:
-        return (
-            self.create_parameter([width], weight_attr, self._dtype, False, Constant(1.0), device),
-            self.create_parameter([width], bias_attr, self._dtype, True, None, device),
-        )
+#: `BatchNorm` takes an activation by the name, and with the defaults, of the legacy op.
+_LEGACY_ACTIVATIONS = {"hard_swish": F.hardswish, "hard_sigmoid": partial(F.hardsigmoid, slope=0.2)}
 
 
-class _Running(_Affine):
+def _scale_and_bias(
+    layer: Layer,
+    width: int,
+    attrs: tuple[AttrLike, AttrLike],
+    dtype: DTypeLike,
+    device: PlaceLike = None,
+) -> tuple[Parameter | None, Parameter | None]:
+    return (
+        layer.create_parameter([width], attrs[0], dtype, False, Constant(1.0), device),
+        layer.create_parameter([width], attrs[1], dtype, True, None, device),
+    )
+
+
+def _four_letters(data_format: str) -> str:
+    """The kernels name every layout as that of an image."""
+    return "NHWC" if is_channels_last(data_format) else "NCHW"
+
+
+class _Running(Layer):
     """Holds a batch norm's parameters and running statistics, which are never half precision."""
 
-    def _create(self, width: int, weight_attr: Any, bias_attr: Any, *names: str | None) -> None:
-        self._dtype = "float64" if self._dtype == "float64" else "float32"
-        self.weight, self.bias = self._scale_and_bias(width, weight_attr, bias_attr)
+    def _create(
+        self,
+        width: int,
+        attrs: tuple[AttrLike, AttrLike],
+        names: tuple[str | None, str | None],
+        dtype: DTypeLike,
+    ) -> None:
+        self._dtype = "float64" if dtype == "float64" else "float32"
+        self._fuse_with_relu = False
+        self.weight, self.bias = _scale_and_bias(self, width, attrs, self._dtype)
         self._mean, self._variance = (
             self.create_parameter(
                 [width], ParamAttr(name, Constant(start), trainable=False), self._dtype
@@ -69,8 +90,8 @@ class BatchNorm(_Running):
         is_test: bool = False,
         momentum: float = 0.9,
         epsilon: float = 1e-05,
-        param_attr: Any = None,
-        bias_attr: Any = None,
+        param_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
         dtype: DTypeLike = "float32",
         data_layout: str = "NCHW",
         in_place: bool = False,
@@ -80,21 +101,21 @@ class BatchNorm(_Running):
         use_global_stats: bool = False,
         trainable_statistics: bool = False,
     ) -> None:
-        super().__init__(dtype=dtype)
-        self.training = not is_test
-        self._act, self._momentum, self._epsilon, self._data_layout = (
-            act,
-            momentum,
-            epsilon,
-            data_layout,
-        )
+        super().__init__()
+        self._is_test, self.training = is_test, not is_test
+        self._act, self._momentum, self._epsilon = act, momentum, epsilon
+        self._param_attr, self._bias_attr = param_attr, bias_attr
+        self._data_layout, self._in_place = data_layout, in_place
         self._use_global_stats, self._trainable_statistics = use_global_stats, trainable_statistics
-        self._create(num_channels, param_attr, bias_attr, moving_mean_name, moving_variance_name)
+        names = moving_mean_name, moving_variance_name
+        self._create(num_channels, (param_attr, bias_attr), names, dtype)
 
     def forward(self, input: Tensor) -> Tensor:
         by_batch = self.training or self._trainable_statistics
         result = self._normalize(input, self._data_layout, self._use_global_stats or not by_batch)
-        return result if self._act is None else getattr(F, self._act)(result)
+        if self._act is None:
+            return result
+        return (_LEGACY_ACTIVATIONS.get(self._act) or getattr(F, self._act))(result)
 
 
 class _BatchNormBase(_Running):
@@ -105,30 +126,45 @@ class _BatchNormBase(_Running):
         num_features: int,
         momentum: float = 0.9,
         epsilon: float = 1e-05,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
         data_format: str = "NCHW",
         use_global_stats: bool | None = None,
         name: str | None = None,
     ) -> None:
-        super().__init__(dtype=get_default_dtype())
+        super().__init__()
         self._num_features, self._momentum, self._epsilon = num_features, momentum, epsilon
+        self._weight_attr, self._bias_attr, self._name = weight_attr, bias_attr, name
         self._data_format, self._use_global_stats = data_format, use_global_stats
+        self._in_place = False
+        names = name and f"{name}_mean", name and f"{name}_variance"
         self._create(
-            num_features,
-            weight_attr,
-            bias_attr,
-            name and f"{name}_mean",
-            name and f"{name}_variance",
+            num_features, (weight_attr, bias_attr), names, self._helper.get_default_dtype()
         )
 
-    def forward(self, input: Tensor) -> Tensor:
+    def _check_data_format(self, input: str) -> None:
+        self._data_format = _four_letters(input)
+
+    def _check_input_dim(self, input: Tensor) -> None:
         if input.ndim not in self._ranks:
             expected = " or ".join(f"{rank}D" for rank in self._ranks)
             raise ValueError(f"expected {expected} input (got {input.ndim}D input)")
+
+    def forward(self, input: Tensor) -> Tensor:
+        self._check_data_format(self._data_format)
+        self._check_input_dim(input)
         if self.training:
             warn("When training, we now always track global mean and variance.")
         return self._normalize(input, self._data_format, self._use_global_stats)
+
+    def extra_repr(self) -> str:
+        return describe(
+            num_features=self._num_features,
+            momentum=self._momentum,
+            epsilon=self._epsilon,
+            **{} if self._data_format == "NCHW" else {"data_format": self._data_format},
+            name=self._name,
+        )
 
 
 class BatchNorm1D(_BatchNormBase):
@@ -139,22 +175,14 @@ class BatchNorm1D(_BatchNormBase):
         num_features: int,
         momentum: float = 0.9,
         epsilon: float = 1e-05,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
         data_format: str = "NCL",
         use_global_stats: bool | None = None,
         name: str | None = None,
     ) -> None:
-        super().__init__(
-            num_features,
-            momentum,
-            epsilon,
-            weight_attr,
-            bias_attr,
-            data_format,
-            use_global_stats,
-            name,
-        )
+        settings = num_features, momentum, epsilon, weight_attr, bias_attr
+        super().__init__(*settings, data_format, use_global_stats, name)
 
 
 class BatchNorm2D(_BatchNormBase):
@@ -169,22 +197,14 @@ class BatchNorm3D(_BatchNormBase):
         num_features: int,
         momentum: float = 0.9,
         epsilon: float = 1e-05,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
         data_format: str = "NCDHW",
         use_global_stats: bool | None = None,
         name: str | None = None,
     ) -> None:
-        super().__init__(
-            num_features,
-            momentum,
-            epsilon,
-            weight_attr,
-            bias_attr,
-            data_format,
-            use_global_stats,
-            name,
-        )
+        settings = num_features, momentum, epsilon, weight_attr, bias_attr
+        super().__init__(*settings, data_format, use_global_stats, name)
 
 
 class SyncBatchNorm(_BatchNormBase):
@@ -195,19 +215,19 @@ class SyncBatchNorm(_BatchNormBase):
         num_features: int,
         momentum: float = 0.9,
         epsilon: float = 1e-05,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
         data_format: str = "NCHW",
         name: str | None = None,
     ) -> None:
-        super().__init__(
-            num_features, momentum, epsilon, weight_attr, bias_attr, data_format, None, name
-        )
+        settings = num_features, momentum, epsilon, weight_attr, bias_attr
+        super().__init__(*settings, data_format, None, name)
 
-    def forward(self, input: Tensor) -> Tensor:
+    @also_taking(input="x")
+    def forward(self, x: Tensor) -> Tensor:
         if self.training and current_machine().ranks > 1:
             lacks("SyncBatchNorm across ranks")
-        return self._normalize(input, self._data_format, None)
+        return self._normalize(x, self._data_format, None)
 
     @classmethod
     def convert_sync_batchnorm(cls, layer: Layer) -> Layer:
@@ -215,7 +235,8 @@ class SyncBatchNorm(_BatchNormBase):
             synced = cls(
                 layer._num_features, layer._momentum, layer._epsilon, data_format=layer._data_format
             )
-            for name in ("weight", "bias", "_mean", "_variance"):
+            kept = ("weight", "bias", "_mean", "_variance", "_weight_attr", "_bias_attr", "_name")
+            for name in kept:
                 setattr(synced, name, getattr(layer, name))
             return synced
         for name, child in list(layer.named_children()):
@@ -223,35 +244,37 @@ class SyncBatchNorm(_BatchNormBase):
         return layer
 
 
-class LayerNorm(_Affine):
+class LayerNorm(Layer):
     @also_taking(eps="epsilon")
     def __init__(
         self,
-        normalized_shape: Any,
+        normalized_shape: Sizes,
         epsilon: float = 1e-05,
         *,
         elementwise_affine: bool = True,
         bias: bool = True,
-        device: Any = None,
+        device: PlaceLike = None,
         dtype: DTypeLike = None,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
         name: str | None = None,
     ) -> None:
-        super().__init__(dtype=dtype or get_default_dtype())
+        super().__init__()
+        self._dtype, self._device = dtype or self._helper.get_default_dtype(), device
         self._normalized_shape, self._epsilon = list(integers(normalized_shape)), epsilon
-        self.weight, self.bias = self._scale_and_bias(
-            math.prod(self._normalized_shape),
-            elementwise_affine and weight_attr,
-            elementwise_affine and bias and bias_attr,
-            device,
-        )
+        attrs = elementwise_affine and weight_attr, elementwise_affine and bias and bias_attr
+        self._weight_attr, self._bias_attr = attrs
+        width = math.prod(self._normalized_shape)
+        self.weight, self.bias = _scale_and_bias(self, width, attrs, dtype, device)
 
     def forward(self, input: Tensor) -> Tensor:
         return F.layer_norm(input, self._normalized_shape, self.weight, self.bias, self._epsilon)
 
+    def extra_repr(self) -> str:
+        return describe(normalized_shape=self._normalized_shape, epsilon=self._epsilon)
 
-class GroupNorm(_Affine):
+
+class GroupNorm(Layer):
     @also_taking(eps="epsilon")
     def __init__(
         self,
@@ -260,41 +283,48 @@ class GroupNorm(_Affine):
         epsilon: float = 1e-05,
         *,
         affine: bool = True,
-        device: Any = None,
+        device: PlaceLike = None,
         dtype: DTypeLike = None,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
         data_format: str = "NCHW",
         name: str | None = None,
     ) -> None:
-        super().__init__(dtype=dtype or get_default_dtype())
-        self._num_groups, self._epsilon, self._data_format = num_groups, epsilon, data_format
-        self.weight, self.bias = self._scale_and_bias(
-            num_channels, affine and weight_attr, affine and bias_attr, device
-        )
+        super().__init__()
+        self._dtype, self._device = dtype or self._helper.get_default_dtype(), device
+        self._num_groups, self._num_channels, self._epsilon = num_groups, num_channels, epsilon
+        self._data_format = _four_letters(data_format)
+        self._weight_attr, self._bias_attr = attrs = affine and weight_attr, affine and bias_attr
+        self.weight, self.bias = _scale_and_bias(self, num_channels, attrs, dtype, device)
 
     def forward(self, input: Tensor) -> Tensor:
         return F.group_norm(
             input, self._num_groups, self._epsilon, self.weight, self.bias, self._data_format
         )
 
+    def extra_repr(self) -> str:
+        return describe(
+            num_groups=self._num_groups, num_channels=self._num_channels, epsilon=self._epsilon
+        )
 
-def _instance_norm(name: str, layout: str) -> Any:
+
+class _InstanceNormBase(Layer):
     def __init__(
-        self: Any,
+        self,
         num_features: int,
         epsilon: float = 1e-05,
         momentum: float = 0.9,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
-        data_format: str = layout,
+        weight_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
+        data_format: str = "NCHW",
         name: str | None = None,
     ) -> None:
-        _Affine.__init__(self, dtype=get_default_dtype())
-        self._epsilon, self._data_format = epsilon, data_format
-        self.scale, self.bias = self._scale_and_bias(num_features, weight_attr, bias_attr)
+        super().__init__()
+        self._num_features, self._epsilon, self._momentum = num_features, epsilon, momentum
+        self._weight_attr, self._bias_attr, self._data_format = weight_attr, bias_attr, data_format
+        self.scale, self.bias = _scale_and_bias(self, num_features, (weight_attr, bias_attr), None)
 
-    def forward(self: Any, input: Tensor) -> Tensor:
+    def forward(self, input: Tensor) -> Tensor:
         return F.instance_norm(
             input,
             weight=self.scale,
@@ -303,11 +333,37 @@ def _instance_norm(name: str, layout: str) -> Any:
             data_format=self._data_format,
         )
 
-    return type(
-        name, (_Affine,), {"__init__": __init__, "forward": forward, "__module__": __name__}
-    )
+    def extra_repr(self) -> str:
+        return describe(num_features=self._num_features, epsilon=self._epsilon)
 
 
-InstanceNorm1D = _instance_norm("InstanceNorm1D", "NCL")
-InstanceNorm2D = _instance_norm("InstanceNorm2D", "NCHW")
-InstanceNorm3D = _instance_norm("InstanceNorm3D", "NCDHW")
+class InstanceNorm1D(_InstanceNormBase):
+    def __init__(
+        self,
+        num_features: int,
+        epsilon: float = 1e-05,
+        momentum: float = 0.9,
+        weight_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
+        data_format: str = "NCL",
+        name: str | None = None,
+    ) -> None:
+        super().__init__(num_features, epsilon, momentum, weight_attr, bias_attr, data_format, name)
+
+
+class InstanceNorm2D(_InstanceNormBase):
+    pass
+
+
+class InstanceNorm3D(_InstanceNormBase):
+    def __init__(
+        self,
+        num_features: int,
+        epsilon: float = 1e-05,
+        momentum: float = 0.9,
+        weight_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
+        data_format: str = "NCDHW",
+        name: str | None = None,
+    ) -> None:
+        super().__init__(num_features, epsilon, momentum, weight_attr, bias_attr, data_format, name)

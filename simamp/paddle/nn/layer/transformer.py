@@ -1,32 +1,122 @@
-"""Transformer encoders and decoders."""
+"""Attention, and transformer encoders and decoders."""
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
+from simamp.arithmetic.formats import FLOATS
+from simamp.framework.dtypes import DTypeLike
 from simamp.framework.tensor import Tensor
+from simamp.paddle.base.param_attr import AttrLike, ParamAttr
 from simamp.paddle.nn import functional as F
-from simamp.paddle.nn.layer.attention import MultiHeadAttention, additive_mask
 from simamp.paddle.nn.layer.common import Dropout, Linear
 from simamp.paddle.nn.layer.container import LayerList
 from simamp.paddle.nn.layer.layers import Layer
 from simamp.paddle.nn.layer.norm import LayerNorm
-from simamp.paddle.tensor import full, triu
+from simamp.paddle.tensor import cast, concat, full, matmul, reshape, transpose, triu
 
 __all__ = [
-    "Transformer", "TransformerDecoder", "TransformerDecoderLayer", "TransformerEncoder",
-    "TransformerEncoderLayer",
+    "MultiHeadAttention", "Transformer", "TransformerDecoder", "TransformerDecoderLayer",
+    "TransformerEncoder", "TransformerEncoderLayer",
 ]  # fmt: skip
 
 _Mask = Tensor | None
 
 
-def _each(attr: Any, count: int) -> list[Any]:
+def _each(attr: AttrLike, count: int) -> list[Any]:
     """One attribute for each sublayer, from one for all or from a list."""
     if not isinstance(attr, list | tuple):
-        return [attr] * count
+        return [ParamAttr._to_attr(attr)] * count
     assert len(attr) == count, f"length of param_attr should be {count} when it is a list/tuple"
-    return list(attr)
+    return ParamAttr._to_attr(attr)
+
+
+def additive_mask(attn_mask: _Mask, dtype: DTypeLike) -> Tensor | None:
+    """A bool or integer mask marks what may be seen. The rest gets -1e9."""
+    if attn_mask is None or attn_mask.dtype == dtype:
+        return attn_mask
+    mask = cast(attn_mask, dtype)
+    return mask if attn_mask._array.dtype in FLOATS else (mask - 1.0) * 1e9
+
+
+class MultiHeadAttention(Layer):
+    class Cache(NamedTuple):
+        """Keys and values so far, to which each call adds."""
+
+        k: Tensor
+        v: Tensor
+
+    class StaticCache(NamedTuple):
+        """Keys and values that never change, such as an encoder's."""
+
+        k: Tensor
+        v: Tensor
+
+    def __init__(
+        self,
+        embed_dim: int,
+        num_heads: int,
+        dropout: float = 0.0,
+        kdim: int | None = None,
+        vdim: int | None = None,
+        need_weights: bool = False,
+        weight_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
+    ) -> None:
+        super().__init__()
+        assert embed_dim % num_heads == 0, "embed_dim must be divisible by num_heads"
+        self.embed_dim, self.num_heads, self.head_dim = embed_dim, num_heads, embed_dim // num_heads
+        self.dropout, self.need_weights = dropout, need_weights
+        self.kdim, self.vdim = kdim or embed_dim, vdim or embed_dim
+        self.q_proj, self.k_proj, self.v_proj, self.out_proj = (
+            Linear(width, embed_dim, weight_attr, bias_attr)
+            for width in (embed_dim, self.kdim, self.vdim, embed_dim)
+        )
+
+    def forward(
+        self,
+        query: Tensor,
+        key: Tensor | None = None,
+        value: Tensor | None = None,
+        attn_mask: Tensor | None = None,
+        cache: Any = None,
+    ) -> Any:
+        key, value = query if key is None else key, query if value is None else value
+        q, k, v, *caches = self._prepare_qkv(query, key, value, cache)
+        scores = matmul(q * (1 / math.sqrt(self.head_dim)), k, transpose_y=True)
+        if attn_mask is not None:
+            scores = scores + additive_mask(attn_mask, scores.dtype)
+        weights = F.dropout(F.softmax(scores), self.dropout, training=self.training)
+        merged = reshape(
+            transpose(matmul(weights, v), [0, 2, 1, 3]), [0, 0, self.num_heads * self.head_dim]
+        )
+        extras = [weights] * self.need_weights + caches
+        return (self.out_proj(merged), *extras) if extras else self.out_proj(merged)
+
+    def _prepare_qkv(
+        self, query: Tensor, key: Tensor, value: Tensor, cache: Any = None
+    ) -> tuple[Any, ...]:
+        """Each by head, and then the cache if there is one."""
+        q = self._by_head(self.q_proj(query))
+        k, v = cache if isinstance(cache, self.StaticCache) else self.compute_kv(key, value)
+        if isinstance(cache, self.Cache):
+            k, v = cache = self.Cache(concat([cache.k, k], 2), concat([cache.v, v], 2))
+        return (q, k, v) if cache is None else (q, k, v, cache)
+
+    def compute_kv(self, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
+        k, v = self.k_proj(key), self.v_proj(value)
+        return self._by_head(k), self._by_head(v)
+
+    def gen_cache(self, key: Tensor, value: Tensor | None = None, type: Any = Cache) -> Any:
+        if type is self.StaticCache:
+            return self.StaticCache(*self.compute_kv(key, key if value is None else value))
+        if value is not None:
+            return self.Cache(key, value)
+        shape = [key.shape[0], self.num_heads, 0, self.head_dim]
+        return self.Cache(full(shape, 0, key.dtype), full(shape, 0, key.dtype))
+
+    def _by_head(self, x: Tensor) -> Tensor:
+        return transpose(reshape(x, [0, 0, self.num_heads, self.head_dim]), [0, 2, 1, 3])
 
 
 class _Block(Layer):
@@ -44,8 +134,8 @@ class _Block(Layer):
         attn_dropout: float | None = None,
         act_dropout: float | None = None,
         normalize_before: bool = False,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
         layer_norm_eps: float = 1e-05,
     ) -> None:
         config = {key: value for key, value in locals().items() if key not in ("self", "__class__")}
@@ -176,7 +266,7 @@ class TransformerDecoder(_Stack):
         return list(zip(*caches, strict=True)) if do_zip else caches
 
 
-def _encoder_and_decoder(attr: Any) -> tuple[Any, Any]:
+def _encoder_and_decoder(attr: AttrLike) -> tuple[Any, Any]:
     """A list names the attributes of self-attention, cross-attention and the feed-forward part."""
     if not isinstance(attr, list | tuple):
         return attr, attr
@@ -200,8 +290,8 @@ class Transformer(Layer):
         attn_dropout: float | None = None,
         act_dropout: float | None = None,
         normalize_before: bool = False,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
         custom_encoder: Layer | None = None,
         custom_decoder: Layer | None = None,
     ) -> None:

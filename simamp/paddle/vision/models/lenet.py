@@ -3,6 +3,8 @@
 from simamp.framework.tensor import Tensor
 from simamp.paddle import nn
 
+__all__ = ["LeNet"]
+
 
 class LeNet(nn.Layer):
     def __init__(self, num_classes: int = 10) -> None:

@@ -1,9 +1,23 @@
-"""A layer as a node in a tree, holding parameters, buffers and sublayers by name."""
+"""Layers as a tree of parameters, buffers and sublayers, whose paths key the events."""
 
+import functools
+from collections import OrderedDict
 from collections.abc import Callable, Iterator
-from typing import Any, Self
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
+from simamp.engine.machine import current_machine
+from simamp.engine.tape import Leaf
+from simamp.framework.arguments import as_dtype
+from simamp.framework.dtypes import DTypeLike, numpy_dtype
+from simamp.framework.keyword_aliases import also_taking
+from simamp.framework.parameters import initializing
+from simamp.framework.places import Place, device_at
+from simamp.framework.runtime import runtime
 from simamp.framework.tensor import Parameter, Tensor
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+PlaceLike = Place | str | None
 
 
 class Tree:
@@ -12,7 +26,9 @@ class Tree:
     _sub_layers: dict[str, Any]
 
     def __init__(self) -> None:
-        vars(self).update(_parameters={}, _buffers={}, _sub_layers={})
+        vars(self).update(
+            _parameters=OrderedDict(), _buffers=OrderedDict(), _sub_layers=OrderedDict()
+        )
         self._non_persistable_buffer_names_set: set[str] = set()
 
     def __getattr__(self, name: str) -> Any:
@@ -50,8 +66,12 @@ class Tree:
         for members in self._registries():
             if name in members:
                 del members[name]
+                self._non_persistable_buffer_names_set.discard(name)
                 return
         object.__delattr__(self, name)
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *(name for members in self._registries() for name in members)]
 
     def _registries(self) -> tuple[dict[str, Any], ...]:
         own = vars(self)
@@ -74,6 +94,7 @@ class Tree:
         self._claim(name, self._sub_layers)[name] = sublayer
         return sublayer
 
+    @also_taking(persistent="persistable")
     def register_buffer(self, name: str, tensor: Tensor | None, persistable: bool = True) -> None:
         self._claim(name, self._buffers)[name] = tensor
         transient = self._non_persistable_buffer_names_set
@@ -108,19 +129,23 @@ class Tree:
     def sublayers(self, include_self: bool = False) -> list[Any]:
         return [layer for _, layer in self.named_sublayers(include_self=include_self)]
 
+    @also_taking(recurse="include_sublayers")
     def named_parameters(
         self, prefix: str = "", include_sublayers: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
         return self._named("_parameters", prefix, include_sublayers, remove_duplicate)
 
+    @also_taking(recurse="include_sublayers")
     def parameters(self, include_sublayers: bool = True) -> list[Parameter]:
         return [p for _, p in self.named_parameters(include_sublayers=include_sublayers)]
 
+    @also_taking(recurse="include_sublayers")
     def named_buffers(
         self, prefix: str = "", include_sublayers: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Tensor]]:
         return self._named("_buffers", prefix, include_sublayers, remove_duplicate)
 
+    @also_taking(recurse="include_sublayers")
     def buffers(self, include_sublayers: bool = True) -> list[Tensor]:
         return [buffer for _, buffer in self.named_buffers(include_sublayers=include_sublayers)]
 
@@ -142,20 +167,62 @@ class Tree:
         fn(self)
         return self
 
-    def _path_to(self, descendant: "Tree") -> str | None:
-        """The attribute names that lead to it, by the shortest way."""
-        level: list[tuple[str, Tree]] = [("", self)]
-        while level:
-            level = [
-                (dotted(path, name), child)
-                for path, node in level
-                for name, child in node.named_children()
-            ]
-            for path, node in level:
-                if node is descendant:
-                    return path
-        return None
-
 
 def dotted(prefix: str, name: str) -> str:
     return f"{prefix}.{name}" if prefix else name
+
+
+def keyed_by_path(
+    call: Callable[Concatenate[Any, Arguments], Result],
+) -> Callable[Concatenate[Any, Arguments], Result]:
+    """Make a layer's `__call__` key its events by the path from the layers that are running."""
+
+    @functools.wraps(call)
+    def keyed(layer: Any, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        machine, running = current_machine(), runtime().layers
+        outer = machine.key.layer
+        path = _path(running[-1], layer) if running else None
+        machine.key = machine.key.within(layer=dotted(outer, path or type(layer).__name__))
+        running.append(layer)
+        try:
+            return call(layer, *args, **kwargs)
+        finally:
+            running.pop()
+            machine.key = machine.key.within(layer=outer)
+
+    return keyed
+
+
+def _path(ancestor: Tree, descendant: Tree) -> str | None:
+    """The attribute names that lead to it, by the shortest way."""
+    level = [("", ancestor)]
+    while level:
+        level = [
+            (dotted(path, name), child)
+            for path, node in level
+            for name, child in node.named_children()
+        ]
+        for path, node in level:
+            if node is descendant:
+                return path
+    return None
+
+
+def convert(tensor: Tensor, device: PlaceLike, dtype: DTypeLike) -> None:
+    """Cast or move a tensor and its gradient in place, so that optimizers keep seeing them."""
+    for each in (tensor, tensor._grad):
+        if each is None:
+            continue
+        if dtype is not None and numpy_dtype(dtype) != each._array.dtype:
+            with initializing(tensor._name):
+                current_machine().mode.recast(each, functools.partial(as_dtype, each, dtype))
+        if device is not None:
+            each._place = device_at(device)
+    if tensor._edge is not None and isinstance(tensor._edge.node, Leaf):
+        tensor._edge.node.place = tensor._place
+
+
+def describe(**settings: object) -> str:
+    """For `extra_repr`. A name is shown only if there is one."""
+    shown = (f"{key}={value}" for key, value in settings.items() if key != "name" or value)
+    return ", ".join(shown)
