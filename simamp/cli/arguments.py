@@ -36,6 +36,10 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "default": 0,
         "help": "seeds Paddle, numpy and random (default 0)",
     },
+    "--pin-entropy": {
+        "action": "store_true",
+        "help": "also seed the generators that the script creates without a seed",
+    },
     "--ranks": {"type": _between(1, 64), "metavar": "N", "help": "run as N ranks, a process each"},
     "--paddle-source": {
         "type": Path,
@@ -87,7 +91,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "actual": {"type": Path},
 }
 _SOURCE = ("--paddle-source", "--prefer-source", "--amp-source")
-_RUNNING = ("--device", "--set", "--seed", "--ranks", *_SOURCE)
+_RUNNING = ("--device", "--set", "--seed", "--pin-entropy", "--ranks", *_SOURCE)
 _COMMANDS = {
     "devices": ("list the devices, or show one", ("name", "--json", "--set")),
     "run": ("run a script on a simulated device", ("script", *_RUNNING)),

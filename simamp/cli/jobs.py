@@ -38,8 +38,9 @@ def new_job(script: Path, device: Device, options: Namespace, root: Path | None 
         device,
         root,
         script=relative(script, root),
-        args=options.args,
+        args=tuple(_for_device(argument, device) for argument in options.args),
         seed=options.seed,
+        pins_entropy=options.pin_entropy,
         ranks=options.ranks or 1,
         switches=switches_in(os.environ),
         tensors=getattr(options, "tensors", False),
@@ -51,6 +52,14 @@ def new_job(script: Path, device: Device, options: Namespace, root: Path | None 
         script=path,
         folder=str(folder),
         source=source_of(options),
+    )
+
+
+def _for_device(argument: str, device: Device) -> str:
+    """So that one command can tell a script which device it is on."""
+    place = device.paddle.place
+    return argument.replace("{device}", device.name).replace(
+        "{place}", place.custom_type or place.type
     )
 
 

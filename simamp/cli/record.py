@@ -10,6 +10,7 @@ from simamp.golden.diff import first_difference
 from simamp.golden.format import read_header
 from simamp.golden.store import file_name, install
 from simamp.runner.job import Job
+from simamp.runner.trail import partings
 
 
 def main(options: Namespace) -> int:
@@ -56,10 +57,14 @@ def _record(batch: Batch, golden: Path, job: Job) -> Result:
     with batch.recorded(job) as first, batch.recorded(job) as second:
         recording = first.recording()
         if difference := first_difference(recording, second.recording()):
+            trails = zip(first.trails(), second.trails(), strict=True)
+            causes = dict.fromkeys(cause for pair in trails for cause in partings(*pair))
             raise InputError(
                 f"{header.script} gave two different runs on {header.device}, "
                 "so it was not recorded. "
-                "Seed whatever it draws from, and keep the time out of its tensors.\n"
+                "Seed whatever it draws from, or pass --pin-entropy, and keep the time out of its "
+                "tensors.\n"
+                + "".join(f"{cause}\n" for cause in causes)
                 + difference.replace(str(recording), "first run")
             )
         install(recording, golden)

@@ -27,6 +27,8 @@ class Header(Struct, kw_only=True, omit_defaults=True):
     test: str = ""
     args: tuple[str, ...] = ()
     seed: Annotated[int, Meta(ge=0, lt=2**32)]
+    #: Generators that were given no seed got one derived from `seed`.
+    pins_entropy: bool = False
     ranks: Annotated[int, Meta(ge=1, le=MAX_RANKS)] = 1
     device: str
     descriptor: str = ""

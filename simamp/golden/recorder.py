@@ -1,5 +1,6 @@
 """The listener that writes events as golden lines."""
 
+from collections.abc import Iterator
 from typing import BinaryIO
 
 from simamp.arithmetic.formats import BY_NAME, FLOAT64, Array
@@ -20,6 +21,8 @@ class Recorder:
     def __init__(self, file: BinaryIO, header: Header) -> None:
         self.tensors = TensorWriter() if header.tensors else None
         self.computed_in_float64 = False
+        self._device, self._used_card = header.device, False
+        self._has_card = len(header.revisions.keys() - {"cpu"}) > 0
         self._file, self._events = file, 0
         self._warnings: set[str] = set()
         file.write(encode(header) + b"\n")
@@ -42,6 +45,7 @@ class Recorder:
                     ]
                 )
                 self.computed_in_float64 |= event.dtype == FLOAT64 and not event.op.moves_data
+                self._used_card |= event.fell_back or event.device.host is not None
             case InputEvent():
                 line.input, line.out = True, (self._value(event.value, True),)
             case LossScaleEvent():
@@ -61,6 +65,16 @@ class Recorder:
     def write(self, line: Line) -> None:
         self._file.write(encode(line) + b"\n")
         self._events += 1
+
+    def notes(self) -> Iterator[str]:
+        """What whoever records this should know."""
+        if self.computed_in_float64:
+            yield FLOAT64_WARNING
+        if self._has_card and self._events and not self._used_card:
+            yield (
+                f"no op ran on {self._device}, since the script chose the CPU. If it takes the "
+                "device as an argument, pass {place} there."
+            )
 
     def finish(self) -> None:
         self._file.write(end_line(self._events))

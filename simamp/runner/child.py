@@ -19,13 +19,14 @@ from simamp.arithmetic.formats import Array
 from simamp.engine.events import Key
 from simamp.engine.machine import Machine, install
 from simamp.errors import InputError, UnsupportedError
-from simamp.golden.recorder import FLOAT64_WARNING, Recorder
+from simamp.golden.recorder import Recorder
 from simamp.golden.store import recorded_device
 from simamp.golden.tensors import tensors_path
 from simamp.loading.alias import paddle_alias
 from simamp.loading.source import Borrowing
 from simamp.runner.job import Assignment
 from simamp.runner.stream import EventSender, is_users
+from simamp.runner.trail import Trail
 
 _FOR_GOOD = ExitStack()
 
@@ -66,6 +67,11 @@ def _run(assignment: Assignment, stack: ExitStack) -> None:
 
     random.seed(header.seed)
     np.random.seed(header.seed)
+    trail = Trail(header.seed if header.pins_entropy else None)
+    if assignment.recording:
+        machine.listeners.append(trail)
+    if assignment.recording or header.pins_entropy:
+        trail.watch_seeding()
     sys.argv = [job.script, *header.args]
     sys.path.insert(0, str(Path(job.script).resolve().parent))
     try:
@@ -79,10 +85,10 @@ def _run(assignment: Assignment, stack: ExitStack) -> None:
         if recorder.tensors is not None:
             with tensors_path(Path(assignment.recording)).open("wb") as file:
                 recorder.tensors.finish(file)
+        trail.save(Path(assignment.recording).with_suffix(".trail"))
         if version := machine.state(Borrowing).version:
             Path(assignment.recording).with_suffix(".borrowed").write_text(version)
-        if recorder.computed_in_float64:
-            Path(assignment.recording).with_suffix(".note").write_text(FLOAT64_WARNING)
+        Path(assignment.recording).with_suffix(".note").write_text("\n".join(recorder.notes()))
 
 
 def _exchange(hub: Connection, call: str, array: Array) -> list[Array]:

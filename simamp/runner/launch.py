@@ -189,7 +189,11 @@ class Launch:
         return whole
 
     def notes(self) -> set[str]:
-        return {note.read_text() for note in self._scratch.glob("*.note")}
+        files = self._scratch.glob("*.note")
+        return {note for file in files for note in file.read_text().splitlines()}
+
+    def trails(self) -> list[Path]:
+        return sorted(self._scratch.glob("*.trail"))
 
 
 class Options(NamedTuple):

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import traceback
 from multiprocessing.connection import Connection
 from pathlib import Path
 from types import FrameType
@@ -10,6 +11,7 @@ from typing import NamedTuple
 from simamp.engine.events import Event, InputEvent
 
 _SIMAMP = str(Path(__file__).parent.parent)
+_NOT_USERS = ("contextlib", "importlib", "random", "simamp")
 
 
 class Sent(NamedTuple):
@@ -24,19 +26,18 @@ class EventSender:
 
     def __call__(self, event: Event) -> None:
         if not isinstance(event, InputEvent):
-            self._connection.send(Sent(event, _users_line()))
+            self._connection.send(Sent(event, next(iter(users_lines()), "")))
 
 
 def is_users(frame: FrameType) -> bool:
     """Whether it runs neither simamp's code, nor code borrowed from Paddle, nor Python's glue."""
     return not (
         frame.f_code.co_filename.startswith((_SIMAMP + os.sep, "<frozen"))
-        or frame.f_globals.get("__name__", "").startswith(("contextlib", "importlib", "simamp."))
+        or frame.f_globals.get("__name__", "").partition(".")[0] in _NOT_USERS
     )
 
 
-def _users_line() -> str:
-    frame = sys._getframe()
-    while frame.f_back is not None and not is_users(frame):
-        frame = frame.f_back
-    return f"{frame.f_code.co_filename}:{frame.f_lineno}"
+def users_lines() -> list[str]:
+    """Those that are running, innermost first, as "file:number"."""
+    frames = traceback.walk_stack(sys._getframe())
+    return [f"{frame.f_code.co_filename}:{line}" for frame, line in frames if is_users(frame)]
