@@ -3,6 +3,7 @@
 import ast
 import contextlib
 import doctest
+import importlib
 import io
 import itertools
 import random
@@ -13,7 +14,6 @@ import warnings
 from pathlib import Path
 
 import pytest
-from simamp.amp_source import amp_source
 
 import simamp
 from simamp import paddle
@@ -21,14 +21,16 @@ from simamp.device import all_devices
 from simamp.golden.recorder import Recorder
 from simamp.golden.store import new_header
 from simamp.loading.alias import paddle_alias
+from simamp.loading.source import choose
 from tests.support import ROOT, run_simamp
 
 
 @pytest.fixture
-def theirs(wheel):
+def theirs(wheel, monkeypatch):
     @contextlib.contextmanager
     def loaded():
-        with paddle_alias(), amp_source(wheel / "amp"):
+        with paddle_alias(choose(amp=wheel / "amp")), monkeypatch.context() as patch:
+            patch.setitem(globals(), "paddle", importlib.import_module("paddle"))
             assert paddle.amp.__file__.startswith(str(wheel))
             yield
 
@@ -143,7 +145,7 @@ def test_random_sequences_of_scaler_calls_agree(theirs):
 
 def test_the_sources_globals_do_not_leak_between_machines(theirs):
     with theirs():
-        state = sys.modules["paddle.amp.auto_cast"].amp_global_state
+        state = importlib.import_module("paddle.amp.auto_cast").amp_global_state
         paddle.amp.decorate(paddle.nn.Linear(1, 1), level="O2", master_grad=True)
         with simamp.simulate():
             assert not state().use_master_grad

@@ -13,7 +13,7 @@ from simamp.arithmetic.random import Stream
 
 SIZE = 64
 SAMPLES = 4
-NORMALIZE = {"scale": "1.0/255.0", "mean": [0.5] * 3, "std": [0.25] * 3}
+NORMALIZE = {"scale": "1.0/255.0", "mean": [0.5] * 3, "std": [0.25] * 3, "order": ""}
 
 
 def save(path, pixels):
@@ -48,7 +48,7 @@ def classification(root):
                 "name": "ImageNetDataset",
                 "image_root": "tiny",
                 "cls_label_path": "tiny/list.txt",
-                "transform_ops": [decode, *transforms, {"NormalizeImage": NORMALIZE | {"order": ""}}],
+                "transform_ops": [decode, *transforms, {"NormalizeImage": NORMALIZE}],
             },
             "sampler": {
                 "name": "DistributedBatchSampler", "batch_size": 2, "drop_last": False,
@@ -118,7 +118,7 @@ def segmentation(root):
         "train_dataset": dataset("train", "RandomHorizontalFlip", "RandomDistort"),
         "val_dataset": dataset("val"),
         "optimizer": {"type": "SGD", "momentum": 0.9, "weight_decay": 5e-4},
-        "lr_scheduler": {"type": "PolynomialDecay", "learning_rate": 0.005, "end_lr": 0, "power": 0.9},
+        "lr_scheduler": {"type": "PolynomialDecay", "learning_rate": 0.005, "end_lr": 0},
         "loss": {"types": [{"type": "OhemCrossEntropyLoss", "min_kept": 500}] * 3, "coef": [1] * 3},
         "model": {
             "type": "PPLiteSeg", "backbone": {"type": "STDC1", "pretrained": None},

@@ -1,0 +1,237 @@
+"""The loader, on a small imitation of Paddle's source."""
+
+import importlib
+import json
+import os
+import pickle
+import sys
+
+import pytest
+
+import simamp
+from simamp.engine.machine import current_machine, running
+from simamp.loading.alias import paddle_alias
+from simamp.loading.source import Choice, choose
+from tests.support import run_simamp, write
+
+SOURCE = {
+    "__init__.py": """
+        from . import toys
+        from .toys.spin import spin
+        raise SystemExit("Paddle's own start-up must never run")
+    """,
+    "version/__init__.py": "full_version = '3.3.1'",
+    "base/framework.py": "",
+    "tensor/math.py": "",
+    "nn/layer/layers.py": """
+        class Layer:
+            def to_static_state_dict(self):
+                return float(len(self.state_dict()))
+    """,
+    "nn/functional/activation.py": """
+        def relu(x):
+            return "theirs"
+        def run(x):
+            return "their helper"
+        def both(x):
+            return relu(x), run(x)
+    """,
+    "regularizer.py": """
+        class WeightDecayRegularizer: ...
+        class L1Decay: ...
+        class L2Decay: ...
+    """,
+    "toys/__init__.py": "from .spin import spin",
+    "toys/spin.py": """
+        import math
+        import not_installed
+        import paddle
+        from paddle import _C_ops
+        from paddle.base.libpaddle import CompiledProgram
+        from .state import register
+        if paddle.is_compiled_with_cuda():
+            BUILD = "gpu"
+        else:
+            BUILD = "other"
+        STRATEGY = CompiledProgram()
+        class Special(CompiledProgram): ...
+        @register
+        def spin(x):
+            from paddle.nn.functional.activation import run
+            return paddle.exp(x), run(x)
+        def transform(x):
+            return _C_ops.fft_c2c(x)
+    """,
+    "toys/state.py": """
+        REGISTRY, calls = [], 0
+        class Counter:
+            made = 0
+        shared = Counter()
+        def register(function):
+            REGISTRY.append(function.__name__)
+            return function
+        def use():
+            global calls
+            calls += 1
+            Counter.made += 1
+            shared.last = calls
+            REGISTRY.append("used")
+        def seen():
+            return calls, Counter.made, vars(shared), REGISTRY
+    """,
+}
+
+
+@pytest.fixture
+def source(tmp_path):
+    for name, text in SOURCE.items():
+        write(tmp_path / "python/paddle" / name, text)
+    return tmp_path / "python/paddle"
+
+
+@pytest.fixture
+def paddle(source):
+    with paddle_alias(choose(source)):
+        yield importlib.import_module("paddle")
+
+
+def test_a_borrowed_function_runs_on_the_engine_and_not_on_our_helpers(paddle):
+    result, helped = paddle.spin(paddle.zeros([1]))
+    assert (result.tolist(), helped) == ([1.0], "their helper")
+    ours, helped = paddle.nn.functional.activation.both(paddle.full([1], -2.0))
+    assert (ours.tolist(), helped) == ([0.0], "their helper")
+
+
+def test_a_name_is_one_object_under_every_path(paddle):
+    module = importlib.import_module("paddle.toys.spin")
+    assert paddle.spin is paddle.toys.spin is module.spin
+    assert module is importlib.import_module("simamp.paddle.toys.spin")
+    assert pickle.loads(pickle.dumps(paddle.spin)) is paddle.spin
+
+
+def test_probes_take_paddles_branch(paddle):
+    assert hasattr(paddle._C_ops, "fft_c2c")
+    assert hasattr(paddle.ones([1]), "is_coalesced")
+    assert not hasattr(paddle._C_ops, "invented")
+    assert not hasattr(paddle, "fluid")
+    assert importlib.util.find_spec("paddle.fluid") is None
+    with pytest.raises(ImportError, match=r"paddle\.toys\.invented"):
+        exec("from paddle.toys import invented")
+
+
+def test_a_lack_shows_on_use(paddle):
+    module = importlib.import_module("paddle.toys.spin")
+    assert not isinstance(1, module.Special)
+    for use, name in [
+        (lambda: module.transform(1), "fft_c2c"),
+        (module.Special, "CompiledProgram"),
+        (module.STRATEGY, "STRATEGY.*CompiledProgram"),
+        (lambda: paddle.ones([1]).is_coalesced(), "Tensor.is_coalesced"),
+    ]:
+        with pytest.raises(simamp.UnsupportedError, match=name):
+            use()
+
+
+def test_a_layer_borrows_members_but_its_sublayers_come_first(paddle):
+    layer = paddle.nn.Linear(1, 1)
+    assert layer.to_static_state_dict() == 2.0
+    layer.ipu = paddle.nn.ReLU()
+    assert isinstance(layer.ipu, paddle.nn.ReLU)
+
+
+def test_what_depends_on_the_build_follows_the_machine(paddle):
+    module = importlib.import_module("paddle.toys.spin")
+    with simamp.simulate("xpu2"):
+        assert module.BUILD == "other"
+    assert module.BUILD == "gpu"
+
+
+def test_state_belongs_to_the_machine_and_starts_as_importing_left_it(paddle):
+    assert paddle.spin
+    state, used = paddle.toys.state, (1, 1, {"last": 1}, ["spin", "used"])
+    state.use()
+    with simamp.simulate():
+        assert state.seen() == (0, 0, {}, ["spin"])
+        outer = current_machine()
+    assert state.seen() == used
+    mine = current_machine()
+    with running(outer):
+        fork = mine.fork()
+    with running(fork):
+        state.use()
+        assert state.seen()[0] == 2
+    assert state.seen() == used
+
+
+def test_a_preferred_module_replaces_ours_until_the_block_ends(source):
+    ours = importlib.import_module("simamp.paddle").regularizer.L2Decay
+    with paddle_alias(choose(source, ["paddle.regularizer"])):
+        assert importlib.import_module("paddle.regularizer").__file__.startswith(str(source))
+    assert sys.modules["simamp.paddle"].regularizer.L2Decay is ours
+
+
+def test_without_a_source_a_borrowed_name_says_how_to_get_one(tmp_path):
+    with paddle_alias(Choice(str(tmp_path / "gone"))):
+        paddle = importlib.import_module("paddle")
+        assert paddle.ones([1]).tolist() == [1.0]
+        assert not hasattr(paddle, "metric")
+        for code in ("paddle.metric", "import paddle.metric", "from paddle import metric"):
+            with pytest.raises(simamp.UnsupportedError, match=r"paddle\.metric.*python/paddle"):
+                exec(code)
+
+
+def test_the_command_line_gives_the_users_line(source, tmp_path):
+    write(tmp_path / "s.py", "from paddle.toys.spin import transform\ntransform(1)")
+    result = run_simamp("run", "s.py", "--paddle-source", source, cwd=tmp_path)
+    assert result.returncode == 2
+    assert result.stderr == "simamp: s.py:2: simamp lacks paddle._C_ops.fft_c2c.\n"
+
+
+def test_a_recording_notes_the_source_only_if_it_borrowed(source, tmp_path):
+    write(tmp_path / "own.py", "import paddle\npaddle.exp(paddle.ones([1]))")
+    write(tmp_path / "lent.py", "import paddle\npaddle.spin(paddle.ones([1]))")
+    environment = os.environ | {"SIMAMP_PADDLE_SOURCE": "python/paddle"}
+    for command in (["record", "own.py", "lent.py"], ["check"]):
+        assert run_simamp(*command, cwd=tmp_path, env=environment).returncode == 0
+    own, lent = (
+        json.loads((tmp_path / f"golden/{name}/a100.jsonl").read_text().partition("\n")[0])
+        for name in ("own", "lent")
+    )
+    assert ("paddle_source" in own, lent["paddle_source"]) == (False, "3.3.1")
+
+
+@pytest.mark.parametrize(
+    ("folder", "prefer", "message"),
+    [
+        ("gone", [], "no such folder"),
+        (".", [], "not Paddle's Python package.*Give .*python.paddle"),
+        ("old", [], "it is Paddle 2.6.2, and simamp models 3.3.1"),
+        ("python/paddle", ["paddle.toy"], "no such package. Did you mean 'paddle.toys'"),
+        ("python/paddle", ["paddle.base"], "compiled library"),
+    ],
+)
+def test_an_unfit_source_gets_one_message(source, tmp_path, folder, prefer, message):
+    write(tmp_path / "old/version/__init__.py", "full_version    = '2.6.2'")
+    with pytest.raises(simamp.InputError, match=message):
+        choose(tmp_path / folder, prefer)
+
+
+@pytest.mark.parametrize("text", ["def broken(:", "1 / 0", "x = undefined"])
+def test_a_preferred_module_that_does_not_load_is_named(source, text):
+    write(source / "regularizer.py", text)
+    with (
+        pytest.raises(simamp.InputError, match=r"regularizer.* failed with"),
+        paddle_alias(choose(source, ["paddle.regularizer"])),
+    ):
+        pass
+
+
+def test_the_profiler_accepts_its_calls_and_writes_nothing(tmp_path):
+    from simamp.paddle import profiler
+
+    handler = profiler.export_chrome_tracing(str(tmp_path / "log"))
+    running_profiler = profiler.Profiler(scheduler=(1, 2), on_trace_ready=handler)
+    with running_profiler, profiler.RecordEvent("step"):
+        running_profiler.step(8)
+    running_profiler.summary(profiler.SortedKeys.GPUTotal)
+    assert (running_profiler.step_num, list(tmp_path.iterdir())) == (1, [])
