@@ -21,7 +21,7 @@ SOURCE_FOLDERS = ("simamp", "devices")
 
 class Mutant(NamedTuple):
     name: str
-    #: What pytest runs to catch it.
+    #: The arguments with which pytest catches it.
     test: str
     old: str
     new: str
@@ -55,14 +55,20 @@ def places(copy: Path, mutant: Mutant) -> list[Path]:
     ]
 
 
-def pytest(copy: Path, *tests: str) -> subprocess.CompletedProcess[str]:
+def pytest(copy: Path, test: str) -> subprocess.CompletedProcess[str]:
     return subprocess.run(
-        [sys.executable, "-m", "pytest", "-xq", "--tb=line", "--show-capture=no", *tests],
+        [sys.executable, "-m", "pytest", "-xq", "--tb=line", "--show-capture=no", *test.split()],
         cwd=copy,
         env=os.environ | {"PYTHONPATH": str(copy), "SIMAMP_KERNELS": "numpy"},
         capture_output=True,
         text=True,
     )
+
+
+def require_passing(copy: Path, tests: set[str]) -> None:
+    for test in sorted(tests):
+        if (result := pytest(copy, test)).returncode:
+            sys.exit(f"{test} fails without any mutant:\n{result.stdout}{result.stderr}")
 
 
 def rewrite(path: Path, text: str) -> None:
@@ -107,9 +113,7 @@ def main() -> int:
         shutil.copytree(ROOT / "tests", copy / "tests")
         shutil.copy(ROOT / "pyproject.toml", copy)
         if not options.match_only:
-            control = pytest(copy, *sorted({mutant.test for mutant in mutants}))
-            if control.returncode:
-                sys.exit(f"The tests fail without any mutant:\n{control.stdout}{control.stderr}")
+            require_passing(copy, {mutant.test for mutant in mutants})
         failures = 0
         for mutant in mutants:
             outcome = verdict(copy, mutant, run=not options.match_only)

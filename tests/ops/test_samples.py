@@ -7,11 +7,13 @@ import pytest
 
 import simamp
 from simamp import paddle
+from simamp.arithmetic.formats import BOOL, FLOAT32, FLOATS, HALVES
 from simamp.arithmetic.rounding import widen
+from simamp.device import Arithmetic
 from simamp.device.kernels import known_ops
 from simamp.engine.op import UNKNOWN
 from simamp.ops import OPS
-from tests.ops.samples import SAMPLES, samples_for, weighted_total
+from tests.ops.samples import MISUSES, SAMPLES, samples_for, weighted_total
 from tests.support import assert_same_bits, op_events
 
 # These are reached through optimizers, scalers, initializers and ranks, and are tested there.
@@ -49,22 +51,49 @@ def test_gradients_match_finite_differences(sample):
             assert (gradient.numpy() * step).sum() == pytest.approx(expected, rel=1e-4, abs=1e-12)
 
 
-def any_length(spec):
+def any_length(shape):
     """A dimension that depends on the values equals any other."""
-    return spec and (tuple(ANY if n == UNKNOWN else n for n in spec.shape), spec.dtype)
+    return tuple(ANY if n == UNKNOWN else n for n in shape)
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])
+def is_stored_as(result, dtype):
+    """Whether a kernel's result needs only its one rounding, or a change of width, to be stored."""
+    if result.dtype == BOOL:
+        return True  # A mask can be stored as numbers.
+    if dtype in FLOATS:
+        return result.dtype == dtype or (result.dtype == FLOAT32 and dtype in HALVES)
+    return result.dtype.kind in "iu" and dtype != BOOL
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32", "float16", "bfloat16"])
 @pytest.mark.parametrize("sample", samples_for("shape"))
 def test_kernels_give_what_the_shape_rule_says(sample, dtype):
+    """An event's outputs were converted to the rule's dtypes, so each kernel is run again, bare."""
     with op_events() as events:
         try:
             forward_and_backward(sample, sample.arrays(), dtype)
         except RuntimeError as error:
             assert dtype != "float32" and "is not registered" in str(error)  # noqa: PT017, PT018
     for event in events:
-        found = tuple(x if x is None else (x.shape, x.dtype) for x in event.outputs)
-        assert found == tuple(map(any_length, event.op.specs(event.inputs))), event.op
+        op = event.op
+        with np.errstate(all="ignore"):
+            results = op.run(Arithmetic(event.device, event.dtype, op.kernel_name), event.inputs)
+        results = results if isinstance(results, tuple) else (results,)
+        for result, spec in zip(results, op.specs(event.inputs), strict=True):
+            if spec is not None:
+                assert np.shape(result) == any_length(spec.shape), op
+                # An op without inputs may work out its constants in float64.
+                assert is_stored_as(np.asarray(result), spec.dtype) or not event.inputs, op
+
+
+@pytest.mark.parametrize(("misuse", "error", "paddles_error"), MISUSES)
+def test_a_misuse_raises(misuse, error, paddles_error):
+    inputs = [paddle.to_tensor(x) for x in misuse.arrays()]
+    with pytest.raises(error) as raised:
+        misuse.results(paddle, *inputs)
+    # numpy's own errors are ValueErrors too, but they do not say which argument is wrong.
+    assert raised.traceback[-1].statement.lines[0].lstrip().startswith("raise ")
+    assert "simamp" in raised.traceback[-1].path.parts
 
 
 @pytest.mark.parametrize("sample", samples_for("static"))

@@ -1,6 +1,6 @@
 """New tensors, random ones among them."""
 
-from tests.ops.samples.table import CHANCES, COMPOSED, RANDOM, F, M, row
+from tests.ops.samples.table import CHANCES, COMPOSED, RANDOM, F, M, misuse, row
 
 row(
     "filled", lambda p, x: (p.full([2], 0.1), p.ones([1], "int32"), p.zeros_like(x), p.eye(2, 3)), M
@@ -26,3 +26,8 @@ row(
     lambda p, x: F(p).dropout(x, 0.3, training=False, mode="downscale_in_infer"),
     M,
 )
+
+misuse("a negative dimension", lambda p: p.full([2, -3], 1.0))
+misuse("randint of an empty range", lambda p: p.randint(5, 2, [3]))
+misuse("arange without a step", lambda p: p.arange(0, 5, 0))
+misuse("dropout of more than all", lambda p, x: F(p).dropout(x, 1.5), M)

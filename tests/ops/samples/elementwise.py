@@ -102,3 +102,15 @@ row("prelu by channel", lambda p, x, w: p._C_ops.prelu(x, w, "NCHW", "channel"),
 row("prelu, channels last", lambda p, x, w: p._C_ops.prelu(x, w, "NHWC", "channel"), IMAGE, (5,))
 row("prelu by element", lambda p, x, w: p._C_ops.prelu(x, w, "NCHW", "element"), T3, (1, 3, 4))
 misuse("prelu, too few slopes", lambda p, x, w: p._C_ops.prelu(x, w, "NCHW", "channel"), M, (3,))
+
+misuse("add without a common shape", lambda p, x, y: x + y, M, (3,))
+misuse("add a float to an integer", lambda p, x: x + ints(p, [1, 2, 3, 4]), M, raises=TypeError)
+misuse(
+    "integer division by zero",
+    lambda p: ints(p, [1, 2]) // ints(p, [1, 0]),
+    in_paddle="EnforceNotMet",
+)
+misuse("clip to nothing", lambda p, x: p.clip(x, 1.0, -1.0), M)
+misuse("add_n of two shapes", lambda p, x, y: p.add_n([x, y]), M, (4, 3))
+misuse("swiglu of an odd width", lambda p, x: F(p).swiglu(x), (2, 3))
+misuse("softmax along no axis", lambda p, x: F(p).softmax(x, 2), M)

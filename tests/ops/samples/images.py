@@ -1,6 +1,6 @@
 """Convolution, pooling and resizing."""
 
-from tests.ops.samples.table import IMAGE, T3, F, V, row
+from tests.ops.samples.table import IMAGE, T3, F, M, V, misuse, row
 
 row("conv2d", lambda p, x, w, b: F(p).conv2d(x, w, b, padding=1), IMAGE, (3, 4, 3, 3), (3,))
 row(
@@ -65,3 +65,14 @@ row(
     lambda p, x: F(p).interpolate(x, [3, 4, 2], mode="trilinear", data_format="NCDHW"),
     (1, 2, 2, 3, 4),
 )
+
+misuse("conv2d of other channels", lambda p, x, w: F(p).conv2d(x, w), IMAGE, (2, 3, 3, 3))
+misuse("conv2d of a flat input", lambda p, x, w: F(p).conv2d(x, w), T3, (2, 3, 1, 1))
+misuse(
+    "conv2d_transpose of other channels",
+    lambda p, *xs: F(p).conv2d_transpose(*xs),
+    IMAGE,
+    (3, 2, 3, 3),
+)
+misuse("pool a flat input", lambda p, x: F(p).max_pool2d(x, 2), M)
+misuse("resize to no size", lambda p, x: F(p).interpolate(x), IMAGE)

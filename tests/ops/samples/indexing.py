@@ -36,3 +36,10 @@ row("embedding", lambda p, w: F(p).embedding(ints(p, [[0, 2], [2, 1]]), w, paddi
 row("one_hot", lambda p: F(p).one_hot(ints(p, [0, 3, 1]), 4))
 row("index_sample", lambda p, x: p._C_ops.index_sample(x, ints(p, [[0, 0], [3, 1], [2, 3]])), M)
 misuse("index_sample from the end", lambda p, x: p._C_ops.index_sample(x, ints(p, [[-1]] * 3)), M)
+
+misuse("index past the end", lambda p, x: x[3], M, raises=IndexError)
+misuse("gather by floats", lambda p, x, y: p.gather(x, y), M, V)
+misuse("gather_nd too deep", lambda p, x: p.gather_nd(x, ints(p, [[0, 1, 2]])), M)
+misuse("embed an unknown id", lambda p, w: F(p).embedding(ints(p, [3]), w), M)
+misuse("one_hot of an unknown class", lambda p: F(p).one_hot(ints(p, [4]), 4))
+misuse("assign what does not fit", lambda p, x, y: assigned(x, slice(1), y), M, (3,))

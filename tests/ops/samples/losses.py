@@ -1,6 +1,6 @@
 """Losses."""
 
-from tests.ops.samples.table import CHANCES, COMPOSED, T3, F, M, ints, row
+from tests.ops.samples.table import CHANCES, COMPOSED, T3, F, M, ints, misuse, row
 
 row("cross_entropy", lambda p, x: F(p).cross_entropy(x, ints(p, [0, 3, 1])), M)
 row("ignored labels", lambda p, x: F(p).cross_entropy(x, ints(p, [0, 3, 1]), ignore_index=3), M)
@@ -44,3 +44,16 @@ row(
     M,
 )
 row("label_smooth", lambda p, x: F(p).label_smooth(x), M)
+
+misuse("too few labels", lambda p, x: F(p).cross_entropy(x, ints(p, [0, 1])), M)
+misuse(
+    "a label of no class",
+    lambda p, x: F(p).cross_entropy(x, ints(p, [0, 4, 1])),
+    M,
+    in_paddle="IndexError",
+)
+misuse("an unknown reduction", lambda p, x, y: F(p).mse_loss(x, y, "most"), M, M)
+misuse("chances above 1", lambda p, x: F(p).binary_cross_entropy(x + 4, x * 0), M)
+misuse(
+    "labels of another shape", lambda p, *xs: F(p).binary_cross_entropy_with_logits(*xs), M, (4, 3)
+)

@@ -1,6 +1,6 @@
 """Normalization."""
 
-from tests.ops.samples.table import NO_CPU_KERNEL, T3, F, V, row
+from tests.ops.samples.table import IMAGE, NO_CPU_KERNEL, T3, F, V, misuse, row
 
 
 def batch_norm(p, x, scale, bias, training):
@@ -27,3 +27,8 @@ row(
     V,
     **NO_CPU_KERNEL,
 )
+
+misuse("batch_norm of other channels", lambda p, *xs: batch_norm(p, *xs, True), IMAGE, (3,), (3,))
+misuse("layer_norm of another width", lambda p, x: F(p).layer_norm(x, 3), T3)
+misuse("layer_norm with an unfit scale", lambda p, x, g: F(p).layer_norm(x, 4, g), T3, (3,))
+misuse("group_norm in uneven groups", lambda p, x: F(p).group_norm(x, 3), IMAGE)

@@ -1,6 +1,6 @@
 """Matrix products and attention."""
 
-from tests.ops.samples.table import COMPOSED, NO_CPU_KERNEL, T3, F, M, V, row
+from tests.ops.samples.table import COMPOSED, NO_CPU_KERNEL, T3, F, M, V, misuse, row
 
 row("matmul", lambda p, x, y: x @ y, M, (4, 5))
 row("matmul transposed", lambda p, x, y: p.matmul(x, y, True, True), (2, 4, 3), (5, 4))
@@ -32,3 +32,10 @@ row(
     *[(1, 3, 2, 4)] * 2,
     **NO_CPU_KERNEL,
 )
+
+misuse("matmul of unfit shapes", lambda p, x, y: x @ y, M, M)
+misuse("matmul of unfit batches", lambda p, x, y: x @ y, T3, (3, 4, 2))
+misuse("matmul of a scalar", lambda p, x, y: p.matmul(x, y), (), V)
+misuse("bmm of matrices", lambda p, x, y: p.bmm(x, y), M, (4, 2))
+misuse("linear with an unfit weight", lambda p, *xs: F(p).linear(*xs), M, (3, 5), (5,))
+misuse("linear with an unfit bias", lambda p, *xs: F(p).linear(*xs), M, (4, 5), V)

@@ -22,3 +22,9 @@ row(
 misuse("clip_by_norm to nothing", lambda p, x: p._C_ops.clip_by_norm(x, 0.0), M)
 row("accuracy", lambda p, x: p._C_ops.accuracy(*x.topk(2), ints(p, [[0], [1], [3]])), M)
 misuse("accuracy of flat labels", lambda p, x: p._C_ops.accuracy(*x.topk(2), ints(p, [0, 1, 3])), M)
+
+misuse("sum along no axis", lambda p, x: x.sum(2), M)
+misuse("mean along no axis", lambda p, x: x.mean(-3), M)
+misuse("argmax along no axis", lambda p, x: x.argmax(2), M)
+misuse("cumsum along no axis", lambda p, x: p.cumsum(x, 2), M, in_paddle="IndexError")
+misuse("topk of too many", lambda p, x: p.topk(x, 5), M)

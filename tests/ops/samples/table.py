@@ -32,7 +32,7 @@ class Sample:
 
 
 SAMPLES = []
-#: Calls that must raise, each with the error.
+#: Calls that must raise, each with our error and the name of Paddle's.
 MISUSES = []
 POSITIVE, CHANCES = (0.3, 2.5), (0.1, 0.9)
 M, V, T3, IMAGE = (3, 4), (4,), (2, 3, 4), (2, 4, 6, 5)
@@ -46,8 +46,10 @@ def row(name, call, *shapes, between=(-2.0, 2.0), **without):
     SAMPLES.append(Sample(name, call, shapes, between, without))
 
 
-def misuse(name, call, *shapes, raises=ValueError):
-    MISUSES.append(pytest.param(Sample(name, call, shapes), raises, id=name))
+def misuse(name, call, *shapes, raises=ValueError, in_paddle=None):
+    """`in_paddle` names Paddle's error, where that is of another class than ours."""
+    errors = raises, in_paddle or raises.__name__
+    MISUSES.append(pytest.param(Sample(name, call, shapes), *errors, id=name))
 
 
 def F(p):
