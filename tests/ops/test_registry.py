@@ -94,5 +94,16 @@ def test_unique_keeps_every_nan_and_the_first_zero():
 
 
 def test_unique_of_nothing():
-    results = paddle.unique(paddle.zeros([0]), True, True, True)
-    assert [x.shape for x in results] == [[0]] * 4
+    results = paddle.unique(paddle.zeros([0, 3]), True, True, True)
+    assert [x.shape for x in results] == [[0, 3], [0], [0], [0]]
+
+
+def test_a_program_has_a_dynamic_dimension_where_the_values_decide():
+    with simamp.simulate("a100"):
+        paddle.enable_static()
+        x = paddle.static.data("x", [-1, 2])
+        results = [paddle.nonzero(x), paddle.unique(x), x[x > 0]]
+        assert [result.shape for result in results] == [[-1, 2], [-1], [-1]]
+        fed = {"x": np.float32([[0, 3], [2, 3]])}
+        fetched = paddle.static.Executor().run(feed=fed, fetch_list=results)
+    assert [x.tolist() for x in fetched] == [[[0, 1], [1, 0], [1, 1]], [0, 2, 3], [3, 2, 3]]

@@ -207,4 +207,6 @@ def unique(
     """The values are sorted whatever `sorted` says, as in Paddle."""
     wanted = return_index, return_inverse, return_counts
     results = searching.unique(x, *wanted, integers(axis), dtype)
+    if 0 in x.shape:  # Paddle gives an empty tensor back in its own shape.
+        results = (run(creation.Assign(), x), *results[1:])
     return tuple(each for each in results if each is not None) if any(wanted) else results[0]
