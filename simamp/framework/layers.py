@@ -193,6 +193,17 @@ def keyed_by_path(
     return keyed
 
 
+def keyed_by_tensor(transform: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """Make another `Layer._transform` key its events as `convert` does."""
+
+    @functools.wraps(transform)
+    def keyed(layer: object, t: Tensor, *args: object, **kwargs: object) -> Tensor:
+        with initializing(t._name):
+            return transform(layer, t, *args, **kwargs)
+
+    return keyed
+
+
 def _path(ancestor: Tree, descendant: Tree) -> str | None:
     """The attribute names that lead to it, by the shortest way."""
     level = [("", ancestor)]
