@@ -156,6 +156,10 @@ class Program:
     def blocks(self) -> list["Program"]:
         return [self]
 
+    @property
+    def program(self) -> "Program":
+        return self
+
     def global_block(self) -> "Program":
         return self
 
