@@ -134,6 +134,18 @@ def tape():
     return x.grad.numpy().tobytes()
 
 
+def accumulated():
+    """In the second pass, each leaf's addition comes before the ops that were already waiting."""
+    model = nn.Sequential(nn.Linear(4, 4), nn.Tanh(), nn.Linear(4, 4))
+    for draw in range(2):
+        model(noise([3, 4], draw)).sum().backward()
+
+
+def cast_to_halves():
+    for dtype in ("float16", "bfloat16"):
+        noise([60]).astype(dtype)
+
+
 def shuffled():
     loader = paddle.io.DataLoader(
         paddle.io.TensorDataset([noise([9, 2])]), batch_size=4, shuffle=True
@@ -163,6 +175,9 @@ PROGRAMS = {
     "rewritten O1, bfloat16": partial(by_rewriting, dtype="bfloat16"),
     "rewritten O2": partial(by_rewriting, level="O2"),
     "rewritten O2, promoting": partial(by_rewriting, level="O2", use_promote=True),
+    "rewritten O2, promoting after a black op": partial(
+        by_rewriting, {"custom_black_list": ["softmax"]}, level="O2", use_promote=True
+    ),
     "rewritten O2, master gradients": partial(by_rewriting, level="O2", master_grad=True),
     "rewritten within a guard": with_a_guard,
     "auto_cast O1": partial(by_auto_cast, "O1"),
@@ -170,6 +185,8 @@ PROGRAMS = {
     "auto_cast O2, master gradients": partial(by_auto_cast, "O2", master_grad=True),
     "auto_cast O2, bfloat16": partial(by_auto_cast, "O2", "bfloat16"),
     "tape": tape,
+    "accumulated gradients": accumulated,
+    "casts to halves": cast_to_halves,
     "shuffled": shuffled,
 }
 
