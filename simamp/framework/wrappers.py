@@ -1,9 +1,8 @@
 """Factories for Paddle's functions that only run one op. Each becomes a method of Tensor too."""
 
-from simamp.framework.arguments import Axes, TensorFunction, integers, named, operand, with_out
+from simamp.framework.arguments import TensorFunction, named, operand, with_out
 from simamp.framework.keyword_aliases import aliased
 from simamp.framework.tensor import Op, Tensor, method, run
-from simamp.ops import reductions
 
 _NEVER_IN_PLACE = ("erf", "expm1", "isfinite", "isinf", "isnan", "maximum", "minimum", "sign")
 
@@ -32,17 +31,6 @@ def of_two(name: str, op: Op) -> TensorFunction:
     if name not in _NEVER_IN_PLACE:
         method(named(f"{name}_", in_place))
     return _published(name, function, takes_out=True)
-
-
-def reducing(
-    name: str, op: type[reductions.Reduction], *, takes_out: bool = True
-) -> TensorFunction:
-    def function(
-        x: Tensor, axis: Axes = None, keepdim: bool = False, name: str | None = None
-    ) -> Tensor:
-        return run(op(integers(axis), keepdim), x)
-
-    return _published(name, function, takes_out)
 
 
 def _published(name: str, function: TensorFunction, takes_out: bool) -> TensorFunction:

@@ -19,4 +19,5 @@ from simamp.framework.c_ops.reductions import *
 from simamp.framework.c_ops.searching import *
 from simamp.framework.c_ops.unary import *
 
-__all__ = [name for name in dir() if not name.startswith("_")]
+# Not a plain assignment, which a type checker would read as an empty list.
+globals()["__all__"] = [name for name in dir() if not name.startswith("_")]

@@ -205,6 +205,7 @@ INDEXING = [
     Call("index_put", X, [MASK], ROW),
     Call("nonzero", BITS),
     Call("masked_select", ROW, MASK),
+    Call("masked_select", tensor(2), tensor(True, "bool")),
     Call("unique", integers([3, 1, 3, 2]), True, True, True, [], I32),
     Call("unique", integers([[3, 1], [0, 2], [3, 1]]), False, False, False, [0], I64, results=1),
     *each("gather index_select", X, integers([2, 0]), 1, form=once),

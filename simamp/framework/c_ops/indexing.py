@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from simamp.arithmetic.formats import BOOL
 from simamp.framework.arguments import deliver, integers, with_out
 from simamp.framework.c_ops.creation import assign_value, full
-from simamp.framework.c_ops.layout import broadcast_tensors
+from simamp.framework.c_ops.layout import broadcast_tensors, reshape
 from simamp.framework.c_ops.searching import positions
 from simamp.framework.c_ops.signatures import IntArray
 from simamp.framework.keyword_aliases import also_taking
@@ -123,7 +123,11 @@ def set_value_(
 
 @with_out
 def masked_select(x: Tensor, mask: Tensor) -> Tensor:
-    x, mask = broadcast_tensors([x, mask])
+    if mask._array.dtype != BOOL:
+        raise ValueError(
+            f"(InvalidArgument) masked_select: the mask must be bool, not {mask.dtype}."
+        )
+    x, mask = broadcast_tensors([x, mask] if x.ndim else [reshape(x, [1]), mask])
     return run(ops.Index((ops.TENSOR,) * mask.ndim), x, *positions(mask))
 
 

@@ -1,13 +1,15 @@
 """Changing shapes, padding, and joining and cutting tensors."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
 
 from simamp.framework.arguments import integers, number, with_out
+from simamp.framework.c_ops.binary import bitwise_or
+from simamp.framework.c_ops.creation import full_like
 from simamp.framework.c_ops.signatures import IntArray, Scalar, is_channels_last
 from simamp.framework.keyword_aliases import aliased
-from simamp.framework.lacking import lacks
 from simamp.framework.tensor import Tensor, run
 from simamp.ops import layout as ops
 
@@ -68,7 +70,7 @@ def expand(x: Tensor, shape: IntArray = ()) -> Tensor:
 @aliased
 def expand_as(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     if -1 in y.shape:
-        lacks("expand_as to a shape with a dynamic dimension")
+        return run(ops.ExpandAs(()), x, y)
     return run(ops.ExpandAs(integers(y.shape)), x)
 
 
@@ -78,11 +80,15 @@ def broadcast_tensors(input: Sequence[Tensor]) -> list[Tensor]:
 
 
 def meshgrid(inputs: Sequence[Tensor]) -> list[Tensor]:
-    shape = [x.size for x in inputs]
-    return [
-        expand(reshape(x, [-1 if other == axis else 1 for other in range(len(shape))]), shape)
-        for axis, x in enumerate(inputs)
-    ]
+    axes = range(len(inputs))
+    lines = (
+        reshape(x, [-1 if other == axis else 1 for other in axes]) for axis, x in enumerate(inputs)
+    )
+    if not any(-1 in x.shape for x in inputs):
+        return [expand(line, [x.size for x in inputs]) for line in lines]
+    made = list(lines)
+    grid = functools.reduce(bitwise_or, (full_like(line, 0, "bool") for line in made))
+    return [expand_as(line, grid) for line in made]
 
 
 def tile(x: Tensor, repeat_times: IntArray = ()) -> Tensor:

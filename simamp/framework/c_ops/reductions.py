@@ -3,14 +3,15 @@
 from collections.abc import Callable
 
 from simamp.arithmetic.formats import FLOAT16, FLOAT32
-from simamp.framework.arguments import deliver, integers, named, with_out
-from simamp.framework.c_ops.binary import divide, subtract
-from simamp.framework.c_ops.creation import cast, full
+from simamp.framework.arguments import as_dtype, deliver, integers, named, operand, with_out
+from simamp.framework.c_ops.binary import divide, floor_divide, subtract
+from simamp.framework.c_ops.creation import numel
 from simamp.framework.c_ops.signatures import IntArray
-from simamp.framework.c_ops.unary import pow, sqrt
+from simamp.framework.c_ops.unary import pow, scale, sqrt
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
+from simamp.framework.graph.builder import as_written
 from simamp.framework.keyword_aliases import aliased
-from simamp.framework.lacking import lacks, refuse
+from simamp.framework.lacking import refuse
 from simamp.framework.tensor import Op, Tensor, run
 from simamp.ops import reductions as ops
 
@@ -103,6 +104,15 @@ def squared_l2_norm(x: Tensor) -> Tensor:
     return run(ops.SquaredL2Norm(), x)
 
 
+def _freedom(x: Tensor, total: Tensor, correction: float) -> Tensor:
+    """A constant or, if the shape is dynamic, something that the program computes."""
+    if -1 not in x.shape:
+        return operand(x.size // total.size - correction, total)
+    with as_written():
+        count = as_dtype(floor_divide(numel(x), numel(total)), FLOAT32)
+        return as_dtype(scale(count, 1, -float(correction)), total.dtype)
+
+
 @with_out
 def var(
     x: Tensor,
@@ -112,12 +122,9 @@ def var(
     correction: float = 1,
 ) -> Tensor:
     """Only `correction` counts: callers have already folded `unbiased` into it."""
-    if -1 in x.shape:
-        lacks("var and std of a tensor with a dynamic dimension")
     wide = FLOAT32 if x._array.dtype == FLOAT16 else None
     total = sum(pow(subtract(x, mean(x, axis, True)), 2), axis, wide, keepdim)
-    result = divide(total, full([], x.size // total.size - correction, total.dtype, total.place))
-    return result if result.dtype == x.dtype else cast(result, x.dtype)
+    return as_dtype(divide(total, _freedom(x, total, correction)), x.dtype)
 
 
 def std(

@@ -1,8 +1,5 @@
 """Making and copying tensors."""
 
-import functools
-import math
-import operator
 from typing import Any
 
 from simamp.arithmetic.formats import BOOL, INT64
@@ -23,10 +20,10 @@ from simamp.framework.lacking import refuse
 from simamp.framework.places import device_at
 from simamp.framework.runtime import unique_name
 from simamp.framework.tensor import Parameter, Tensor, imported, method, run
-from simamp.ops import creation, layout
+from simamp.ops import creation
+from simamp.paddle import _C_ops
 from simamp.paddle.base.layer_helper_base import LayerHelperBase
 from simamp.paddle.base.param_attr import ParamAttr
-from simamp.paddle.tensor.manipulation import expand, expand_as, reshape
 
 __all__ = [
     "arange", "assign", "clone", "create_parameter", "empty", "empty_like", "eye", "full",
@@ -52,9 +49,10 @@ def to_tensor(
 @with_placement
 @with_out
 def full(shape: Any, fill_value: Any, dtype: DTypeLike = None, name: str | None = None) -> Tensor:
-    value = float(fill_value) if isinstance(fill_value, str) else number(fill_value)
-    found = BOOL if dtype is None and isinstance(value, bool) else dtype_or_default(dtype)
-    return run(creation.Full(integers(shape), found, value))
+    found = (
+        BOOL if dtype is None and isinstance(number(fill_value), bool) else dtype_or_default(dtype)
+    )
+    return _C_ops.full(shape, fill_value, found)
 
 
 @aliased
@@ -116,11 +114,9 @@ def arange(
     name: str | None = None,
 ) -> Tensor:
     start, end, step = map(number, (0, start, step) if end is None else (start, end, step))
-    if step == 0:
-        raise ValueError("(InvalidArgument) The step of range op should not be 0.")
     whole = all(isinstance(bound, int) for bound in (start, end, step))
     found = INT64 if dtype is None and whole else dtype_or_default(dtype)
-    return run(creation.Range((max(math.ceil((end - start) / step), 0),), found, start, step))
+    return _C_ops.arange(start, end, step, found)
 
 
 @aliased
@@ -129,7 +125,7 @@ def arange(
 def linspace(
     start: Any, stop: Any, num: Any, dtype: DTypeLike = None, name: str | None = None
 ) -> Tensor:
-    return run(creation.Linspace((int(num),), dtype_or_default(dtype), number(start), number(stop)))
+    return _C_ops.linspace(start, stop, num, dtype_or_default(dtype))
 
 
 @aliased
@@ -153,32 +149,16 @@ def clone(x: Tensor, name: str | None = None) -> Tensor:
 method(named("clone", lambda x: clone(x)))
 
 
-@method
-@aliased
-@with_out
-def tril(x: Tensor, diagonal: int = 0, name: str | None = None) -> Tensor:
-    return run(layout.Triangle(True, diagonal), x)
+tril = method(_C_ops.tril)
 
 
-@method
-@aliased
-@with_out
-def triu(x: Tensor, diagonal: int = 0, name: str | None = None) -> Tensor:
-    return run(layout.Triangle(False, diagonal), x)
+triu = method(_C_ops.triu)
 
 
 def meshgrid(*args: Any, **kwargs: Any) -> list[Tensor]:
     refuse("meshgrid", indexing=kwargs.get("indexing") not in (None, "ij"))
     vectors = args[0] if len(args) == 1 and isinstance(args[0], list | tuple) else args
-    axes = range(len(vectors))
-    lines = (
-        reshape(x, [-1 if other == axis else 1 for other in axes]) for axis, x in enumerate(vectors)
-    )
-    if not any(-1 in x.shape for x in vectors):
-        return [expand(line, [x.size for x in vectors]) for line in lines]
-    made = list(lines)
-    grid = functools.reduce(operator.or_, (zeros_like(line, "bool") for line in made))
-    return [expand_as(line, grid) for line in made]
+    return _C_ops.meshgrid(vectors)
 
 
 def create_parameter(

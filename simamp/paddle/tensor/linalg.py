@@ -7,35 +7,21 @@ from simamp.framework.arguments import (
     as_dtype,
     deliver,
     integers,
-    with_out,
 )
 from simamp.framework.dtypes import DTypeLike
 from simamp.framework.keyword_aliases import aliased
 from simamp.framework.lacking import lacks
 from simamp.framework.tensor import Tensor, method, run
-from simamp.ops import layout, products, reductions
+from simamp.ops import layout, reductions
+from simamp.paddle import _C_ops
 
 __all__ = ["bmm", "matmul", "norm", "t", "transpose"]
 
 
-@method
-@aliased
-@with_out
-def matmul(
-    x: Tensor,
-    y: Tensor,
-    transpose_x: bool = False,
-    transpose_y: bool = False,
-    name: str | None = None,
-) -> Tensor:
-    return run(products.Matmul(transpose_x, transpose_y), x, y)
+matmul = method(_C_ops.matmul)
 
 
-@method
-@aliased
-@with_out
-def bmm(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
-    return run(products.Bmm(), x, y)
+bmm = method(_C_ops.bmm)
 
 
 @method

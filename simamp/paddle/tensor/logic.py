@@ -6,8 +6,8 @@ from simamp.framework.arguments import TensorFunction, deliver, named, operand
 from simamp.framework.keyword_aliases import aliased
 from simamp.framework.tensor import Op, Tensor, method, run
 from simamp.framework.wrappers import of_one, of_two
-from simamp.ops import binary, reductions, unary
-from simamp.paddle.tensor.creation import full
+from simamp.ops import binary, unary
+from simamp.paddle import _C_ops
 
 __all__ = [
     "allclose", "bitwise_and", "bitwise_not", "bitwise_or", "bitwise_xor", "eq", "equal",
@@ -47,17 +47,7 @@ def bitwise_not(x: Tensor, out: Tensor | None = None, name: str | None = None) -
     return deliver(run(unary.BITWISE_NOT, x), out)
 
 
-@method
-@aliased
-def isclose(
-    x: Tensor,
-    y: Tensor,
-    rtol: float = 1e-05,
-    atol: float = 1e-08,
-    equal_nan: bool = False,
-    name: str | None = None,
-) -> Tensor:
-    return run(binary.IsClose(rtol, atol, equal_nan), x, y)
+isclose = method(_C_ops.isclose)
 
 
 @method
@@ -69,12 +59,12 @@ def allclose(
     equal_nan: bool = False,
     name: str | None = None,
 ) -> Tensor:
-    return run(reductions.All(), isclose(x, y, rtol, atol, equal_nan))
+    return _C_ops.allclose(x, y, rtol, atol, equal_nan)
 
 
 @method
 def equal_all(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
-    return run(reductions.All(), equal(x, y)) if x.shape == y.shape else full([], False)
+    return _C_ops.equal_all(x, y)
 
 
 @aliased

@@ -1,6 +1,5 @@
 """Casting, reshaping, joining, cutting and gathering."""
 
-import builtins
 import functools
 from collections.abc import Sequence
 from typing import Any
@@ -9,7 +8,6 @@ from simamp.framework.arguments import (
     Axes,
     deliver,
     integers,
-    number,
     operand,
     spread,
     with_out,
@@ -19,6 +17,7 @@ from simamp.framework.dtypes import DTypeLike, numpy_dtype
 from simamp.framework.keyword_aliases import aliased
 from simamp.framework.tensor import Tensor, method, run
 from simamp.ops import binary, creation, indexing, layout
+from simamp.paddle import _C_ops
 
 __all__ = [
     "broadcast_to", "cast", "chunk", "concat", "expand", "expand_as", "fill_", "flatten", "flip",
@@ -72,12 +71,7 @@ def broadcast_to(x: Tensor, shape: Any, name: str | None = None) -> Tensor:
     return expand(x, shape)
 
 
-@method
-@aliased
-def expand_as(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
-    if -1 in y.shape:
-        return run(layout.ExpandAs(()), x, y)
-    return run(layout.ExpandAs(integers(y.shape)), x)
+expand_as = method(_C_ops.expand_as)
 
 
 @aliased
@@ -99,10 +93,7 @@ _add_spreading_method(expand, "shape")
 _add_spreading_method(tile, "repeat_times")
 
 
-@method
-@aliased
-def roll(x: Tensor, shifts: Any, axis: Axes = None, name: str | None = None) -> Tensor:
-    return run(layout.Roll(integers(shifts), integers(axis) or None), x)
+roll = method(_C_ops.roll)
 
 
 @method
@@ -136,9 +127,7 @@ def chunk(x: Tensor, chunks: int, axis: Any = 0, name: str | None = None) -> lis
 
 @method
 def unstack(x: Tensor, axis: int = 0, num: int | None = None) -> list[Tensor]:
-    if num not in (None, x.shape[axis]):
-        raise ValueError(f"`num` must be the length of axis {axis}, {x.shape[axis]}, not {num}.")
-    return run.outputs(layout.Unstack(axis), x)
+    return _C_ops.unstack(x, axis, x.shape[axis] if num is None else num)
 
 
 @method
@@ -153,10 +142,7 @@ def masked_fill(x: Tensor, mask: Tensor, value: Any, name: str | None = None) ->
 
 
 def slice(input: Tensor, axes: Sequence[int], starts: Any, ends: Any) -> Tensor:
-    subscript = [builtins.slice(None)] * input.ndim
-    for axis, start, end in zip(axes, integers(starts), integers(ends), strict=True):
-        subscript[axis] = builtins.slice(start, end)
-    return run(indexing.Slice(tuple(subscript)), input)
+    return _C_ops.slice(input, axes, starts, ends)
 
 
 @method
@@ -184,8 +170,7 @@ def take_along_axis(arr: Tensor, indices: Tensor, axis: int, broadcast: bool = T
 
 @method
 def fill_(x: Tensor, value: Any) -> Tensor:
-    x._write(run(creation.FullLike(number(value), x._array.dtype), x.detach())._array)
-    return x
+    return _C_ops.fill_(x, value)
 
 
 @method

@@ -8,12 +8,13 @@ import numpy as np
 
 from simamp.arithmetic.formats import FLOATS
 from simamp.framework.arguments import Axes, as_dtype, deliver, integers, number, operand, with_out
-from simamp.framework.dtypes import DTypeLike, numpy_dtype
+from simamp.framework.dtypes import DTypeLike
 from simamp.framework.keyword_aliases import aliased
 from simamp.framework.lacking import refuse
 from simamp.framework.tensor import Op, Tensor, method, run
-from simamp.framework.wrappers import of_one, of_two, reducing
+from simamp.framework.wrappers import of_one, of_two
 from simamp.ops import binary, products, reductions, unary
+from simamp.paddle import _C_ops
 from simamp.paddle.tensor.manipulation import reshape
 
 __all__ = [
@@ -38,11 +39,9 @@ floor_divide = of_two("floor_divide", binary.FLOOR_DIVIDE)
 remainder = mod = of_two("remainder", binary.REMAINDER)
 maximum = of_two("maximum", binary.MAXIMUM)
 minimum = of_two("minimum", binary.MINIMUM)
-max = reducing("max", reductions.Max, takes_out=False)
-min = reducing("min", reductions.Min, takes_out=False)
-all = reducing("all", reductions.All)
-any = reducing("any", reductions.Any)
-logsumexp = reducing("logsumexp", reductions.LogSumExp)
+all = method(_C_ops.all)
+any = method(_C_ops.any)
+logsumexp = method(_C_ops.logsumexp)
 
 
 def _times(y: Any, alpha: float, like: Tensor) -> Tensor:
@@ -175,19 +174,17 @@ def outer(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     return reshape(x, [-1, 1]) * reshape(y, [1, -1])
 
 
+sum = method(_C_ops.sum)
+
+
 @method
-@aliased
-@with_out
-def sum(
-    x: Tensor,
-    axis: Axes = None,
-    dtype: DTypeLike = None,
-    keepdim: bool = False,
-    name: str | None = None,
-) -> Tensor:
-    return run(
-        reductions.Sum(integers(axis), keepdim, None if dtype is None else numpy_dtype(dtype)), x
-    )
+def max(x: Tensor, axis: Axes = None, keepdim: bool = False, name: str | None = None) -> Tensor:
+    return _C_ops.max(x, axis, keepdim)
+
+
+@method
+def min(x: Tensor, axis: Axes = None, keepdim: bool = False, name: str | None = None) -> Tensor:
+    return _C_ops.min(x, axis, keepdim)
 
 
 @method

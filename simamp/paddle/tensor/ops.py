@@ -1,11 +1,9 @@
 """The elementwise functions that Paddle generates from its op definitions."""
 
-from simamp.framework.arguments import with_out
-from simamp.framework.keyword_aliases import aliased
-from simamp.framework.lacking import refuse
-from simamp.framework.tensor import Tensor, method, run
+from simamp.framework.tensor import method
 from simamp.framework.wrappers import of_one
 from simamp.ops import activations, unary
+from simamp.paddle import _C_ops
 
 __all__ = [
     "abs", "ceil", "cos", "erf", "exp", "expm1", "floor", "reciprocal", "round", "rsqrt", "sigmoid",
@@ -28,9 +26,4 @@ sqrt = of_one("sqrt", unary.SQRT)
 square = of_one("square", unary.SQUARE, takes_out=False)
 
 
-@method
-@aliased
-@with_out
-def round(x: Tensor, decimals: int = 0, name: str | None = None) -> Tensor:
-    refuse("round", decimals=decimals or None)
-    return run(unary.ROUND, x)
+round = method(_C_ops.round)

@@ -2,17 +2,14 @@
 
 from typing import Any
 
-import numpy as np
-
-from simamp.framework.arguments import TensorFunction, deliver, integers, named, with_out
+from simamp.framework.arguments import deliver, with_out
 from simamp.framework.c_ops import searching
-from simamp.framework.dtypes import DTypeLike, numpy_dtype
 from simamp.framework.keyword_aliases import aliased
 from simamp.framework.runtime import current_mode
 from simamp.framework.tensor import Tensor, method, run
-from simamp.ops import binary, indexing, reductions
+from simamp.ops import binary, indexing
+from simamp.paddle import _C_ops
 from simamp.paddle.tensor.creation import to_tensor
-from simamp.paddle.tensor.manipulation import broadcast_to
 
 __all__ = [
     "argmax", "argmin", "argsort", "index_select", "masked_select", "nonzero", "sort", "topk",
@@ -20,21 +17,8 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _position(name: str, op: type[reductions.ArgMax]) -> TensorFunction:
-    def function(
-        x: Tensor,
-        axis: int | None = None,
-        keepdim: bool = False,
-        dtype: DTypeLike = "int64",
-        name: str | None = None,
-    ) -> Tensor:
-        return run(op(integers(axis), keepdim, numpy_dtype(dtype)), x)
-
-    return method(aliased(named(name, function)))
-
-
-argmax = _position("argmax", reductions.ArgMax)
-argmin = _position("argmin", reductions.ArgMin)
+argmax = method(_C_ops.argmax)
+argmin = method(_C_ops.argmin)
 
 
 @method
@@ -47,13 +31,7 @@ def nonzero(x: Tensor, as_tuple: bool = False, *, out: Tensor | None = None) -> 
 @aliased
 @with_out
 def masked_select(x: Tensor, mask: Tensor, name: str | None = None) -> Tensor:
-    x, mask = _broadcast(x, mask)
-    return x[mask]
-
-
-def _broadcast(*tensors: Tensor) -> list[Tensor]:
-    shape = np.broadcast_shapes(*(x._array.shape for x in tensors))
-    return [x if x._array.shape == shape else broadcast_to(x, shape) for x in tensors]
+    return _C_ops.masked_select(x, mask)
 
 
 @method
@@ -72,7 +50,7 @@ def where(
         raise ValueError("either both or neither of x and y should be given")
     x, y = (value if isinstance(value, Tensor) else to_tensor(value) for value in (x, y))
     if current_mode().expands_for_where:
-        condition, x, y = _broadcast(condition, x, y)
+        condition, x, y = _C_ops.broadcast_tensors([condition, x, y])
     return deliver(run(binary.Where(), x, y, condition), out)
 
 
@@ -118,5 +96,4 @@ def topk(
     *,
     out: tuple[Tensor, Tensor] | None = None,
 ) -> tuple[Tensor, ...]:
-    results = run.outputs(indexing.TopK(-1 if axis is None else axis, largest, int(k)), x)
-    return tuple(map(deliver, results, out or (None, None)))
+    return _C_ops.topk(x, k, -1 if axis is None else axis, largest, sorted, out=out)

@@ -1,7 +1,7 @@
 """Rotary position embeddings."""
 
-from simamp.framework.tensor import Tensor, run
-from simamp.ops.rotary import Rotary
+from simamp.framework.tensor import Tensor
+from simamp.paddle import _C_ops
 
 __all__ = ["fused_rotary_position_embedding"]
 
@@ -17,5 +17,6 @@ def fused_rotary_position_embedding(
     time_major: bool = False,
     rotary_emb_base: float = 10000.0,
 ) -> tuple[Tensor | None, ...]:
-    op = Rotary(use_neox_rotary_style, time_major, rotary_emb_base)
-    return tuple(run.outputs(op, q, k, v, sin, cos, position_ids))
+    return _C_ops.fused_rotary_position_embedding(
+        q, k, v, sin, cos, position_ids, use_neox_rotary_style, time_major, rotary_emb_base
+    )
