@@ -1,8 +1,9 @@
 """The dtypes that tensors can hold, and their bit patterns."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import wraps
 from types import MappingProxyType
-from typing import Any, TypeAlias
+from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 import ml_dtypes
 import numpy as np
@@ -41,12 +42,27 @@ MIN_EXPONENT: Mapping[DType, int] = MappingProxyType(
     {FLOAT16: -14, BFLOAT16: -126, FLOAT32: -126, FLOAT64: -1022}
 )
 
+_IS_NUMPY_1 = np.__version__.startswith("1.")
 _NAN_BITS = {FLOAT16: 0x7E00, BFLOAT16: 0x7FFF, FLOAT32: 0x7FC00000, FLOAT64: 0x7FF8 << 48}
 _INFINITY_BITS = {FLOAT16: 0x7C00, BFLOAT16: 0x7F80}
 _UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
-# A decorator. Overflow and NaN are results here, not accidents to warn about.
-quietly = np.errstate(all="ignore")
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+def quietly(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """Overflow and NaN are results here, not accidents to warn about."""
+    if not _IS_NUMPY_1:
+        return np.errstate(all="ignore")(function)
+
+    # There an errstate holds the state to go back to, so nested calls and threads cannot share one.
+    @wraps(function)
+    def quiet(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+        with np.errstate(all="ignore"):
+            return function(*args, **kwargs)
+
+    return quiet
 
 
 def bits(x: Array) -> Array:
