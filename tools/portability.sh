@@ -24,8 +24,13 @@ on() {
 
 on_other_versions() {
     python -m venv "$work/oldest"
-    "$work/oldest/bin/pip" install -q numpy==2.0.0 ml_dtypes==0.5.0 "${libraries[@]}"
-    on "oldest numpy and ml_dtypes" "$work/oldest/bin/python"
+    local pip=("$work/oldest/bin/pip" install -q) oldest="$work/oldest/bin/python"
+    "${pip[@]}" numpy==1.26.0 ml_dtypes==0.5.0 numba==0.61.0 "${libraries[@]}"
+    on "numpy 1.26, oldest ml_dtypes" "$oldest"
+    on "numpy 1.26, oldest numba" SIMAMP_KERNELS=numba "$oldest"
+    "$oldest" -m pytest -q tests/pinned tests/arithmetic
+    "${pip[@]}" numpy==2.0.0
+    on "numpy 2.0, oldest ml_dtypes" "$oldest"
     micromamba create -q -y -p "$work/newest" -c conda-forge python=3.13 pip >/dev/null
     "$work/newest/bin/python" -m pip install -q numpy ml_dtypes "${libraries[@]}"
     on "Python 3.13, newest numpy and ml_dtypes" "$work/newest/bin/python"

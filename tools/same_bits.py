@@ -11,7 +11,7 @@ import runpy
 import sys
 import tempfile
 import warnings
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
 
 import numpy as np
@@ -47,6 +47,8 @@ def sweep():
     dtypes = ["float32", "float16", "bfloat16"]
     for sample, dtype, edges in itertools.product(SAMPLES, dtypes, [0, 13, len(EDGES)]):
         attempt("h100" if edges else "xpu3", one_sample, sample, dtype, EDGES[:edges])
+    for sample, dtype, device in itertools.product(SAMPLES, dtypes, ["h100", "xpu3"]):
+        attempt(device, without_axes, sample, dtype)
     for device, dtype in itertools.product(
         ["cpu", "v100", "a100", "mi100", "mi250", "mi300x", "xpu2"], dtypes
     ):
@@ -70,6 +72,16 @@ def one_sample(paddle, sample, dtype, edges):
     paddle.autograd.backward(results, [paddle.randn(x.shape, x.dtype) for x in results])
 
 
+def without_axes(paddle, sample, dtype):
+    """numpy 1 promotes 0-D arrays by another rule. Many ops refuse them, and that is no matter."""
+    for first in (0.3, -1.7, 0.9, 2.3, 0.0, np.nan):
+        values = [first, *(0.1 + 0.37 * index for index in range(len(sample.arrays()) - 1))]
+        inputs = [paddle.to_tensor(x, dtype, stop_gradient=False) for x in values]
+        with suppress(Exception):
+            results = [x for x in sample.results(paddle, *inputs) if not x.stop_gradient]
+            paddle.autograd.backward(results, [paddle.randn(x.shape, x.dtype) for x in results])
+
+
 def large_ops(paddle, dtype):
     """Large enough for BLAS, SIMD loops, threads and the compiled kernels to take part."""
     x = paddle.randn([160, 200], dtype)
@@ -83,13 +95,15 @@ def updates(paddle, name, dtype):
     weight = paddle.create_parameter(
         [40 * len(EDGES)], dtype, default_initializer=paddle.nn.initializer.TruncatedNormal()
     )
+    scalar = paddle.create_parameter([], dtype, is_bias=True)
     optimizer = getattr(paddle.optimizer, name)(
-        paddle.optimizer.lr.CosineAnnealingDecay(0.1, 7, last_epoch=2), parameters=[weight]
+        paddle.optimizer.lr.CosineAnnealingDecay(0.1, 7, last_epoch=2), parameters=[weight, scalar]
     )
     for _ in range(2):
         weight.grad = paddle.to_tensor(np.float32(EDGES * 40), dtype) * paddle.randn(
             weight.shape, dtype
         )
+        scalar.grad = paddle.randn([], dtype)
         optimizer.step()
 
 

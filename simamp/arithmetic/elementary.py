@@ -75,7 +75,7 @@ def rsqrt(x: Array) -> Array:
 @quietly
 def power(x: Array, y: Array) -> Array:
     """Raise `x` to `y`, broadcasting, with the special cases of C99's `pow`."""
-    dtype = np.result_type(x, y)
+    dtype = np.promote_types(x.dtype, y.dtype)
     x, y = np.asarray(x, dtype), np.asarray(y, dtype)
     if y.size == 1 and y.item() == 2:
         return canonical(np.asarray(np.square(np.broadcast_arrays(x, y)[0])))
@@ -87,7 +87,7 @@ def power(x: Array, y: Array) -> Array:
     whole = np.trunc(y) == y
     odd = whole & (np.trunc(y / 2) != y / 2)
     signed = np.where(negative & odd, -magnitude, magnitude)
-    return canonical(np.where((x < 0) & np.isfinite(x) & ~whole, np.nan, signed))
+    return canonical(np.where((x < 0) & np.isfinite(x) & ~whole, dtype.type(np.nan), signed))
 
 
 @quietly
@@ -154,7 +154,7 @@ def _exact_power(x: Array, y: Array) -> Array:
         x, y = np.where(trade, root, x), np.where(trade, 2 * y, y)
     fraction, exponent = np.frexp(x)
     significand = (fraction * 2**24).astype(INT64)
-    zeros = np.bitwise_count((significand & -significand) - 1).astype(INT64)
+    zeros = np.frexp(significand & -significand)[1].astype(INT64) - 1
     odd, exponent = significand >> zeros, exponent - 24 + zeros
     fits = (y > 0) & (y * np.frexp(odd)[1] <= 53)
     exact = (y == np.trunc(y)) & (fits | (odd == 1))

@@ -55,9 +55,9 @@ def _reduce(
 
 def _with_signs(value: Array, signs: Array) -> Array:
     """Copy the top bits of `signs` into `value`, in place. np.copysign is not vectorized."""
-    sign = 1 << (8 * value.itemsize - 1)
     pattern = bits(value)
-    pattern &= sign - 1
+    sign = pattern.dtype.type(1 << (8 * value.itemsize - 1))
+    pattern &= ~sign
     pattern |= signs & sign
     return canonical(value)
 

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Mapping
 from functools import wraps
 from types import MappingProxyType
-from typing import Any, ParamSpec, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
 import ml_dtypes
 import numpy as np
 import numpy.typing as npt
 
+from simamp.arithmetic.promotion import IS_NUMPY_1, Arguments, Result, on_plain_arrays
 from simamp.errors import InputError
 
 Array: TypeAlias = npt.NDArray[Any]
@@ -42,27 +43,23 @@ MIN_EXPONENT: Mapping[DType, int] = MappingProxyType(
     {FLOAT16: -14, BFLOAT16: -126, FLOAT32: -126, FLOAT64: -1022}
 )
 
-_IS_NUMPY_1 = np.__version__.startswith("1.")
 _NAN_BITS = {FLOAT16: 0x7E00, BFLOAT16: 0x7FFF, FLOAT32: 0x7FC00000, FLOAT64: 0x7FF8 << 48}
 _INFINITY_BITS = {FLOAT16: 0x7C00, BFLOAT16: 0x7F80}
 _UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
-_Arguments = ParamSpec("_Arguments")
-_Result = TypeVar("_Result")
 
-
-def quietly(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+def quietly(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Overflow and NaN are results here, not accidents to warn about."""
-    if not _IS_NUMPY_1:
+    if not IS_NUMPY_1:
         return np.errstate(all="ignore")(function)
 
     # There an errstate holds the state to go back to, so nested calls and threads cannot share one.
     @wraps(function)
-    def quiet(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+    def quiet(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         with np.errstate(all="ignore"):
             return function(*args, **kwargs)
 
-    return quiet
+    return on_plain_arrays(quiet)
 
 
 def bits(x: Array) -> Array:
@@ -70,6 +67,7 @@ def bits(x: Array) -> Array:
     return np.asarray(x).view(_UNSIGNED[x.dtype.itemsize])
 
 
+@on_plain_arrays
 def canonical(x: Array) -> Array:
     """Give every NaN its dtype's one pattern. Return `x` itself if it holds none.
 
@@ -81,7 +79,9 @@ def canonical(x: Array) -> Array:
     nan = (bits(x) & 0x7FFF) > _INFINITY_BITS[x.dtype] if x.dtype in HALVES else np.isnan(x)
     if not np.count_nonzero(nan):
         return x
-    return np.where(nan, _NAN_BITS[x.dtype], bits(x)).view(x.dtype)
+    pattern = bits(x).copy(order="K")
+    pattern[nan] = _NAN_BITS[x.dtype]
+    return pattern.view(x.dtype)
 
 
 @quietly

@@ -23,6 +23,7 @@ from simamp.arithmetic.formats import (
     canonical,
     quietly,
 )
+from simamp.arithmetic.promotion import on_plain_arrays
 
 # Below this size numpy's float16 cast, even at its slowest, beats a dozen calls into numpy.
 _FEW = 512
@@ -30,10 +31,11 @@ _MANY = 1 << 20
 
 _FLOAT32_EXPONENT = 0x7F80_0000
 _FLOAT64_EXPONENT = 0x7FF << 52
-_TF32_KEPT = 0xFFFF_E000
-_TF32_HALF_STEP = 0x1000
+_TF32_KEPT = np.uint32(0xFFFF_E000)
+_TF32_HALF_STEP = np.uint32(0x1000)
 
 
+@on_plain_arrays
 def widen(x: Array) -> Array:
     """Turn float16 and bfloat16 into float32, exactly. Leave other dtypes as they are."""
     if x.dtype == FLOAT16:
@@ -84,6 +86,7 @@ def _float16_bits(x: Array) -> Array:
     return result
 
 
+@on_plain_arrays
 def round_to(x: Array, dtype: DType) -> Array:
     """Round float32 to a half type, but keep it in float32. Other dtypes change nothing."""
     if dtype not in HALVES:
@@ -97,15 +100,15 @@ def round_once(x: Array, dtype: DType) -> Array:
     """Round float64 straight to float32 or a half type, and hold the result in float32."""
     if dtype not in HALVES:
         return np.asarray(x, FLOAT32)
-    binade = (bits(x) & _FLOAT64_EXPONENT).view(FLOAT64)
+    binade = (bits(x) & np.uint64(_FLOAT64_EXPONENT)).view(FLOAT64)
     binade = binade.clip(2.0 ** MIN_EXPONENT[dtype], 2.0**128)
     # Next to `anchor`, float64 values lie as far apart as those of `dtype` do next to `x`.
     anchor = binade * (1.5 * 2.0 ** (MANTISSA_BITS[FLOAT64] - MANTISSA_BITS[dtype]))
     rounded = np.asarray(np.copysign((x + anchor) - anchor, x), FLOAT32)
     if dtype == FLOAT16:
         # Exact, except that 2^16 and above overflow.
-        rounded *= 2.0**112
-        rounded *= 2.0**-112
+        rounded *= np.float32(2.0**112)
+        rounded *= np.float32(2.0**-112)
     return rounded
 
 

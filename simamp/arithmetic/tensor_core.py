@@ -93,7 +93,7 @@ class _Unit:
         if not (packed.are_finite if packed else all_finite(a, b)):
             # From the step that meets an infinity, finite terms can no longer overflow.
             before_a = self._before_nonfinite(a)
-            before_b = self._before_nonfinite(b.mT).mT
+            before_b = self._before_nonfinite(b.swapaxes(-1, -2)).swapaxes(-1, -2)
             return self.product(before_a, before_b, c) + nonfinite_terms(a, b)
 
         if packed:

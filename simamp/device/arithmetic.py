@@ -15,6 +15,7 @@ from simamp.arithmetic.formats import (
     Array,
     DType,
 )
+from simamp.arithmetic.promotion import promoting
 from simamp.arithmetic.rounding import convert, round_to, truncate, widen
 from simamp.arithmetic.sums import tree_sum
 from simamp.device.device import Device
@@ -42,7 +43,8 @@ class Arithmetic(NamedTuple):
 
     def constant(self, value: float) -> Array:
         """A Python number in the precision that the kernel computes in."""
-        return convert(np.asarray(value), FLOAT32 if self.dtype in HALVES else self.dtype)
+        dtype = FLOAT32 if self.dtype in HALVES else self.dtype
+        return promoting(convert(np.asarray(value), dtype))
 
     def fma(self, a: Array, b: Array, c: Array) -> Array:
         """``a * b + c``, rounded once to float32. Other dtypes are not fused."""

@@ -19,6 +19,7 @@ from simamp.arithmetic.formats import (
 )
 from simamp.arithmetic.int16_product import int16_product
 from simamp.arithmetic.matrix_core import aligned_product, exact_steps_product, pairwise_product
+from simamp.arithmetic.promotion import on_plain_arrays
 from simamp.arithmetic.rounding import convert, round_to, round_to_tf32, truncate_to_tf32, widen
 from simamp.arithmetic.tensor_core import tensor_core_product
 from simamp.device.device import Device
@@ -56,6 +57,7 @@ def mma(
     return convert(_on_unit(unit, inputs, widen(a), widen(b), widen(c), c.dtype), c.dtype)
 
 
+@on_plain_arrays
 def compute_product(
     device: Device,
     kind: Literal["matmul", "conv"],

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 from msgspec import Struct
 
 from simamp.arithmetic.formats import Array, DType
+from simamp.arithmetic.promotion import promoting
 from simamp.arithmetic.rounding import widen
 from simamp.device import Arithmetic, Device
 from simamp.device.kernels import known_ops
@@ -44,10 +45,10 @@ class Saved(NamedTuple):
     wanted: tuple[bool, ...]
 
     def input(self, index: int) -> Array:
-        return widen(self.inputs[index])
+        return promoting(widen(self.inputs[index]))
 
     def output(self, index: int) -> Array:
-        return widen(self.outputs[index])
+        return promoting(widen(self.outputs[index]))
 
     def shape(self, index: int = 0) -> Shape:
         return self.inputs[index].shape
@@ -198,7 +199,9 @@ class Op(Struct):
         return call_kernel(self, "forward", on, *self.operands(inputs))
 
     def operands(self, arrays: Arrays) -> Arrays:
-        return arrays if self.moves_data else tuple([x if x is None else widen(x) for x in arrays])
+        if self.moves_data:
+            return arrays
+        return promoting(tuple([x if x is None else widen(x) for x in arrays]))
 
     def invalid(self, problem: str) -> ValueError:
         return ValueError(f"(InvalidArgument) {self.label}: {problem}")

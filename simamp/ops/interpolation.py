@@ -66,7 +66,7 @@ class Interpolate(Image):
     def _size(self, size: Shape) -> Shape:
         scales = self.scales or ()
         return self.size or tuple(
-            dynamic() if is_dynamic(n) else int(n * np.float32(s))
+            dynamic() if is_dynamic(n) else int(np.float32(n) * np.float32(s))
             for n, s in zip(size, scales, strict=True)
         )
 
@@ -78,7 +78,7 @@ class Interpolate(Image):
         elif self.align_corners:
             ratio = real(n - 1) / real(max(count - 1, 1))
         else:
-            ratio = 1 / real(self.scales[axis]) if self.scales else real(n) / real(count)
+            ratio = real(1) / real(self.scales[axis]) if self.scales else real(n) / real(count)
         index = np.arange(count, dtype=dtype)
         centred = self.centred and not self.align_corners and self.mode != "nearest"
         at = ratio * (index + 0.5) - 0.5 if centred else ratio * index

@@ -94,7 +94,7 @@ class Dropout(Op):
         return (dy * saved.output(1) if self.stream else dy) * self._factor(on)
 
     def _factor(self, on: Arithmetic) -> Array:
-        keep = np.asarray(1 - on.constant(self.p))
+        keep = 1 - on.constant(self.p)
         if self.stream is None:
             return on.constant(1) if self.upscale_in_train else on.round(keep)
         return 1 / keep if self.upscale_in_train and keep else on.constant(1)

@@ -1,7 +1,7 @@
 """Running tests on devices: the part of the plugin that lives wherever tests run."""
 
 import os
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -55,14 +55,7 @@ class Run:
                     "simamp_device", metafunc.definition
                 )
             )
-        # Ours come first among the test's own fixtures, so that the others run on its Machine.
-        ours = ["simamp_device", *(["simamp_golden"] if "simamp_golden" in names else [])]
-        wide = [
-            name
-            for name in names
-            if name in definitions and definitions[name][-1].scope != "function"
-        ]
-        names[:] = dict.fromkeys([*wide, *ours, *names])
+        _put_ours_first(names, definitions)
         if metafunc.definition.getparent(ModuleOnDevice):
             return
         try:
@@ -118,6 +111,12 @@ class Run:
             if (module := item.getparent(ModuleOnDevice)) is None
             or module.snapshot.device is self._device_of(item)
         ]
+        # pytest has dropped the device's fixture from the tests that have only the marker.
+        for item in items:
+            if not isinstance(item, pytest.Function) or "simamp_device" in item.fixturenames:
+                continue
+            if _chosen_for(item):
+                _put_ours_first(item.fixturenames, item._fixtureinfo.name2fixturedefs)
 
     def _test_id(self, item: Any) -> str:
         """The node id, without the device."""
@@ -261,6 +260,13 @@ class Run:
                 report.simamp["recorded"] = tuple(item.stash[_RECORDED])
                 del item.stash[_RECORDED]
         return report
+
+
+def _put_ours_first(names: list[str], definitions: Mapping[str, Any]) -> None:
+    """First among the test's own fixtures, so that the others run on its Machine."""
+    ours = ["simamp_device", *(["simamp_golden"] if "simamp_golden" in names else [])]
+    wide = [n for n in names if n in definitions and definitions[n][-1].scope != "function"]
+    names[:] = dict.fromkeys([*wide, *ours, *names])
 
 
 def _chosen_for(item: Any) -> Device | None:

@@ -73,7 +73,7 @@ class Operands:
         rows, columns = a.shape[1], b.shape[2]
         self._step = step
         self._turned = columns * -(-rows // _LANES) < rows * -(-columns // _LANES)
-        left, right = (b, a.mT) if self._turned else (a.mT, b)
+        left, right = (b, a.swapaxes(-1, -2)) if self._turned else (a.swapaxes(-1, -2), b)
         self.left, self.right = (
             _packed(left, 1, step, min_exponent),
             _packed(right, _LANES, step, min_exponent),
@@ -89,7 +89,7 @@ class Operands:
         return sum(side.highest - side.lowest for side in (self.left, self.right))
 
     def product(self, model: str, c: Array, fraction_bits: int = 0, floor: int = 0) -> Array:
-        c = c.mT if self._turned else c
+        c = c.swapaxes(-1, -2) if self._turned else c
         groups, rows, columns = c.shape
         result = np.zeros((groups, rows, columns + -columns % _LANES), FLOAT32)
         result[:, :, :columns] = c
@@ -97,7 +97,7 @@ class Operands:
         arguments = *self.left[:2], *self.right[:2], result, fraction_bits, floor
         most = result.size * self.left.values.shape[2] // _WORK_FOR_A_THREAD
         in_parallel(lambda share, shares: run(*arguments, share, tasks, shares), min(tasks, most))
-        return result[:, :, :columns].mT if self._turned else result[:, :, :columns]
+        return result[:, :, :columns].swapaxes(-1, -2) if self._turned else result[:, :, :columns]
 
 
 @inlined

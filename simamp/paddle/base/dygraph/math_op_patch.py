@@ -51,7 +51,7 @@ def _divided_by(divisor: float) -> Op:
     division = current_machine().device.paddle.backend.scalar_division
     if division == "scale" or not current_mode().has_scalar_kernels:
         with np.errstate(divide="ignore"):
-            return unary.Scale(float(1 / np.float32(divisor)))
+            return unary.Scale(float(np.float32(1) / np.float32(divisor)))
     return unary.DivScale(divisor)
 
 
