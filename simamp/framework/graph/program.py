@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, NoReturn, cast
 
@@ -147,6 +148,7 @@ class Program:
     random_seed: int = 0
 
     num_blocks = 1
+    idx = 0
 
     @property
     def ops(self) -> list[Call]:
@@ -167,6 +169,13 @@ class Program:
 
     def block(self, index: int) -> "Program":
         return self.blocks[index]
+
+    def _slice_ops(self, start: int, end: int) -> list[Call]:
+        return self.ops[start:end]
+
+    def _lr_schedule_guard(self, is_with_opt: bool = False) -> AbstractContextManager[None]:
+        """Paddle marks the role of the ops inside. Here each op has its phase for that."""
+        return nullcontext()
 
     def all_parameters(self) -> list[Tensor]:
         return list(self.parameters.values())

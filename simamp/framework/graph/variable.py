@@ -1,6 +1,8 @@
 """The tensors of a program, which hold a symbol where others hold an array."""
 
 from simamp.framework.graph.program import Call, Symbol, symbol_of
+from simamp.framework.graph.builder import builder
+from simamp.framework.runtime import is_static
 from simamp.framework.tensor import Tensor, method
 
 
@@ -9,8 +11,17 @@ class _Symbolic(type):
         return isinstance(instance, Tensor) and symbol_of(instance) is not None
 
 
-class Variable(metaclass=_Symbolic):
+class Value(metaclass=_Symbolic):
     """A tensor of a program is an instance of this."""
+
+
+class _OfTheMode(type):
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, Value if is_static() else Tensor)
+
+
+class Variable(metaclass=_OfTheMode):
+    """The same, but as in Paddle every tensor is one in eager mode."""
 
 
 @method
@@ -27,3 +38,4 @@ def _description(self: Tensor) -> Symbol:
 
 
 Tensor.desc = property(_description)  # type: ignore[attr-defined]
+Tensor.block = property(lambda self: builder().main)  # type: ignore[attr-defined]

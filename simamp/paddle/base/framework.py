@@ -34,7 +34,7 @@ from simamp.paddle.base.libpaddle import globals as _global_flags
 from simamp.paddle.pir.core import default_main_program, default_startup_program, program_guard
 
 __all__ = [
-    "EagerParamBase", "GlobalThreadLocal", "Operator", "Parameter", "Program", "Variable",
+    "Block", "EagerParamBase", "GlobalThreadLocal", "Operator", "Parameter", "Program", "Variable",
     "_create_tensor", "_current_expected_place", "_current_expected_place_", "_dygraph_guard",
     "_dygraph_place_guard", "_dygraph_tracer", "_get_paddle_place", "_global_flags",
     "_set_dygraph_tracer_expected_place", "_set_expected_place", "convert_np_dtype_to_dtype_",
@@ -45,6 +45,7 @@ __all__ = [
     "program_guard", "set_flags", "use_pir_api", "xpu_places",
 ]  # fmt: skip
 
+Block = Program
 EagerParamBase = Parameter
 Operator = absent_class("base.framework.Operator")
 _current_expected_place = _current_expected_place_ = current_place

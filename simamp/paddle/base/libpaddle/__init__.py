@@ -43,7 +43,8 @@ __all__ = [
     "Tracer", "VarDesc", "XPUPinnedPlace", "XPUPlace", "XPUVersion", "_device_synchronize",
     "_get_amp_attrs", "_get_amp_op_list", "_get_phi_kernel_name", "_has_grad",
     "_is_all_prim_enabled", "_is_bwd_prim_enabled", "_is_eager_prim_enabled",
-    "_is_fwd_prim_enabled", "_set_amp_op_list", "_set_has_grad", "_xpu_device_synchronize",
+    "_is_fwd_prim_enabled", "_set_amp_op_list", "_set_has_grad", "_set_warmup",
+    "_xpu_device_synchronize",
     "broadcast_shape", "clear_low_precision_op_list", "cuda_empty_cache", "cudnn_version",
     "default_cpu_generator", "default_cuda_generator", "default_custom_device_generator",
     "default_xpu_generator", "device_empty_cache", "device_memory_stat_current_value",
@@ -263,6 +264,10 @@ def is_bfloat16_supported(place: Place) -> bool:
 
 def supports_bfloat16() -> bool:
     return is_bfloat16_supported(CPUPlace())
+
+
+def _set_warmup(warmup: bool) -> None:
+    """This tunes Paddle's memory allocator, which has no counterpart here."""
 
 
 def grad_var_suffix() -> str:
