@@ -1,6 +1,5 @@
 """Names that Paddle also offers here."""
 
-from simamp.framework.lacking import absent_class
 from simamp.paddle.base import core
 from simamp.paddle.base.dygraph.base import disable_dygraph as enable_static
 from simamp.paddle.base.dygraph.base import enable_dygraph as disable_static
@@ -27,12 +26,9 @@ from simamp.paddle.framework.io import load, save
 from simamp.paddle.framework.random import seed
 
 __all__ = [
-    "CPUPlace", "CUDAPlace", "CustomPlace", "LayerHelper", "ParamAttr", "Parameter", "XPUPlace",
+    "CPUPlace", "CUDAPlace", "CustomPlace", "ParamAttr", "Parameter", "XPUPlace",
     "_current_expected_place", "_current_expected_place_", "_dygraph_tracer", "_get_paddle_place",
     "core", "disable_static", "dtype", "dygraph_only", "enable_static", "get_default_dtype",
     "get_flags", "grad", "in_dynamic_mode", "in_dynamic_or_pir_mode", "in_pir_mode", "io", "load",
     "no_grad", "random", "save", "seed", "set_default_dtype", "set_flags", "use_pir_api",
 ]  # fmt: skip
-
-
-LayerHelper = absent_class("framework.LayerHelper")
