@@ -113,6 +113,9 @@ add(
     WIDE,
 )
 add("clip to inexact bounds", lambda p, x: p.clip(x, 0.9997, 1.0107), WIDE, between=(0.99, 1.02))
+add("hardsigmoid, inexact offset", lambda p, x: F(p).hardsigmoid(x, 0.2, 0.3), WIDE)
+add("einsum that sums first", lambda p, x, y: p.einsum("bij,jk->ik", x, y), (5, 6, 7), (7, 4))
+add("square of an overflowing gradient", lambda p, x: p.square(x) * 3e4, WIDE, between=(0, 0.5))
 add("repeated rows", lambda p, w: F(p).embedding(labels(p, 90, 5), w), (5, 30))
 add("repeated indices", lambda p, x: p.gather(x, labels(p, 90, 5)), (5, 30))
 add("expand and tile", lambda p, x: (x.expand([40, 3, 4]), p.tile(x, [9, 5])), M)
