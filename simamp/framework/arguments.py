@@ -40,6 +40,15 @@ def pair(value: Any) -> tuple[int, int]:
     return values[0], values[-1]
 
 
+def is_channels_last(data_format: str | None) -> bool:
+    layout = (data_format or "NC").upper()
+    if layout not in ("NC", "NCL", "NCW", "NCHW", "NCDHW", "NLC", "NWC", "NHWC", "NDHWC"):
+        raise ValueError(
+            f"data_format must be a layout such as 'NCHW' or 'NHWC', not {data_format!r}."
+        )
+    return not layout.startswith("NC")
+
+
 def number(value: Any) -> Any:
     """A Python number from any scalar, a tensor included."""
     return value.item() if hasattr(value, "item") else value

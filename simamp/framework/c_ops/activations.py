@@ -1,7 +1,7 @@
 """Activations and softmax."""
 
-from simamp.framework.arguments import with_out
-from simamp.framework.c_ops.signatures import in_place, is_channels_last, unary
+from simamp.framework.arguments import is_channels_last, with_out
+from simamp.framework.c_ops.signatures import in_place, unary
 from simamp.framework.keyword_aliases import aliased, also_taking
 from simamp.framework.tensor import Tensor, run
 from simamp.ops import activations as ops

@@ -1,10 +1,14 @@
 """Convolution, pooling and resizing."""
 
+import warnings
 from collections.abc import Callable, Sequence
 
-from simamp.framework.arguments import integers, named, pair
-from simamp.framework.c_ops.signatures import IntArray, is_channels_last
+import numpy as np
+
+from simamp.framework.arguments import integers, is_channels_last, named, pair
+from simamp.framework.c_ops.signatures import IntArray
 from simamp.framework.lacking import lacks
+from simamp.framework.runtime import AmpLevel, runtime
 from simamp.framework.tensor import Tensor, run
 from simamp.ops import convolution as ops
 from simamp.ops.interpolation import Interpolate
@@ -31,6 +35,18 @@ def _image_size(x: Tensor, channels_last: bool) -> tuple[int, ...]:
     return tuple(x.shape[1:-1] if channels_last else x.shape[2:])
 
 
+def _convolved(op: ops.Conv2d, x: Tensor, weight: Tensor) -> Tensor:
+    result = run(op, x, weight)
+    if x.dtype != weight.dtype and runtime().tracer._amp_level is AmpLevel.O0:
+        warnings.warn(
+            f"simamp widens conv2d's {weight.dtype} weight, "
+            "as an example in Paddle's docs expects. "
+            "Real Paddle raises here: call the layer under auto_cast.",
+            stacklevel=3,
+        )
+    return result
+
+
 def conv2d(
     input: Tensor,
     filter: Tensor,
@@ -42,7 +58,8 @@ def conv2d(
     data_format: str = "NCHW",
 ) -> Tensor:
     settings = pair(strides), _padding(paddings, padding_algorithm), pair(dilations), groups
-    return run(ops.Conv2d(*settings, channels_last=is_channels_last(data_format)), input, filter)
+    op = ops.Conv2d(*settings, channels_last=is_channels_last(data_format))
+    return _convolved(op, input, filter)
 
 
 def depthwise_conv2d(
@@ -59,7 +76,7 @@ def depthwise_conv2d(
     """Paddle's `conv1d` still passes four more arguments, which its C++ no longer reads."""
     settings = pair(strides), _padding(paddings, padding_algorithm), pair(dilations), groups
     op = ops.DepthwiseConv2d(*settings, channels_last=is_channels_last(data_format))
-    return run(op, input, filter)
+    return _convolved(op, input, filter)
 
 
 def _transposed(name: str, kind: type[ops.Conv2dTranspose]) -> Callable[..., Tensor]:
@@ -123,7 +140,7 @@ def _interpolation(mode: str) -> Callable[..., Tensor]:
     def function(
         x: Tensor,
         out_size: Tensor | None,
-        size_tensor: Sequence[Tensor] | None,
+        size_tensor: IntArray | None,
         scale_tensor: Tensor | None,
         data_format: str = "NCHW",
         out_d: int = 0,
@@ -137,7 +154,7 @@ def _interpolation(mode: str) -> Callable[..., Tensor]:
         """The first that is given counts: a size in tensors, factors, or a size in numbers."""
         axes = x.ndim - 2
         size = integers(size_tensor) or integers(out_size)
-        given = scale if scale_tensor is None else scale_tensor.numpy().ravel().tolist()
+        given = scale if scale_tensor is None else np.ravel(scale_tensor.tolist())
         factors = () if size else tuple(map(float, given)) * (axes if len(given) == 1 else 1)
         if not size and not factors:
             size = (out_d, out_h, out_w)[-axes:]

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from simamp.framework.arguments import integers
+from simamp.framework.arguments import integers, is_channels_last
 from simamp.framework.c_ops.creation import full
-from simamp.framework.c_ops.signatures import IntArray, is_channels_last
+from simamp.framework.c_ops.signatures import IntArray
 from simamp.framework.lacking import lacks
 from simamp.framework.tensor import Tensor, run
 from simamp.ops import normalization as ops
@@ -14,8 +14,10 @@ __all__ = [
     "rms_norm",
 ]  # fmt: skip
 
+Results = tuple[Tensor, *tuple[Tensor | None, ...]]
 
-def _batch_norm(name: str, *, in_place: bool) -> Callable[..., tuple[Tensor | None, ...]]:
+
+def _batch_norm(name: str, *, in_place: bool) -> Callable[..., Results]:
     def function(
         x: Tensor,
         mean: Tensor,
@@ -28,7 +30,7 @@ def _batch_norm(name: str, *, in_place: bool) -> Callable[..., tuple[Tensor | No
         data_format: str,
         use_global_stats: bool,
         trainable_statistics: bool,
-    ) -> tuple[Tensor | None, ...]:
+    ) -> Results:
         """Gives the result, the running statistics, the batch's own, and no workspace."""
         by_batch = not use_global_stats and (trainable_statistics or not is_test)
         op = ops.BatchNorm(by_batch, momentum, epsilon, channels_last=is_channels_last(data_format))

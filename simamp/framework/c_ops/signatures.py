@@ -61,12 +61,3 @@ def overwritten(x: Tensor, values: Tensor) -> Tensor:
     x._write(values._array)
     x._place = values._place
     return x
-
-
-def is_channels_last(data_format: str | None) -> bool:
-    layout = (data_format or "NC").upper()
-    if layout not in ("NC", "NCL", "NCW", "NCHW", "NCDHW", "NLC", "NWC", "NHWC", "NDHWC"):
-        raise ValueError(
-            f"data_format must be a layout such as 'NCHW' or 'NHWC', not {data_format!r}."
-        )
-    return not layout.startswith("NC")

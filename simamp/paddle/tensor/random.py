@@ -2,34 +2,22 @@
 
 from typing import Any
 
-from simamp.arithmetic.random import Stream
 from simamp.framework.arguments import (
     dtype_or_default,
-    integers,
-    number,
     with_device,
     with_out,
     with_placement,
 )
-from simamp.framework.dtypes import DTypeLike, numpy_dtype
+from simamp.framework.dtypes import DTypeLike
 from simamp.framework.keyword_aliases import aliased
-from simamp.framework.runtime import current_machine
-from simamp.framework.tensor import Tensor, method, run
-from simamp.ops import random as ops
+from simamp.framework.tensor import Tensor, method
+from simamp.paddle import _C_ops
 from simamp.paddle.tensor.creation import full_like
 
 __all__ = [
     "bernoulli", "gaussian", "normal", "normal_", "rand", "randint", "randn", "randperm",
     "standard_normal", "uniform", "uniform_",
 ]  # fmt: skip
-
-
-def stream(seed: int = 0) -> Stream:
-    """The Machine's next stream, unless an op is given a seed of its own."""
-    if seed:
-        return Stream(seed, -1)
-    machine = current_machine()
-    return machine.mode.draw(machine)
 
 
 @with_device
@@ -42,11 +30,7 @@ def uniform(
     seed: int = 0,
     name: str | None = None,
 ) -> Tensor:
-    return run(
-        ops.Uniform(
-            integers(shape), dtype_or_default(dtype), stream(seed), number(min), number(max)
-        )
-    )
+    return _C_ops.uniform(shape, dtype_or_default(dtype), min, max, seed)
 
 
 @aliased
@@ -59,7 +43,7 @@ def rand(shape: Any, dtype: DTypeLike = None, name: str | None = None) -> Tensor
 def gaussian(
     shape: Any, mean: float = 0.0, std: float = 1.0, seed: int = 0, dtype: DTypeLike = None
 ) -> Tensor:
-    return run(ops.Gaussian(integers(shape), dtype_or_default(dtype), stream(seed), mean, std))
+    return _C_ops.gaussian(shape, mean, std, seed, dtype_or_default(dtype))
 
 
 @aliased
@@ -92,17 +76,17 @@ def randint(
     name: str | None = None,
 ) -> Tensor:
     low, high = (0, low) if high is None else (low, high)
-    return run(ops.RandInt(integers(shape), numpy_dtype(dtype or "int64"), stream(), low, high))
+    return _C_ops.randint(low, high, shape, dtype or "int64")
 
 
 @with_placement
 @with_out
 def randperm(n: int, dtype: DTypeLike = "int64", name: str | None = None) -> Tensor:
-    return run(ops.RandPerm((int(n),), numpy_dtype(dtype), stream()))
+    return _C_ops.randperm(n, dtype)
 
 
 def bernoulli(x: Tensor, p: float | None = None, name: str | None = None) -> Tensor:
-    return run(ops.Bernoulli(stream()), x if p is None else full_like(x, p))
+    return _C_ops.bernoulli(x if p is None else full_like(x, p))
 
 
 @method

@@ -6,6 +6,7 @@ from simamp.framework.keyword_aliases import aliased
 from simamp.framework.tensor import Tensor, run
 from simamp.ops import activations as ops
 from simamp.ops.softmax import LogSoftmax, Softmax
+from simamp.paddle import _C_ops
 from simamp.paddle.tensor import cast, sigmoid, tanh
 
 __all__ = [
@@ -34,11 +35,7 @@ def elu(x: Tensor, alpha: float = 1.0, name: str | None = None) -> Tensor:
     return run(ops.Elu(alpha), x)
 
 
-@aliased
-def gelu(x: Tensor, approximate: bool | str = False, name: str | None = None) -> Tensor:
-    if approximate not in (True, False, "tanh", "none"):
-        raise ValueError(f"approximate must be a bool, 'tanh' or 'none', not {approximate!r}.")
-    return run(ops.Gelu(approximate in (True, "tanh")), x)
+gelu = _C_ops.gelu
 
 
 @aliased
@@ -60,9 +57,7 @@ def hardsigmoid(
     return run(ops.HardSigmoid(slope, offset), x)
 
 
-@aliased
-def softplus(x: Tensor, beta: float = 1, threshold: float = 20, name: str | None = None) -> Tensor:
-    return run(ops.Softplus(beta, threshold), x)
+softplus = _C_ops.softplus
 
 
 def swiglu(x: Tensor, y: Tensor | None = None, name: str | None = None) -> Tensor:

@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from simamp.framework.arguments import integers
+from simamp.framework.arguments import integers, is_channels_last
 from simamp.framework.graph.builder import as_written
 from simamp.framework.keyword_aliases import aliased
 from simamp.framework.lacking import refuse
 from simamp.framework.runtime import current_machine, runtime
 from simamp.framework.tensor import Tensor, run
-from simamp.ops import interpolation, layout, losses, products, random
+from simamp.ops import layout, losses, products
+from simamp.paddle import _C_ops
 from simamp.paddle.base.framework import in_dynamic_or_pir_mode
 from simamp.paddle.tensor import (
     add,
@@ -22,7 +23,6 @@ from simamp.paddle.tensor import (
     uniform,
     unsqueeze,
 )
-from simamp.paddle.tensor.random import stream
 
 __all__ = [
     "dropout",
@@ -33,7 +33,7 @@ __all__ = [
     "upsample",
 ]
 
-_PAD_MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
+_PAD_MODES = ("constant", "reflect", "replicate", "circular")
 _RANKS_BY_MODE = {
     "nearest": (4, 5),
     "linear": (3,),
@@ -41,15 +41,6 @@ _RANKS_BY_MODE = {
     "bicubic": (4,),
     "trilinear": (5,),
 }
-
-
-def is_channels_last(data_format: str | None) -> bool:
-    layout = (data_format or "NC").upper()
-    if layout not in ("NC", "NCL", "NCW", "NCHW", "NCDHW", "NLC", "NWC", "NHWC", "NDHWC"):
-        raise ValueError(
-            f"data_format must be a layout such as 'NCHW' or 'NHWC', not {data_format!r}."
-        )
-    return not layout.startswith("NC")
 
 
 def linear(
@@ -85,8 +76,8 @@ def dropout(
     if p == 0:
         return x
     if axis is None:
-        op = random.Dropout(stream() if training else None, float(p), upscale)
-        return (run.in_place if inplace else run)(op, x)
+        op = _C_ops.dropout_ if inplace else _C_ops.dropout
+        return op(x, None, p, not training, mode)
     refuse("nn.functional.dropout with an axis", inplace=inplace)
     if not training:
         return x if upscale else scale(x, 1 - p)
@@ -138,9 +129,8 @@ def pad(
     # Paddle has only a kernel for three spatial axes.
     last = is_channels_last(data_format)
     added = [(1 if last else 2) + index for index in range(3 - len(widths))]
-    spatial = [(0, 0)] * len(added) + widths[::-1]
-    every = ((0, 0), *spatial, (0, 0)) if last else ((0, 0), (0, 0), *spatial)
-    result = run(layout.Pad3d(every, _PAD_MODES[mode], value), unsqueeze(x, added) if added else x)
+    volume, paddings = unsqueeze(x, added) if added else x, flat + (0, 0) * len(added)
+    result = _C_ops.pad3d(volume, paddings, mode, value, "NDHWC" if last else "NCDHW")
     return squeeze(result, added) if added else result
 
 
@@ -156,7 +146,7 @@ def interpolate(
     antialias: bool = False,
     name: str | None = None,
 ) -> Tensor:
-    mode, axes = mode.lower(), x.ndim - 2
+    mode = mode.lower()
     refuse(
         "nn.functional.interpolate",
         recompute_scale_factor=recompute_scale_factor,
@@ -169,20 +159,17 @@ def interpolate(
         raise ValueError("Exactly one of size and scale_factor must be given.")
     if align_corners and mode == "nearest":
         raise ValueError("align_corners option can only be set with the interpolating modes.")
-    scales = None
-    if size is None:
-        factors = scale_factor.tolist() if isinstance(scale_factor, Tensor) else scale_factor
-        scales = tuple(factors) if isinstance(factors, list | tuple) else (factors,) * axes
-    centred = align_mode == 0 or mode == "bicubic"
-    op = interpolation.Interpolate(
-        mode,
-        integers(size) or None,
-        scales,
-        align_corners,
-        centred,
-        channels_last=is_channels_last(data_format),
+    given = scale_factor.tolist() if isinstance(scale_factor, Tensor) else scale_factor
+    return getattr(_C_ops, f"{mode}_interp")(
+        x,
+        out_size=None,
+        size_tensor=size,
+        scale_tensor=None,
+        data_format=data_format,
+        scale=given if isinstance(given, list | tuple) else [given],
+        align_corners=align_corners,
+        align_mode=align_mode,
     )
-    return run(op, x)
 
 
 def upsample(

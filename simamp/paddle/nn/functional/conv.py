@@ -1,15 +1,11 @@
 """Convolutions. The bias is never fused, so under O1 it is added in float32."""
 
-import warnings
 from collections.abc import Sequence
 
-from simamp.framework.arguments import integers, pair
+from simamp.framework.arguments import integers, is_channels_last, pair
 from simamp.framework.keyword_aliases import aliased
-from simamp.framework.lacking import lacks
-from simamp.framework.runtime import AmpLevel, runtime
-from simamp.framework.tensor import Tensor, run
-from simamp.ops import convolution as ops
-from simamp.paddle.nn.functional.common import is_channels_last
+from simamp.framework.tensor import Tensor
+from simamp.paddle import _C_ops
 from simamp.paddle.tensor import add, reshape
 
 __all__ = ["_update_padding_nd", "conv2d", "conv2d_transpose"]
@@ -42,14 +38,6 @@ def _update_padding_nd(
     return widths[::2] if widths[::2] == widths[1::2] else widths, "EXPLICIT"
 
 
-def parse_padding(padding: PaddingLike, channels_last: bool) -> ops.Padding:
-    widths, algorithm = _update_padding_nd(padding, channels_last, 2)
-    if algorithm == "SAME":
-        return "SAME"
-    half = len(widths) // 2
-    return pair(widths[:half]), pair(widths[half:])
-
-
 def _with_bias(y: Tensor, bias: Tensor | None, channels_last: bool) -> Tensor:
     if bias is None:
         return y
@@ -75,18 +63,11 @@ def conv2d(
     name: str | None = None,
 ) -> Tensor:
     last = is_channels_last(data_format)
-    kind = ops.DepthwiseConv2d if groups == _channels(x, last) != 1 else ops.Conv2d
-    op = kind(
-        pair(stride), parse_padding(padding, last), pair(dilation), groups, channels_last=last
-    )
-    result = run(op, x, weight)
-    if x.dtype != weight.dtype and runtime().tracer._amp_level is AmpLevel.O0:
-        warnings.warn(
-            f"simamp widens conv2d's {weight.dtype} weight, "
-            "as an example in Paddle's docs expects. "
-            "Real Paddle raises here: call the layer under auto_cast.",
-            stacklevel=2,
-        )
+    geometry = x, weight, stride, *_update_padding_nd(padding, last, 2)
+    if groups == _channels(x, last) != 1:
+        result = _C_ops.depthwise_conv2d(*geometry, groups, dilation, data_format)
+    else:
+        result = _C_ops.conv2d(*geometry, dilation, groups, data_format)
     return _with_bias(result, bias, last)
 
 
@@ -105,18 +86,7 @@ def conv2d_transpose(
 ) -> Tensor:
     last = is_channels_last(data_format)
     depthwise = groups == _channels(x, last) != 1 and weight.shape[1] == 1
-    kind = ops.DepthwiseConv2dTranspose if depthwise else ops.Conv2dTranspose
-    widths = parse_padding(padding, last)
-    if isinstance(widths, str):  # Paddle pads as it would for a convolution of the same input.
-        size = tuple(x.shape[1:3] if last else x.shape[2:])
-        if -1 in size:
-            lacks("conv2d_transpose with SAME padding on an image of dynamic size")
-        widths, dilation = ops.same_padding(size, tuple(weight.shape[2:]), pair(stride)), 1
-    settings = pair(stride), widths, pair(dilation), groups
-    if output_size is not None:
-        plain = kind(*settings, (0, 0), channels_last=last)
-        smallest = plain.planar_shape(plain.infer(x._array, weight._array).shape)[2:]
-        output_padding = [wanted - n for wanted, n in zip(pair(output_size), smallest, strict=True)]
-    return _with_bias(
-        run(kind(*settings, pair(output_padding), channels_last=last), x, weight), bias, last
-    )
+    op = _C_ops.depthwise_conv2d_transpose if depthwise else _C_ops.conv2d_transpose
+    widths, algorithm = _update_padding_nd(padding, last, 2)
+    settings = stride, widths, output_padding, output_size, algorithm, groups, dilation
+    return _with_bias(op(x, weight, *settings, data_format), bias, last)

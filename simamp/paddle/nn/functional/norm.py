@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from simamp.framework.arguments import deliver, integers
+from simamp.framework.arguments import deliver, integers, is_channels_last
 from simamp.framework.keyword_aliases import aliased
-from simamp.framework.lacking import lacks, refuse
+from simamp.framework.lacking import refuse
 from simamp.framework.runtime import current_mode
 from simamp.framework.tensor import Tensor, run
 from simamp.ops import normalization as ops
 from simamp.ops.reductions import PNorm
-from simamp.paddle.nn.functional.common import is_channels_last
-from simamp.paddle.tensor import full, maximum, ones
+from simamp.paddle import _C_ops
+from simamp.paddle.tensor import full, maximum
 
 __all__ = ["batch_norm", "group_norm", "instance_norm", "layer_norm", "normalize", "rms_norm"]
 
@@ -29,15 +29,10 @@ def batch_norm(
     name: str | None = None,
 ) -> Tensor:
     by_batch = training if use_global_stats is None else not use_global_stats
-    op = ops.BatchNorm(by_batch, momentum, epsilon, channels_last=is_channels_last(data_format))
     skips_amp = by_batch and current_mode().normalizes_in_place
-    y, mean, variance, *_ = run.outputs(
-        op, x, weight, bias, running_mean, running_var, in_place=skips_amp
-    )
-    if by_batch:
-        running_mean._write(mean._array)
-        running_var._write(variance._array)
-    return y
+    op = _C_ops.batch_norm_ if skips_amp else _C_ops.batch_norm
+    settings = not by_batch, momentum, epsilon, data_format, False, False
+    return op(x, running_mean, running_var, weight, bias, *settings)[0]
 
 
 def _trailing(x: Tensor, normalized_shape: Any) -> int:
@@ -72,11 +67,8 @@ def rms_norm(
     name: str | None = None,
 ) -> tuple[Tensor, Tensor]:
     """Gives the result and the reciprocal of the root mean square."""
-    if _trailing(input, normalized_shape) != input.ndim - 1:
-        lacks("rms_norm over more than the last axis")
-    scale = ones(input.shape[-1:], input.dtype) if weight is None else weight
-    y, inverse = run.outputs(ops.RmsNorm(eps), input, scale)
-    return y, inverse
+    _trailing(input, normalized_shape)
+    return _C_ops.rms_norm(input, weight, normalized_shape, eps)
 
 
 def group_norm(

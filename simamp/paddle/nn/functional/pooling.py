@@ -3,13 +3,12 @@
 import math
 from typing import Any
 
-from simamp.framework.arguments import pair
+from simamp.framework.arguments import is_channels_last, pair
 from simamp.framework.keyword_aliases import aliased
 from simamp.framework.lacking import refuse
-from simamp.framework.tensor import Tensor, run
-from simamp.ops.pooling import Pool2d
-from simamp.paddle.nn.functional.common import is_channels_last
-from simamp.paddle.nn.functional.conv import PaddingLike, Sizes, parse_padding
+from simamp.framework.tensor import Tensor
+from simamp.paddle import _C_ops
+from simamp.paddle.nn.functional.conv import PaddingLike, Sizes, _update_padding_nd
 from simamp.paddle.tensor import squeeze, unsqueeze
 
 __all__ = ["adaptive_avg_pool1d", "adaptive_avg_pool2d", "avg_pool2d", "max_pool2d"]
@@ -17,21 +16,19 @@ __all__ = ["adaptive_avg_pool1d", "adaptive_avg_pool2d", "avg_pool2d", "max_pool
 
 def _pool(
     x: Tensor,
-    is_max: bool,
-    kernel: Any,
+    kind: str,
+    kernel: Sizes,
     stride: Sizes | None,
     padding: PaddingLike,
     data_format: str,
-    **options: bool,
+    *,
+    ceil_mode: bool = False,
+    exclusive: bool = True,
+    adaptive: bool = False,
 ) -> Tensor:
-    last = is_channels_last(data_format)
-    step = pair(kernel if stride is None else stride)
-    return run(
-        Pool2d(
-            is_max, pair(kernel), step, parse_padding(padding, last), channels_last=last, **options
-        ),
-        x,
-    )
+    widths, algorithm = _update_padding_nd(padding, is_channels_last(data_format), 2)
+    window = kernel, kernel if stride is None else stride, widths, ceil_mode, exclusive
+    return _C_ops.pool2d(x, *window, data_format, kind, False, adaptive, algorithm)
 
 
 def max_pool2d(
@@ -45,7 +42,7 @@ def max_pool2d(
     name: str | None = None,
 ) -> Tensor:
     refuse("nn.functional.max_pool2d", return_mask=return_mask)
-    return _pool(x, True, kernel_size, stride, padding, data_format, ceil_mode=ceil_mode)
+    return _pool(x, "max", kernel_size, stride, padding, data_format, ceil_mode=ceil_mode)
 
 
 def avg_pool2d(
@@ -61,7 +58,7 @@ def avg_pool2d(
 ) -> Tensor:
     result = _pool(
         x,
-        False,
+        "avg",
         kernel_size,
         stride,
         padding,
@@ -85,7 +82,7 @@ def adaptive_avg_pool2d(
         output_size = [
             n if wanted is None else wanted for wanted, n in zip(output_size, size, strict=True)
         ]
-    return _pool(x, False, output_size, 1, 0, data_format, adaptive=True)
+    return _pool(x, "avg", output_size, 1, 0, data_format, adaptive=True)
 
 
 @aliased

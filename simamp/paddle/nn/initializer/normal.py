@@ -1,10 +1,9 @@
 """Drawing from a normal distribution, whole or truncated."""
 
-from simamp.framework.dtypes import numpy_dtype
-from simamp.framework.tensor import Tensor, run
-from simamp.ops.random import TruncatedGaussian
+from simamp.framework.tensor import Tensor
+from simamp.paddle import _C_ops
 from simamp.paddle.nn.initializer.initializer import Initializer
-from simamp.paddle.tensor.random import gaussian, stream
+from simamp.paddle.tensor.random import gaussian
 
 __all__ = ["Normal", "NormalInitializer", "TruncatedNormal", "TruncatedNormalInitializer"]
 
@@ -29,11 +28,8 @@ class TruncatedNormalInitializer(Initializer):
         self._mean, self._std_dev, self._seed, self._a, self._b = loc, scale, seed, a, b
 
     def forward(self, var: Tensor, block: object = None) -> None:
-        settings = self._mean, self._std_dev, self._a, self._b
-        op = TruncatedGaussian(
-            tuple(var.shape), numpy_dtype(var.dtype), stream(self._seed), *settings
-        )
-        var._write(run(op)._array)
+        settings = self._mean, self._std_dev, self._seed, self._a, self._b
+        var._write(_C_ops.truncated_gaussian_random(var.shape, *settings, var.dtype)._array)
 
 
 class TruncatedNormal(TruncatedNormalInitializer):

@@ -2,6 +2,7 @@
 
 import math
 
+from simamp.framework.arguments import is_channels_last
 from simamp.framework.dtypes import DTypeLike
 from simamp.framework.keyword_aliases import also_taking
 from simamp.framework.layers import PlaceLike, describe
@@ -9,7 +10,6 @@ from simamp.framework.tensor import Tensor
 from simamp.paddle.base.core import is_compiled_with_cuda, is_compiled_with_rocm
 from simamp.paddle.base.param_attr import AttrLike
 from simamp.paddle.nn import functional as F
-from simamp.paddle.nn.functional.common import is_channels_last
 from simamp.paddle.nn.functional.conv import PaddingLike, Sizes, _update_padding_nd, per_axis
 from simamp.paddle.nn.initializer import Normal
 from simamp.paddle.nn.layer.layers import Layer

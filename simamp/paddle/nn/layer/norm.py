@@ -3,7 +3,7 @@
 import math
 from functools import partial
 
-from simamp.framework.arguments import integers
+from simamp.framework.arguments import integers, is_channels_last
 from simamp.framework.dtypes import DTypeLike
 from simamp.framework.keyword_aliases import also_taking
 from simamp.framework.lacking import lacks
@@ -12,7 +12,6 @@ from simamp.framework.runtime import current_machine, warn
 from simamp.framework.tensor import Parameter, Tensor
 from simamp.paddle.base.param_attr import AttrLike, ParamAttr
 from simamp.paddle.nn import functional as F
-from simamp.paddle.nn.functional.common import is_channels_last
 from simamp.paddle.nn.functional.conv import Sizes
 from simamp.paddle.nn.initializer import Constant
 from simamp.paddle.nn.layer.layers import Layer
