@@ -6,6 +6,7 @@ from simamp.arithmetic.formats import FLOAT32, HALVES, Array, DType
 from simamp.device import Arithmetic
 from simamp.engine.op import Op, Saved, Shape, Shaped, Spec
 from simamp.ops.convolution import Image
+from simamp.ops.shapes import one_axis, with_length
 
 Axes = tuple[int, ...]
 
@@ -119,6 +120,29 @@ class RmsNorm(Op):
         r, dh, last = saved.output(1)[..., None], dy * saved.input(1), dy.ndim - 1
         h = saved.x * r
         return (dh - h * average(on, dh * h, (last,))) * r, on.sum(dy * h, tuple(range(last)))
+
+
+class UnitNorm(Op):
+    """Scales to length 1 along an axis. Gives the result and the length before."""
+
+    name = "norm"
+    axis: int
+    epsilon: float
+
+    def infer(self, x: Shaped) -> tuple[Spec, Spec]:
+        axis = one_axis(self, self.axis, len(x.shape))
+        return Spec(x.shape, x.dtype), Spec(with_length(x.shape, axis, 1), x.dtype)
+
+    def forward(self, on: Arithmetic, x: Array) -> tuple[Array, Array]:
+        length = on.sqrt(self._along(on, x * x) + on.constant(self.epsilon))
+        return x / length, length
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
+        x, length = saved.x, saved.output(1)
+        return (dy - x * self._along(on, x * dy) / (length * length)) / length
+
+    def _along(self, on: Arithmetic, x: Array) -> Array:
+        return on.sum(x, (self.axis % x.ndim,), keepdims=True)
 
 
 class BatchNorm(Image):

@@ -61,6 +61,34 @@ class Bmm(Matmul):
         return super().infer(a, b)
 
 
+class Mv(Matmul):
+    name = "mv"
+
+    def infer(self, a: Shaped, b: Shaped) -> Spec:
+        has_rank(self, a, 2)
+        has_rank(self, b, 1)
+        return super().infer(a, b)
+
+
+class Dot(Op):
+    """Of two vectors, or of two matrices row by row. It is a sum, and uses no matrix unit."""
+
+    name = "dot"
+
+    def infer(self, x: Shaped, y: Shaped) -> Spec:
+        same_dtype(self, x, y)
+        if x.shape != y.shape or len(x.shape) not in (1, 2):
+            shapes = f"{list(x.shape)} and {list(y.shape)}"
+            raise self.invalid(f"the inputs need one shape, of 1 or 2 dimensions, not {shapes}.")
+        return Spec(x.shape[:-1], x.dtype)
+
+    def forward(self, on: Arithmetic, x: Array, y: Array) -> Array:
+        return on.sum(x * y, (x.ndim - 1,))
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> tuple[Array, Array]:
+        return dy[..., None] * saved.input(1), dy[..., None] * saved.x
+
+
 class Linear(Op):
     """x @ weight + bias, with the bias added before the one rounding."""
 

@@ -139,7 +139,9 @@ def flops_and_summary(p):
 
 
 @pytest.mark.parametrize("run", PROGRAMS, ids=lambda run: run.__name__)
-def test_gives_and_prints_what_paddle_does(real, run, capsys):
+def test_gives_and_prints_what_paddle_does(real, run, capsys, monkeypatch):
+    # Paddle's own `int` of a tensor of shape [1] fails on the newest numpy.
+    monkeypatch.setattr(real.Tensor, "__int__", lambda x: int(x.item()))
     with real.utils.unique_name.guard():
         expected = run(real), capsys.readouterr().out
     with simamp.simulate("cpu"):

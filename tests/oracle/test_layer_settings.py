@@ -62,7 +62,7 @@ LAYERS = [
     ("BatchNorm2D(4, bias_attr=False)", [IMAGE], {"_use_global_stats": True}),
     ("BatchNorm3D(4)", [VOLUME], {"training": False}),
     ("SyncBatchNorm(4)", None, {}),
-    ("LayerNorm(4, bias=False)", [ROWS], {"_epsilon": 0.5}),
+    ("LayerNorm(4, bias=False)", [ROWS], {"_epsilon": 1e-3}),
     ("GroupNorm(2, 4, data_format='NCL')", [SERIES], {"_num_groups": 1}),
     ("InstanceNorm1D(4)", [SERIES], {"_epsilon": 0.5}),
     ("InstanceNorm2D(4)", [IMAGE], {"_epsilon": 0.5}),
@@ -131,7 +131,7 @@ def settings(value):
         return value.name, list(value.shape), value.stop_gradient
     if inspect.isclass(value) or inspect.isroutine(value):
         return value.__name__
-    if type(value).__name__ == "SqueezeExcitation" or hasattr(value, "scale_activation"):
+    if hasattr(value, "scale_activation"):
         return settings([value.fc1, value.fc2])  # Ours has no sublayer for a function.
     return type(value).__name__, settings(vars(value))
 

@@ -242,6 +242,9 @@ REDUCTIONS = [
 PRODUCTS = [
     Call("matmul", X, Y, True, False),
     Call("matmul", input=X, other=Y, transpose_y=True),
+    Call("dot", X, X),
+    Call("mv", X, ROW),
+    Call("norm", X, 1, 1e-12, False),
     Call("bmm", CUBE, mat2=floats(2, 4, 2)),
     Call("linear", X, floats(3, 4), FOUR),
     Call("linear", X, floats(3, 4), None),

@@ -11,7 +11,7 @@ from simamp.ops import normalization as ops
 
 __all__ = [
     "batch_norm", "batch_norm_", "fused_rms_norm_ext", "group_norm", "instance_norm", "layer_norm",
-    "rms_norm",
+    "norm", "rms_norm",
 ]  # fmt: skip
 
 Results = tuple[Tensor, *tuple[Tensor | None, ...]]
@@ -95,3 +95,8 @@ def rms_norm(
         raise ValueError(f"(InvalidArgument) rms_norm: {list(x.shape)} does not end in {shape}.")
     scale = full(shape, 1, x.dtype, x.place) if scale is None else scale
     return fused_rms_norm_ext(x, scale, epsilon)
+
+
+def norm(x: Tensor, axis: int, epsilon: float, is_test: bool) -> tuple[Tensor, Tensor]:
+    result, length = run.outputs(ops.UnitNorm(axis, epsilon), x)
+    return result, length

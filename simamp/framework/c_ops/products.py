@@ -7,13 +7,16 @@ from collections.abc import Sequence
 from simamp.framework.arguments import with_out
 from simamp.framework.c_ops.binary import add
 from simamp.framework.c_ops.layout import transpose
-from simamp.framework.keyword_aliases import aliased
+from simamp.framework.keyword_aliases import aliased, also_taking
 from simamp.framework.lacking import lacks
 from simamp.framework.tensor import Tensor, run
 from simamp.ops import products as ops
 from simamp.ops.rotary import Rotary
 
-__all__ = ["bmm", "einsum", "fused_rotary_position_embedding", "linear", "linear_v2", "matmul"]
+__all__ = [
+    "bmm", "dot", "einsum", "fused_rotary_position_embedding", "linear", "linear_v2", "matmul",
+    "mv",
+]  # fmt: skip
 
 
 @aliased
@@ -32,6 +35,16 @@ def matmul(
 @with_out
 def bmm(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
     return run(ops.Bmm(), x, y)
+
+
+@also_taking(input="x", tensor="y")
+@with_out
+def dot(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
+    return run(ops.Dot(), x, y)
+
+
+def mv(x: Tensor, vec: Tensor) -> Tensor:
+    return run(ops.Mv(), x, vec)
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:

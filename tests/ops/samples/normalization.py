@@ -20,6 +20,7 @@ row(
 )
 row("group_norm", lambda p, x, g, b: F(p).group_norm(x, 2, weight=g, bias=b), (2, 4, 3, 2), V, V)
 row("instance_norm", lambda p, x, g, b: F(p).instance_norm(x, weight=g, bias=b), (2, 4, 3, 2), V, V)
+row("unit norm", lambda p, x: p._C_ops.norm(x, 1, 1e-12, False)[0], T3)
 row(
     "rms_norm",
     lambda p, x, g: p.incubate.nn.functional.fused_rms_norm_ext(x, g)[0],

@@ -139,7 +139,8 @@ class Layer(Tree):
 
     @keyed_by_path
     def __call__(self, *inputs: Any, **kwargs: Any) -> Any:
-        if self._forward_pre_hooks or self._forward_post_hooks or not self._built:
+        builds = type(self)._build_once is not Layer._build_once
+        if builds or self._forward_pre_hooks or self._forward_post_hooks:
             return self._dygraph_call_func(*inputs, **kwargs)
         return self.forward(*inputs, **kwargs)
 

@@ -35,7 +35,7 @@ class InvertedResidual(nn.Layer):
         self.conv = nn.Sequential(
             *([] if expand_ratio == 1 else [_unit(inp, hidden, 1, norm_layer=norm_layer)]),
             _unit(hidden, hidden, stride=stride, groups=hidden, norm_layer=norm_layer),
-            nn.Conv2D(hidden, oup, 1, bias=False),
+            nn.Conv2D(hidden, oup, 1, bias_attr=False),
             norm_layer(oup),
         )
 
@@ -49,13 +49,13 @@ class MobileNetV2(nn.Layer):
         self.num_classes, self.with_pool = num_classes, with_pool
         self.last_channel = _make_divisible(1280 * max(1.0, scale))
         channels = _make_divisible(32 * scale)
-        self.features = nn.Sequential(_unit(3, channels, stride=2))
+        features: list[nn.Layer] = [_unit(3, channels, stride=2)]
         for expansion, width, repeats, first_stride in _STAGES:
             outputs = _make_divisible(width * scale)
             for stride in [first_stride, *[1] * (repeats - 1)]:
-                self.features.append(InvertedResidual(channels, outputs, stride, expansion))
+                features.append(InvertedResidual(channels, outputs, stride, expansion))
                 channels = outputs
-        self.features.append(_unit(channels, self.last_channel, 1))
+        self.features = nn.Sequential(*features, _unit(channels, self.last_channel, 1))
         if with_pool:
             self.pool2d_avg = nn.AdaptiveAvgPool2D(1)
         if num_classes > 0:
