@@ -79,7 +79,8 @@ def deliver(result: Tensor, out: Tensor | None) -> Tensor:
     if out is None:
         return result
     out._write(result._array)
-    out._edge, out._stop_gradient = result._edge, result._stop_gradient
+    if not (result._stop_gradient and out.is_leaf):  # New values do not freeze a parameter.
+        out._edge, out._stop_gradient = result._edge, result._stop_gradient
     return out
 
 

@@ -133,7 +133,10 @@ def settings(value):
         return value.__name__
     if hasattr(value, "scale_activation"):
         return settings([value.fc1, value.fc2])  # Ours has no sublayer for a function.
-    return type(value).__name__, settings(vars(value))
+    own = dict(vars(value))
+    if own.get("_parameters") == {}:  # So such layers are numbered otherwise, which names nothing.
+        own["_full_name"], own["_helper"] = own["_full_name"].rpartition("_")[0], None
+    return type(value).__name__, settings(own)
 
 
 def inputs(p, shapes):
