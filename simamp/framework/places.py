@@ -56,6 +56,10 @@ class Place:
     def get_device_id(self) -> int:
         return self._index
 
+    def _type(self) -> int:
+        """The number that Paddle's C++ has for the kind. All custom devices share one."""
+        return {"undefined": 0, "cpu": 1, "gpu": 2, "gpu_pinned": 3, "xpu": 4}.get(self._kind, 9)
+
     _equals = __eq__
     custom_device_type = get_device_type
     gpu_device_id = xpu_device_id = custom_device_id = get_device_id

@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import os
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import pytest
 import simamp
 from simamp import paddle
 from tests.paddle.c_ops_calls import CALLS
+from tests.support import ROOT, run_simamp, write
 
 COMPARED = [call for call in CALLS if call.compare != "nothing"]
 
@@ -55,3 +57,31 @@ def test_parameters_are_those_of_paddles_stubs(wheel):
             assert len([name for name in ours if name != "name"]) == len(theirs), stub.name
         compared += 1
     assert compared > 100
+
+
+EVERY_SAMPLE = """
+    import paddle
+    from tests.ops.samples import SAMPLES
+
+    for sample in SAMPLES:
+        # Paddle's attention makes its causal mask with other ops than ours does.
+        if sample.name != "attention":
+            with paddle.amp.auto_cast():
+                sample.results(paddle, *map(paddle.to_tensor, sample.arrays()))
+    init = paddle.nn.initializer
+    for initializer in (
+        init.Constant(2), init.Assign([[0.1, 0.2]]), init.Uniform(), init.Normal(),
+        init.TruncatedNormal(), init.XavierNormal(), init.XavierUniform(), init.KaimingNormal(),
+        init.KaimingUniform(),
+    ):
+        paddle.create_parameter([1, 2], "float32", default_initializer=initializer)
+"""
+
+
+def test_paddles_own_nn_emits_the_events_that_ours_does(real, tmp_path):
+    write(tmp_path / "samples.py", EVERY_SAMPLE)
+    options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(ROOT)}}
+    recorded = run_simamp("record", "samples.py", "--device", "a100", **options)
+    assert recorded.returncode == 0, recorded.stderr
+    checked = run_simamp("check", "--prefer-source", "paddle.nn", **options)
+    assert checked.returncode == 0, checked.stdout + checked.stderr

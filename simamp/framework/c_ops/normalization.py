@@ -14,7 +14,7 @@ __all__ = [
     "norm", "rms_norm",
 ]  # fmt: skip
 
-Results = tuple[Tensor, *tuple[Tensor | None, ...]]
+Results = tuple[Tensor, Tensor, Tensor, Tensor | None, Tensor | None, None]
 
 
 def _batch_norm(name: str, *, in_place: bool) -> Callable[..., Results]:
@@ -34,13 +34,13 @@ def _batch_norm(name: str, *, in_place: bool) -> Callable[..., Results]:
         """Gives the result, the running statistics, the batch's own, and no workspace."""
         by_batch = not use_global_stats and (trainable_statistics or not is_test)
         op = ops.BatchNorm(by_batch, momentum, epsilon, channels_last=is_channels_last(data_format))
-        y, new_mean, new_variance, *of_batch = run.outputs(
+        y, new_mean, new_variance, batch_mean, batch_inverse = run.outputs(
             op, x, scale, bias, mean, variance, in_place=in_place
         )
         if by_batch:
             mean._write(new_mean._array)
             variance._write(new_variance._array)
-        return y, mean, variance, *of_batch, None
+        return y, mean, variance, batch_mean, batch_inverse, None
 
     function.__name__ = function.__qualname__ = name
     return function

@@ -15,6 +15,7 @@ from simamp.paddle.tensor import (
     add,
     bernoulli,
     cast,
+    equal,
     full,
     full_like,
     matmul,
@@ -96,7 +97,7 @@ def _kept(x: Tensor, axes: tuple[int, ...], p: float) -> Tensor:
     # The same draws, in a shape that only the running program knows.
     with as_written():
         like = x[tuple(slice(None if axis in axes else 1) for axis in range(x.ndim))]
-        return bernoulli(full_like(like, p, "float32")) == 0
+        return equal(bernoulli(full_like(like, p, "float32")), 0)
 
 
 def label_smooth(
