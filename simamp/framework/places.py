@@ -58,7 +58,8 @@ class Place:
 
     def _type(self) -> int:
         """The number that Paddle's C++ has for the kind. All custom devices share one."""
-        return {"undefined": 0, "cpu": 1, "gpu": 2, "gpu_pinned": 3, "xpu": 4}.get(self._kind, 9)
+        kinds = ("undefined", "cpu", "gpu", "gpu_pinned", "xpu", "xpu_pinned")
+        return kinds.index(self._kind) if self._kind in kinds else 9
 
     _equals = __eq__
     custom_device_type = get_device_type

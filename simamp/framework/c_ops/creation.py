@@ -52,7 +52,7 @@ def full_like(
     x: Tensor, value: Scalar | str, dtype: DTypeLike = None, place: PlaceLike = None
 ) -> Tensor:
     result = run(ops.FullLike(_value(value), numpy_dtype(dtype or x.dtype)), x)
-    return result if place is None else moved(result, device_at(place))
+    return result if place is None else moved(result, place)
 
 
 def fill(x: Tensor, value: Scalar = 0) -> Tensor:
