@@ -64,3 +64,9 @@ def absent_class(name: str, why: str = "") -> Any:
     absence = f"{name}: {why}" if why else name
     members = {"__init__": absent_function(absence), "is_absent": True, "_absence": absence}
     return _Absent(name.rpartition(".")[2], (), members)
+
+
+def unless_borrowed(absent: Any) -> Any:
+    """Mark an absent name that gives way to Paddle's own, where its source is at hand."""
+    absent.gives_way = True
+    return absent

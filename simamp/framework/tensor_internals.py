@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from simamp.arithmetic.formats import Array
+from simamp.engine.tape import edge_to
 from simamp.framework.dense import get_tensor
 from simamp.framework.dtypes import VarType
 from simamp.framework.gradients import clear_gradient
@@ -46,6 +47,17 @@ def _is_shared_buffer_with(self: Tensor, other: Tensor) -> bool:
 @method
 def _is_shared_underline_tensor_with(self: Tensor, other: Tensor) -> bool:
     return _is_shared_buffer_with(self, other) and self._view is other._view
+
+
+@method
+def _new_shared_tensor(self: Tensor, retain_holder: bool = True) -> Tensor:
+    """Another handle on the same values, whose gradient goes where this one's does."""
+    twin = self.detach()
+    if not retain_holder:
+        twin._rebind(unallocated(self._array.shape, self._array.dtype))
+    if not self._stop_gradient:
+        twin._edge, twin._stop_gradient = edge_to(self), False
+    return twin
 
 
 @method
@@ -207,7 +219,7 @@ def _numel(self: Tensor) -> int:
 
 
 @method
-def is_same_shape(self: Tensor, y: Tensor) -> bool:
+def is_same_shape(self: Tensor, y: Tensor, /) -> bool:
     return self.shape == y.shape
 
 

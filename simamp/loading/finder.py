@@ -79,10 +79,19 @@ class _BuiltIn(SourceFileLoader):
         supplement = FINDER.borrower.attach(module, is_built_in=True)
         super().exec_module(module)
         supplement.is_loading = False
+        if not FINDER.borrower.source.problem:
+            _drop_stand_ins(vars(module))
         if module.__name__ == _ROOT:
             from simamp.loading.members import add_members
 
             add_members(module, FINDER.borrower.member)
+
+
+def _drop_stand_ins(names: dict[str, Any]) -> None:
+    for name in list(names.get("__all__", ())):
+        if "gives_way" in getattr(names.get(name), "__dict__", ()):
+            names["__all__"].remove(name)
+            del names[name]
 
 
 class _Borrowed:

@@ -45,6 +45,7 @@ from simamp.paddle.amp import (
     is_autocast_enabled,
 )
 from simamp.paddle.autograd import enable_grad, grad, is_grad_enabled, no_grad, set_grad_enabled
+from simamp.paddle.base.framework import disable_signal_handler
 from simamp.paddle.base.param_attr import ParamAttr
 from simamp.paddle.batch import batch
 from simamp.paddle.device import (
@@ -70,9 +71,9 @@ from simamp.paddle.framework import (
 from simamp.paddle.framework.dtype import *
 from simamp.paddle.framework.io import load, save
 from simamp.paddle.framework.random import get_rng_state, set_rng_state
+from simamp.paddle.nn.functional import adaptive_avg_pool1d, conv2d, group_norm, layer_norm
+from simamp.paddle.nn.initializer.lazy_init import LazyGuard
+from simamp.paddle.pir_utils import IrGuard
 from simamp.paddle.tensor import *
-from simamp.paddle.tensor import concat as cat
-from simamp.paddle.tensor.creation import assign, clone
-from simamp.paddle.tensor.random import bernoulli
 
 __version__ = version.full_version

@@ -15,12 +15,14 @@ from simamp.paddle.amp.auto_cast import (
     is_autocast_enabled,
 )
 from simamp.paddle.amp.grad_scaler import AmpScaler, GradScaler, OptimizerState
+from simamp.paddle.base.framework import _current_expected_place, _get_paddle_place
 
 __all__ = [
-    "AmpScaler", "GradScaler", "OptimizerState", "accuracy_compare", "amp_decorate", "amp_guard",
-    "auto_cast", "autocast", "black_list", "debugging", "decorate", "get_autocast_cpu_dtype",
-    "get_autocast_dtype", "get_autocast_gpu_dtype", "grad_scaler", "is_autocast_enabled",
-    "is_bfloat16_supported", "is_float16_supported", "white_list",
+    "AmpScaler", "GradScaler", "OptimizerState", "_current_expected_place", "_get_paddle_place",
+    "accuracy_compare", "amp_decorate", "amp_guard", "auto_cast", "autocast", "black_list",
+    "debugging", "decorate", "get_autocast_cpu_dtype", "get_autocast_dtype",
+    "get_autocast_gpu_dtype", "grad_scaler", "is_autocast_enabled", "is_bfloat16_supported",
+    "is_float16_supported", "white_list",
 ]  # fmt: skip
 
 get_autocast_cpu_dtype = get_autocast_gpu_dtype = get_autocast_dtype

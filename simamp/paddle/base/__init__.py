@@ -13,6 +13,8 @@ from simamp.paddle.base import (
     variable_index,
     wrapped_decorator,
 )
+from simamp.paddle.base.backward import append_backward, gradients
+from simamp.paddle.base.dygraph import disable_dygraph, enable_dygraph
 from simamp.paddle.base.executor import Executor, global_scope, scope_guard
 from simamp.paddle.base.framework import (
     Program,
@@ -34,5 +36,16 @@ from simamp.paddle.base.framework import (
     set_flags,
     xpu_places,
 )
-from simamp.paddle.base.libpaddle import CPUPlace, CUDAPlace, CustomPlace, Scope, XPUPlace
+from simamp.paddle.base.initializer import set_global_initializer
+from simamp.paddle.base.libpaddle import (
+    CPUPlace,
+    CUDAPinnedPlace,
+    CUDAPlace,
+    CustomPlace,
+    DenseTensor,
+    Scope,
+    Tensor,
+    XPUPinnedPlace,
+    XPUPlace,
+)
 from simamp.paddle.base.param_attr import ParamAttr

@@ -1,5 +1,5 @@
 """The data loader, where old programs look for it."""
 
-from simamp.paddle.io import DataLoader
+from simamp.paddle.base.reader import DataLoader
 
 __all__ = ["DataLoader"]

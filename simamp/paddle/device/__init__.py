@@ -16,6 +16,13 @@ from simamp.paddle.base.core import (
     is_compiled_with_xpu,
 )
 from simamp.paddle.device import cuda
+from simamp.paddle.device.cpu import (
+    device_count,
+    max_memory_allocated,
+    max_memory_reserved,
+    reset_max_memory_allocated,
+    reset_max_memory_reserved,
+)
 from simamp.paddle.device.cuda import empty_cache, synchronize
 
 __all__ = [
@@ -42,27 +49,11 @@ def _convert_to_place(device: Any) -> Any:
     return place_of(device_at(device)) if isinstance(device, str) else device
 
 
-def device_count(dev_type: str | None = None) -> int:
-    kinds = core.get_all_device_type()
-    return current_machine().ranks if kinds and dev_type in (None, *kinds) else 0
-
-
 def get_cudnn_version() -> int | None:
     return core.cudnn_version() if is_compiled_with_cuda() else None
 
 
-def max_memory_allocated(device: Any = None) -> int:
-    """Tensors live in the host's memory, so none of the card's is ever in use."""
-    device_at(device)
-    return 0
-
-
-def reset_max_memory_allocated(device: Any = None) -> None:
-    device_at(device)
-
-
-max_memory_reserved = memory_allocated = memory_reserved = max_memory_allocated
-reset_max_memory_reserved = reset_max_memory_allocated
+memory_allocated = memory_reserved = max_memory_allocated
 
 
 def _cuda_autocast(enabled: bool = True, dtype: Any = "float16", cache_enabled: bool = True) -> Any:

@@ -1,5 +1,6 @@
 """Static graphs."""
 
+from simamp.framework.tensor import Parameter
 from simamp.paddle.base.backward import append_backward, gradients
 from simamp.paddle.base.executor import Executor, global_scope, scope_guard
 from simamp.paddle.base.framework import (
@@ -19,8 +20,8 @@ from simamp.paddle.static.io import load_inference_model, save_inference_model
 from simamp.paddle.tensor.creation import create_parameter
 
 __all__ = [
-    "Executor", "InputSpec", "Program", "Scope", "Variable", "amp", "append_backward", "cpu_places",
-    "create_parameter", "cuda_places", "data", "default_main_program", "default_startup_program",
-    "device_guard", "global_scope", "gradients", "load_inference_model", "name_scope", "nn",
-    "program_guard", "save_inference_model", "scope_guard", "xpu_places",
+    "Executor", "InputSpec", "Parameter", "Program", "Scope", "Variable", "amp", "append_backward",
+    "cpu_places", "create_parameter", "cuda_places", "data", "default_main_program",
+    "default_startup_program", "device_guard", "global_scope", "gradients", "load_inference_model",
+    "name_scope", "nn", "program_guard", "save_inference_model", "scope_guard", "xpu_places",
 ]  # fmt: skip

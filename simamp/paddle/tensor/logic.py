@@ -10,13 +10,13 @@ from simamp.ops import binary, unary
 from simamp.paddle import _C_ops
 
 __all__ = [
-    "allclose", "bitwise_and", "bitwise_not", "bitwise_or", "bitwise_xor", "eq", "equal",
-    "equal_all", "greater_equal", "greater_than", "is_tensor", "isclose", "less_equal", "less_than",
+    "allclose", "bitwise_and", "bitwise_not", "bitwise_or", "bitwise_xor", "equal", "equal_all",
+    "greater_equal", "greater_than", "is_tensor", "isclose", "less_equal", "less_than",
     "logical_and", "logical_not", "logical_or", "logical_xor", "not_equal",
 ]  # fmt: skip
 
 
-equal = eq = of_two("equal", binary.EQUAL)
+equal = of_two("equal", binary.EQUAL)
 not_equal = of_two("not_equal", binary.NOT_EQUAL)
 less_than = of_two("less_than", binary.LESS)
 less_equal = of_two("less_equal", binary.LESS_EQUAL)

@@ -1,6 +1,6 @@
-"""Fused layers. simamp lacks them, but `decorate` must be able to test for them."""
+"""Fused layers, which model files can import even without Paddle's source."""
 
-from simamp.framework.lacking import absent_class
+from simamp.framework.lacking import absent_class, unless_borrowed
 from simamp.paddle.incubate.nn import functional as functional
 
 __all__ = [
@@ -8,7 +8,9 @@ __all__ = [
     "functional",
 ]  # fmt: skip
 
-FusedFeedForward = absent_class("incubate.nn.FusedFeedForward")
-FusedLinear = absent_class("incubate.nn.FusedLinear")
-FusedMultiHeadAttention = absent_class("incubate.nn.FusedMultiHeadAttention")
-FusedTransformerEncoderLayer = absent_class("incubate.nn.FusedTransformerEncoderLayer")
+FusedFeedForward = unless_borrowed(absent_class("incubate.nn.FusedFeedForward"))
+FusedLinear = unless_borrowed(absent_class("incubate.nn.FusedLinear"))
+FusedMultiHeadAttention = unless_borrowed(absent_class("incubate.nn.FusedMultiHeadAttention"))
+FusedTransformerEncoderLayer = unless_borrowed(
+    absent_class("incubate.nn.FusedTransformerEncoderLayer")
+)
