@@ -220,6 +220,27 @@ class MaskedFill(Where):
     promotion = Promotion.NONE
 
 
+class Lerp(Op):
+    """From `a` to `b`, by the weight."""
+
+    name = "lerp"
+    differentiable = 2
+
+    def infer(self, a: Shaped, b: Shaped, weight: Shaped) -> Spec:
+        same_dtype(self, a, b, weight)
+        return Spec(broadcast(self, a.shape, b.shape, weight.shape), a.dtype)
+
+    def forward(self, on: Arithmetic, a: Array, b: Array, weight: Array) -> Array:
+        return a + weight * (b - a)
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> tuple[Array, Array]:
+        weight = saved.input(2)
+        return (
+            unbroadcast(on, dy * (1 - weight), saved.shape(0)),
+            unbroadcast(on, dy * weight, saved.shape(1)),
+        )
+
+
 class AddN(Op):
     name = "sum"
     phi_name = "add_n"

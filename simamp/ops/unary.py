@@ -185,6 +185,7 @@ ABS = unary("abs", lambda on, x: np.abs(x), lambda on, dy, s: dy * _sign(s.x), k
 SIGN = unary("sign", lambda on, x: _sign(x), _flat, keeps_integers=True, gradient_as=Scale)
 FLOOR = _stepwise("floor", np.floor)
 CEIL = _stepwise("ceil", np.ceil)
+TRUNC = _stepwise("trunc", np.trunc)
 ROUND = _stepwise("round", np.rint)
 
 IS_NAN = predicate("isnan_v2", np.isnan)

@@ -15,7 +15,7 @@ __all__ = [
     "add", "add_", "add_n", "allclose", "bitwise_and", "bitwise_and_", "bitwise_or", "bitwise_or_",
     "bitwise_xor", "bitwise_xor_", "divide", "divide_", "elementwise_pow", "equal", "equal_",
     "equal_all", "floor_divide", "floor_divide_", "greater_equal", "greater_equal_", "greater_than",
-    "greater_than_", "isclose", "less_equal", "less_equal_", "less_than", "less_than_",
+    "greater_than_", "isclose", "lerp", "less_equal", "less_equal_", "less_than", "less_than_",
     "logical_and", "logical_and_", "logical_or", "logical_or_", "logical_xor", "logical_xor_",
     "masked_fill", "masked_fill_", "maximum", "minimum", "multiply", "multiply_", "not_equal",
     "not_equal_", "remainder", "remainder_", "subtract", "subtract_", "where", "where_",
@@ -74,6 +74,10 @@ def where(condition: Tensor, x: Tensor, y: Tensor) -> Tensor:
 def where_(condition: Tensor, x: Tensor, y: Tensor) -> Tensor:
     """Writes into `x`."""
     return run.in_place(ops.Where(), x, y, condition)
+
+
+def lerp(x: Tensor, y: Tensor, weight: Tensor) -> Tensor:
+    return run(ops.Lerp(), x, y, weight)
 
 
 def masked_fill(x: Tensor, mask: Tensor, value: Tensor) -> Tensor:
