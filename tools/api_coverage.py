@@ -20,33 +20,23 @@ def find(root, namespace):
     return reduce(getattr, filter(None, namespace.split(".")), root)
 
 
+def own_names(home):
+    """Reads only dictionaries, so that nothing is borrowed."""
+    if inspect.isclass(home):
+        return {name: inspect.getattr_static(home, name) for name in dir(home)}
+    own = vars(home)
+    return {name: own[name] for name in own.get("__all__", own)}
+
+
 def provided(namespace):
-    """Its public functions and classes, less those that a module only imports for its own use."""
-    home = find(paddle, namespace)
-    exports_imports = inspect.isclass(home) or (
-        hasattr(home, "__path__") and namespace not in ("incubate", "distributed.fleet")
-    )
-    members = {}
-    for name in getattr(home, "__all__", None) or dir(home):
-        value = inspect.getattr_static(home, name) if inspect.isclass(home) else getattr(home, name)
-        is_ours = (
-            exports_imports
-            or getattr(value, "__module__", None) == home.__name__
-            or name == "swiglu"
-        )
-        is_public = (
-            not name.startswith("_")
-            and not inspect.ismodule(value)
-            and not getattr(value, "is_absent", False)
-        )
-        if (
-            is_ours
-            and is_public
-            and (callable(value) or isinstance(value, property))
-            and getattr(value, "__module__", "") != "typing"
-        ):
-            members[name] = value
-    return {name: members[name] for name in sorted(members)}
+    """Its built-in public functions, classes and properties."""
+    return {
+        name: value
+        for name, value in sorted(own_names(find(paddle, namespace)).items())
+        if not name.startswith("_")
+        and (callable(value) or isinstance(value, property))
+        and not getattr(value, "is_absent", False)
+    }
 
 
 def page():
@@ -59,10 +49,9 @@ def page():
         [
             "# Paddle names that simamp provides",
             "",
-            "`python tools/api_coverage.py` writes this page. A name that is not here fails, "
-            "saying that",
-            "simamp lacks it. See also [how simamp differs from "
-            "Paddle](paddle-programs.md#differences-from-paddle).",
+            "`python tools/api_coverage.py` writes this page. These names are built in, and need no",
+            "Paddle. Any other is [borrowed from Paddle's source](borrowing.md). See also",
+            "[how simamp differs from Paddle](paddle-programs.md#differences-from-paddle).",
             "",
             "| namespace | names |",
             "|---|---|",

@@ -47,5 +47,6 @@ from simamp.paddle.base.libpaddle import (
     Tensor,
     XPUPinnedPlace,
     XPUPlace,
+    _set_warmup,
 )
 from simamp.paddle.base.param_attr import ParamAttr

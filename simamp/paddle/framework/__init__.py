@@ -6,6 +6,7 @@ from simamp.paddle.base.dygraph.base import disable_dygraph as enable_static
 from simamp.paddle.base.dygraph.base import enable_dygraph as disable_static
 from simamp.paddle.base.dygraph.base import grad, no_grad
 from simamp.paddle.base.framework import (
+    Block,
     Parameter,
     Program,
     _create_tensor,
@@ -40,7 +41,7 @@ from simamp.paddle.framework.io import load, save
 from simamp.paddle.framework.random import seed
 
 __all__ = [
-    "CPUPlace", "CUDAPinnedPlace", "CUDAPlace", "CustomPlace", "LayerHelper", "ParamAttr",
+    "Block", "CPUPlace", "CUDAPinnedPlace", "CUDAPlace", "CustomPlace", "LayerHelper", "ParamAttr",
     "Parameter", "Program", "XPUPinnedPlace", "XPUPlace", "_create_tensor",
     "_current_expected_place", "_current_expected_place_", "_dygraph_tracer", "_get_paddle_place",
     "_global_flags", "_set_expected_place", "convert_np_dtype_to_dtype_", "core",

@@ -8,7 +8,8 @@ from simamp.framework.keyword_aliases import aliased
 from simamp.framework.lacking import refuse
 from simamp.framework.tensor import Tensor
 from simamp.paddle import _C_ops
-from simamp.paddle.nn.functional.conv import PaddingLike, Sizes, _update_padding_nd
+from simamp.paddle.nn.functional import conv
+from simamp.paddle.nn.functional.conv import PaddingLike, Sizes
 from simamp.paddle.tensor import squeeze, unsqueeze
 
 __all__ = ["adaptive_avg_pool1d", "adaptive_avg_pool2d", "avg_pool2d", "max_pool2d"]
@@ -26,7 +27,7 @@ def _pool(
     exclusive: bool = True,
     adaptive: bool = False,
 ) -> Tensor:
-    widths, algorithm = _update_padding_nd(padding, is_channels_last(data_format), 2)
+    widths, algorithm = conv._update_padding_nd(padding, is_channels_last(data_format), 2)
     window = kernel, kernel if stride is None else stride, widths, ceil_mode, exclusive
     return _C_ops.pool2d(x, *window, data_format, kind, False, adaptive, algorithm)
 
