@@ -49,8 +49,8 @@ def page():
         [
             "# Paddle names that simamp provides",
             "",
-            "`python tools/api_coverage.py` writes this page. These names are built in, and need no",
-            "Paddle. Any other is [borrowed from Paddle's source](borrowing.md). See also",
+            "`python tools/api_coverage.py` writes this page. These names are built in, and need",
+            "no Paddle. Any other is [borrowed from Paddle's source](borrowing.md). See also",
             "[how simamp differs from Paddle](paddle-programs.md#differences-from-paddle).",
             "",
             "| namespace | names |",

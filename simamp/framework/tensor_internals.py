@@ -83,7 +83,7 @@ def _slice(self: Tensor, begin_idx: int, end_idx: int) -> Tensor:
 
 
 @method
-def reconstruct_from_(self: Tensor, other: Tensor, blocking: bool = True) -> None:
+def reconstruct_from_(self: Tensor, other: Tensor) -> None:
     """Become `other` in all but name."""
     _share_underline_tensor_to(other, self)
     self._edge, self._grad, self._stop_gradient = other._edge, other._grad, other._stop_gradient

@@ -28,7 +28,8 @@ EXTRA = {
     COMPILED: OF_OTHER_BUILDS,
     "paddle.base.core": OF_OTHER_BUILDS,
     "paddle.device": {"empty_cache", "memory_allocated", "memory_reserved"},
-    # Paddle has these only at the top. Programs written for simamp may take them from here.
+    # Paddle has these elsewhere. Programs written for simamp may take them from here.
+    "paddle.jit": {"StaticFunction"},
     "paddle.tensor": {"Tensor", "assign", "bernoulli", "cat", "clone"},
 }
 

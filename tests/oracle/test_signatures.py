@@ -8,6 +8,7 @@ from tools.api_coverage import NAMESPACES, find, provided
 # Users get these from Paddle and do not construct them, or Paddle defines them elsewhere.
 NOT_COMPARED = {
     "HybridCommunicateGroup",
+    "Parameter",
     "ReduceOp",
     "StaticFunction",
     "Variable",
@@ -16,6 +17,7 @@ NOT_COMPARED = {
     "get_defining_op",
     "no_grad",
 }
+ONLY_WITH_A_CARD = {"empty_cache", "memory_allocated", "memory_reserved"}
 NEWER_THAN_THE_WHEEL = {"is_enabled", "get_scale"} | {
     f"{verb}_{setting}"
     for verb in ("get", "set")
@@ -50,6 +52,8 @@ def test_signatures_are_paddles(real, namespace):
     home = find(real, namespace)
     for name, ours in provided(namespace).items():
         if name in NOT_COMPARED | NEWER_THAN_THE_WHEEL:
+            continue
+        if namespace == "device" and name in ONLY_WITH_A_CARD:
             continue
         theirs = getattr(home, name)
         try:

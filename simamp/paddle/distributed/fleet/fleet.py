@@ -4,9 +4,10 @@ from typing import Any
 
 from simamp.framework.lacking import refuse
 from simamp.framework.runtime import current_machine
+from simamp.paddle.distributed.communication import barrier
 from simamp.paddle.distributed.fleet.base.distributed_strategy import DistributedStrategy
 from simamp.paddle.distributed.fleet.base.topology import HybridCommunicateGroup
-from simamp.paddle.distributed.parallel import init_parallel_env
+from simamp.paddle.distributed.parallel import get_rank, get_world_size, init_parallel_env
 
 __all__: list[str] = []
 
@@ -33,3 +34,15 @@ def get_hybrid_communicate_group() -> HybridCommunicateGroup:
 
 def is_sharded() -> bool:
     return get_hybrid_communicate_group().get_sharding_parallel_world_size() > 1
+
+
+def worker_index() -> int:
+    return get_rank()
+
+
+def worker_num() -> int:
+    return get_world_size()
+
+
+def barrier_worker() -> None:
+    barrier()
