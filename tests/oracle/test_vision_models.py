@@ -15,7 +15,7 @@ MODELS = {
     "resnext50_32x4d": ({"num_classes": 2}, 32),
     "shufflenet_v2_x0_25": ({"num_classes": 2}, 32),
     "shufflenet_v2_swish": ({"num_classes": 2}, 32),
-    "squeezenet1_1": ({"num_classes": 2}, 32),
+    "squeezenet1_1": ({"num_classes": 16}, 32),
     "vgg11": ({"num_classes": 0, "with_pool": False, "batch_norm": True}, 32),
 }
 
@@ -36,7 +36,7 @@ def test_has_paddles_keys_and_takes_an_amp_step(real, name):
     model.eval()  # One image gives batch norm nothing to average over.
     with paddle.amp.auto_cast(dtype="bfloat16"):
         result = model(paddle.randn([1, 3, side, side]))
-    scaler.scale((result[0] if isinstance(result, list) else result).mean()).backward()
+    scaler.scale((result[0] if isinstance(result, tuple) else result).mean()).backward()
     scaler.step(optimizer)
     assert np.isfinite(first.numpy()).all()
     assert (first.numpy() != before).any()
