@@ -24,7 +24,9 @@ from simamp.loading.substitutes import SUBSTITUTES
 
 _OURS = Path(__file__).parent.parent
 # Python's own attributes of a module, which the source has no say in.
-_MODULE_FACTS = frozenset({"__all__", "__doc__", "__file__", "__name__", "__path__", "__wrapped__"})
+_MODULE_FACTS = frozenset(
+    {"__all__", "__builtins__", "__file__", "__name__", "__package__", "__path__", "__wrapped__"}
+)
 
 
 class Borrower:
@@ -85,6 +87,10 @@ class Borrower:
         return self.is_built_in(path) or self.can_borrow(path)
 
     def starred(self, module: str, name: str) -> object:
+        if module.partition(".")[0] != "paddle":
+            exported: dict[str, object] = {}
+            exec(f"from {module} import *", exported)
+            return exported.get(name, NOTHING)
         if not self._exists(module):
             return NOTHING
         found = self._module(module)

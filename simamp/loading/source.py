@@ -125,7 +125,7 @@ def module_file(stem: Path) -> Path | None:
     if not stem.name.isidentifier() and not stem.is_dir():
         return None
     for path, file in ((stem, stem / "__init__.py"), (stem.with_suffix(".py"),) * 2):
-        is_module = path.is_file() if path is file else next(path.glob("*.py"), None)
+        is_module = path.is_file() if path is file else next(path.rglob("*.py"), None)
         if is_module and path.name in os.listdir(path.parent):
             return file
     return None

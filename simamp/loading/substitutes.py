@@ -1,5 +1,6 @@
-"""What borrowed code gets in place of two standard modules."""
+"""What borrowed code gets in place of three standard modules."""
 
+import atexit
 import math
 import warnings
 from collections.abc import Callable, Mapping
@@ -32,6 +33,8 @@ def _like(module: ModuleType, **changes: object) -> ModuleType:
 
 
 SUBSTITUTES: Mapping[str, ModuleType] = {
+    # Paddle's exit handlers only tidy up its compiled library.
+    "atexit": _like(atexit, register=lambda function, *arguments: function),
     "math": _like(math, **{name: _portable(name) for name in _FROM_LIBM}),
     # So that listeners hear Paddle's warnings, as they hear ours.
     "warnings": _like(warnings, warn=warn),
