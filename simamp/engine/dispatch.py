@@ -1,7 +1,7 @@
 """The one way in for an op on tensors: cast policies, execution, then the tape."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -28,11 +28,11 @@ Policy = Callable[[Machine, Op, Arrays, Device, bool], Decision | None]
 
 class Dispatcher(Generic[T]):
     def __init__(
-        self, tensor_type: type[T], policies: Sequence[Policy], cast: Callable[[DType], Op]
+        self, tensor_type: type[T], policies: Sequence[Policy], cast_to: Callable[[DType], Op]
     ) -> None:
         self._tensor_type = tensor_type
         self._policies = policies
-        self._cast = cast
+        self._cast_to = cast_to
 
     def __call__(self, op: Op, *inputs: T | None) -> T:
         """Run the op, and give its first output."""
@@ -67,7 +67,7 @@ class Dispatcher(Generic[T]):
             if target is not None and output is not None:
                 target._write(output)
 
-    def _dispatch(self, op: Op, inputs: Sequence[T | None], *, in_place: bool) -> list[Any]:
+    def _dispatch(self, op: Op, inputs: Sequence[T | None], *, in_place: bool) -> list[T]:
         machine = current_machine()
         place = _place_of(machine, inputs)
         arrays = tuple([x if x is None else x._array for x in inputs])
@@ -89,7 +89,7 @@ class Dispatcher(Generic[T]):
 
     def _insert_cast(self, machine: Machine, x: T, dtype: DType, user: Op, reason: str) -> T:
         reason = f"for {user.label}: {reason}"
-        return self._run(machine, x._place, self._cast(dtype), (x,), (x._array,), reason)[0]
+        return self._run(machine, x._place, self._cast_to(dtype), (x,), (x._array,), reason)[0]
 
     def _run(
         self,
@@ -99,7 +99,7 @@ class Dispatcher(Generic[T]):
         inputs: Sequence[T | None],
         arrays: Arrays,
         reason: str,
-    ) -> list[Any]:
+    ) -> list[T]:
         outputs = execute(machine, place, op, arrays, reason)
         results = [x if x is None else self._tensor_type._of(x, place) for x in outputs]
         if op.is_view and machine.mode.shares_views:
@@ -110,7 +110,8 @@ class Dispatcher(Generic[T]):
             for slot, result in enumerate(results[:slots]):
                 if result is not None and result._array.dtype in FLOATS:
                     result._edge, result._stop_gradient = Edge(node, slot), False
-        return results
+        # Callers know which of their op's outputs are optional.
+        return cast(list[T], results)
 
 
 def _place_of(machine: Machine, inputs: Sequence[BaseTensor | None]) -> Device:

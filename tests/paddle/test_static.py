@@ -153,3 +153,19 @@ def test_master_gradients_are_listed_and_a_feed_may_go_unchecked():
         optimizer.amp_init(paddle.CUDAPlace(0))
         fetched = executor.run(feed={"x": np.ones((2, 4), "float32")}, fetch_list=masters)
     assert [(g.dtype.name, g.shape) for g in fetched] == [("float32", (4, 2)), ("float32", (2,))]
+
+
+def test_an_optimizer_inside_to_static_steps_as_in_eager_mode():
+    def weights(wrap):
+        with simamp.simulate("a100") as machine:
+            model = paddle.nn.Linear(4, 2)
+            optimizer = paddle.optimizer.Adam(0.5, parameters=model.parameters())
+
+            def step(x):
+                model(x).sum().backward()
+                optimizer.step()
+
+            wrap(step)(paddle.ones([3, 4]))
+            return model.weight.tolist(), machine.key.step
+
+    assert weights(paddle.jit.to_static) == weights(lambda step: step)

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol, cast
 
 from simamp.arithmetic.formats import FLOAT32, HALVES, DType
 from simamp.engine.tape import Leaf, Node, OpNode
 from simamp.framework.amp_lists import FP16_BLACK_LIST
 from simamp.framework.graph.builder import builder, retype
-from simamp.framework.graph.program import Call, Program, Store, Symbol
+from simamp.framework.graph.program import Call, Program, Store, Symbol, Value, as_array, symbol_of
 from simamp.framework.lacking import lacks
 from simamp.framework.runtime import current_machine
 from simamp.framework.tensor import Tensor, run
@@ -45,16 +45,16 @@ class Rewrite:
             if name not in kept and parameter._array.dtype == FLOAT32:
                 retype(parameter, self.dtype)
 
-    def apply(self, program: Program, loss: Tensor | None = None) -> Any:
-        """Record the program again, with casts. Give the new loss, from which to go backward."""
-        machine, flows = current_machine(), _gradient_flows(loss)
+    def apply(self, program: Program, *losses: Tensor) -> list[Tensor]:
+        """Record the program again, with casts. Give the new losses, from which to go backward."""
+        machine, flows = current_machine(), _gradient_flows(losses)
         tensors: dict[str, Tensor] = dict(program.parameters)
         casts: dict[tuple[int, DType, bool], Tensor] = {}
         chosen: dict[Call | None, DType] = {}
 
-        def tensor_for(x: Any) -> Tensor:
+        def tensor_for(x: Value) -> Tensor:
             known = tensors.get(x.name) if isinstance(x, Symbol) else None
-            return Tensor._of(x, machine.place) if known is None else known
+            return Tensor._of(as_array(x), machine.place) if known is None else known
 
         def converted(x: Tensor, dtype: DType) -> Tensor:
             if x._array.dtype not in _CASTABLE or x._array.dtype == dtype:
@@ -84,10 +84,9 @@ class Rewrite:
                         ]
                     results = run.outputs(step.op, *inputs)
                 for old, new in zip(step.outputs, results, strict=True):
-                    if old is not None:
-                        new._array.name = old.name  # type: ignore[attr-defined]
-                        tensors[old.name] = new
-        return None if loss is None else tensor_for(loss._array)
+                    if old is not None and (symbol := symbol_of(new)):
+                        symbol.name, tensors[old.name] = old.name, new
+        return [tensor_for(loss._array) for loss in losses]
 
     @property
     def _black(self) -> set[str]:
@@ -100,7 +99,7 @@ class Rewrite:
         return call.type in self.lists.unsupported_list or outside_guard
 
     def _dtype_for(
-        self, call: Call, inputs: list[Any], chosen: dict[Call | None, DType]
+        self, call: Call, inputs: list[Tensor | None], chosen: dict[Call | None, DType]
     ) -> DType | None:
         floats = [
             x
@@ -141,18 +140,18 @@ def _never_cast_down(call: Call) -> Sequence[object]:
     return call.inputs[count:] if count else ()
 
 
-def _gradient_flows(loss: Tensor | None) -> dict[Call, list[bool]]:
-    """For each op that the loss depends on, which of its inputs take a gradient."""
+def _gradient_flows(losses: Sequence[Tensor]) -> dict[Call, list[bool]]:
+    """For each op that a loss depends on, which of its inputs take a gradient."""
     flows: dict[Call, list[bool]] = {}
-    unvisited: list[Node] = [] if loss is None or loss._edge is None else [loss._edge.node]
+    unvisited: list[Node] = [loss._edge.node for loss in losses if loss._edge is not None]
     while unvisited:
         node = unvisited.pop()
         if isinstance(node, Leaf):
             continue
         if not isinstance(node, OpNode):
             lacks("PyLayer in a program that is rewritten for AMP")
-        call = node.saved[len(node.edges)].producer  # type: ignore[union-attr]
-        if call not in flows:
+        call = cast(Symbol, node.saved[len(node.edges)]).producer
+        if call is not None and call not in flows:
             flows[call] = [edge is not None for edge in node.edges]
             unvisited += [edge.node for edge in node.edges if edge is not None]
     return flows

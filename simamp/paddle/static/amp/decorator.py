@@ -1,15 +1,17 @@
 """The optimizer wrapper that adds casts and loss scaling to a program."""
 
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from simamp.arithmetic.formats import BOOL, BY_NAME, FLOAT32, HALVES
 from simamp.arithmetic.rounding import convert
 from simamp.framework.graph.builder import as_written
-from simamp.framework.graph.program import Program
+from simamp.framework.graph.program import Call, Program
 from simamp.framework.graph.replay import Scope
 from simamp.framework.graph.rewrite import Rewrite
 from simamp.framework.optimizing import Pairs
 from simamp.framework.parameters import persistent
+from simamp.framework.places import Place
 from simamp.framework.runtime import current_machine, unique_name, warn
 from simamp.framework.tensor import Tensor, run
 from simamp.ops.creation import filled
@@ -18,6 +20,7 @@ from simamp.paddle import tensor as T
 from simamp.paddle.base.executor import global_scope
 from simamp.paddle.base.framework import use_pir_api
 from simamp.paddle.nn.initializer import Constant
+from simamp.paddle.optimizer import Optimizer
 from simamp.paddle.pir.core import default_main_program, program_guard
 from simamp.paddle.static.amp.fp16_lists import AutoMixedPrecisionLists, check_amp_dtype
 
@@ -43,7 +46,7 @@ class Schedule(NamedTuple):
 class OptimizerWithMixedPrecision:
     def __init__(
         self,
-        optimizer: Any,
+        optimizer: Optimizer,
         amp_lists: AutoMixedPrecisionLists | None,
         level: str,
         dtype: str,
@@ -65,8 +68,8 @@ class OptimizerWithMixedPrecision:
         self._rewrite = amp_lists and Rewrite(
             amp_lists, level, BY_NAME[dtype], use_amp_guard, use_promote
         )
-        self._loss_scaling: Any = None
-        self._scaled_loss: Any = None
+        self._loss_scaling: Tensor | None = None
+        self._scaled_loss: Tensor | None = None
         self._train_program: Program | None = None
 
     @property
@@ -83,16 +86,16 @@ class OptimizerWithMixedPrecision:
         )
         return self._loss_scaling
 
-    def get_scaled_loss(self) -> Tensor:
+    def get_scaled_loss(self) -> Tensor | None:
         return self._scaled_loss
 
     def minimize(
         self,
         loss: Tensor,
         startup_program: Program | None = None,
-        parameter_list: Any = None,
-        no_grad_set: Any = None,
-    ) -> tuple[list[Any], Pairs]:
+        parameter_list: Sequence[Tensor] | None = None,
+        no_grad_set: Iterable[Tensor | str] | None = None,
+    ) -> tuple[list[Call], Pairs]:
         with program_guard(default_main_program(), startup_program):
             pairs = self.backward(loss, None, parameter_list, no_grad_set)
             return self.apply_gradients(pairs), pairs
@@ -100,16 +103,16 @@ class OptimizerWithMixedPrecision:
     def backward(
         self,
         loss: Tensor,
-        startup_program: Any = None,
-        parameter_list: Any = None,
-        no_grad_set: Any = None,
-        callbacks: Any = None,
+        startup_program: Program | None = None,
+        parameter_list: Sequence[Tensor] | None = None,
+        no_grad_set: Iterable[Tensor | str] | None = None,
+        callbacks: object = None,
     ) -> Pairs:
         self._train_program = default_main_program()
         if not use_pir_api() and self._rewrite:
             if self._amp_level == "O2":
                 self._rewrite.cast_parameters(self._train_program)
-            loss = self._rewrite.apply(self._train_program, loss).astype("float32")
+            loss = self._rewrite.apply(self._train_program, loss)[0].astype("float32")
         if self._loss_scaling is None and (self._schedule or self._init_loss_scaling != 1):
             self._loss_scaling = counter("loss_scaling", self._init_loss_scaling, "float32")
             with current_machine().scope(phase="scaler"):
@@ -119,7 +122,7 @@ class OptimizerWithMixedPrecision:
             loss, startup_program, parameter_list, no_grad_set, callbacks
         )
 
-    def apply_gradients(self, params_grads: Pairs) -> list[Any]:
+    def apply_gradients(self, params_grads: Pairs) -> list[Call]:
         with as_written():
             with current_machine().scope(phase="scaler"):
                 if self._use_master_grad:
@@ -159,7 +162,7 @@ class OptimizerWithMixedPrecision:
 
     def amp_init(
         self,
-        place: Any,
+        place: Place | str,
         scope: Scope | None = None,
         test_program: Program | None = None,
         use_fp16_test: bool = False,
@@ -183,14 +186,14 @@ class OptimizerWithMixedPrecision:
             self._rewrite.apply(test_program)
 
 
-def decorate(optimizer: Any, *args: Any, **kwargs: Any) -> OptimizerWithMixedPrecision:
+def decorate(optimizer: Optimizer, *args: Any, **kwargs: Any) -> OptimizerWithMixedPrecision:
     """Has Paddle's two signatures: by `level` and `dtype`, or the older by `use_pure_fp16`."""
     is_old = _OLD_KEYWORDS & kwargs.keys() or (len(args) > 1 and not isinstance(args[1], str))
     return (_decorate_by_switches if is_old else _decorate_by_level)(optimizer, *args, **kwargs)
 
 
 def _decorate_by_level(
-    optimizer: Any,
+    optimizer: Optimizer,
     amp_lists: AutoMixedPrecisionLists | None = None,
     level: str = "O1",
     dtype: str = "float16",
@@ -230,7 +233,7 @@ def _decorate_by_level(
 
 
 def _decorate_by_switches(
-    optimizer: Any,
+    optimizer: Optimizer,
     amp_lists: AutoMixedPrecisionLists | None = None,
     init_loss_scaling: float = 2**15,
     incr_every_n_steps: int = 1000,

@@ -1,7 +1,6 @@
 """The lists by which the old IR is rewritten."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from simamp.arithmetic.formats import BY_NAME
 from simamp.framework.amp_lists import EXTRA_BLACK_LIST, FP16_BLACK_LIST, FP16_WHITE_LIST
@@ -35,13 +34,13 @@ gray_list = {
 white_list, black_list = FP16_WHITE_LIST, FP16_BLACK_LIST
 
 
-def check_amp_dtype(dtype: Any) -> str:
+def check_amp_dtype(dtype: str) -> str:
     if str(dtype).lower() not in ("float16", "bfloat16"):
         raise ValueError("If enable AMP, dtype should be 'float16' or 'bfloat16'.")
     return str(dtype).lower()
 
 
-def get_low_precision_dtypestr(dtype: Any) -> str:
+def get_low_precision_dtypestr(dtype: str | DataType | VarType) -> str:
     if not isinstance(dtype, str | DataType | VarType):
         raise TypeError(
             "The type of dtype is expected to be string or core.VarDesc.VarType, "
@@ -50,7 +49,7 @@ def get_low_precision_dtypestr(dtype: Any) -> str:
     return check_amp_dtype(dtype if isinstance(dtype, str) else numpy_dtype(dtype).name)
 
 
-def get_low_precision_vartype(dtype: Any) -> Any:
+def get_low_precision_vartype(dtype: str | DataType | VarType) -> DataType | VarType:
     if isinstance(dtype, DataType | VarType):
         return dtype
     return VarType.FP16 if get_low_precision_dtypestr(dtype) == "float16" else VarType.BF16

@@ -1,34 +1,44 @@
 """Layers as functions, which make their own parameters."""
 
 import math
-from typing import Any
+from collections.abc import Sequence
 
 from simamp.framework.runtime import unique_name
 from simamp.framework.tensor import Tensor
 from simamp.paddle import nn
 from simamp.paddle.base.layer_helper_base import LayerHelperBase
+from simamp.paddle.base.param_attr import ParamAttr
 from simamp.paddle.nn import functional as F
 from simamp.paddle.tensor import add, flatten, matmul
 
 __all__ = ["batch_norm", "conv2d", "fc"]
+
+_Attr = ParamAttr | str | bool | None
+_Sizes = int | Sequence[int]
 
 
 def _activated(x: Tensor, activation: str | None) -> Tensor:
     return x if activation is None else getattr(F, activation)(x)
 
 
+def _features(x: Tensor, first: int) -> int:
+    try:
+        return int(math.prod(x._array.shape[first:]))
+    except TypeError:  # Paddle multiplies by each -1, which suits an image that ends up 1 x 1.
+        return math.prod(x.shape[first:])
+
+
 def fc(
     x: Tensor,
     size: int,
     num_flatten_dims: int = 1,
-    weight_attr: Any = None,
-    bias_attr: Any = None,
+    weight_attr: _Attr = None,
+    bias_attr: _Attr = None,
     activation: str | None = None,
     name: str | None = None,
 ) -> Tensor:
     helper, first = LayerHelperBase(name or unique_name("fc"), "fc"), num_flatten_dims % x.ndim
-    features = int(math.prod(x._array.shape[first:]))
-    weight = helper.create_parameter(weight_attr, [features, size], x.dtype)
+    weight = helper.create_parameter(weight_attr, [_features(x, first), size], x.dtype)
     bias = helper.create_parameter(bias_attr, [size], x.dtype, is_bias=True)
     product = matmul(x if first == x.ndim - 1 else flatten(x, first), weight)
     return _activated(product if bias is None else add(product, bias), activation)
@@ -37,13 +47,13 @@ def fc(
 def conv2d(
     input: Tensor,
     num_filters: int,
-    filter_size: Any,
-    stride: Any = 1,
-    padding: Any = 0,
-    dilation: Any = 1,
+    filter_size: _Sizes,
+    stride: _Sizes = 1,
+    padding: _Sizes | str = 0,
+    dilation: _Sizes = 1,
     groups: int | None = None,
-    param_attr: Any = None,
-    bias_attr: Any = None,
+    param_attr: _Attr = None,
+    bias_attr: _Attr = None,
     use_cudnn: bool = True,
     act: str | None = None,
     name: str | None = None,
@@ -63,8 +73,8 @@ def batch_norm(
     is_test: bool = False,
     momentum: float = 0.9,
     epsilon: float = 1e-05,
-    param_attr: Any = None,
-    bias_attr: Any = None,
+    param_attr: _Attr = None,
+    bias_attr: _Attr = None,
     data_layout: str = "NCHW",
     in_place: bool = False,
     name: str | None = None,
