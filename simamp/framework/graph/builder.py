@@ -58,7 +58,7 @@ class Builder(Static[Tensor]):
             for spec in _inferred(op, values)
         )
         self.main.steps.append(call)
-        return tuple(x and as_array(x) for x in call.outputs)
+        return tuple(None if x is None else as_array(x) for x in call.outputs)
 
     def _terms(self, total: Value | None) -> tuple[Value | None, ...]:
         """A program adds all of a tensor's gradients in one op, where eager mode adds in pairs."""

@@ -27,7 +27,7 @@ class Variable(metaclass=_OfTheMode):
 @method
 def get_defining_op(self: Tensor) -> Call | None:
     symbol = symbol_of(self)
-    return symbol and symbol.producer
+    return None if symbol is None else symbol.producer
 
 
 def _description(self: Tensor) -> Symbol:

@@ -60,9 +60,17 @@ def conv2d(
     data_format: str = "NCHW",
 ) -> Tensor:
     channels = input.shape[-1 if data_format == "NHWC" else 1]
-    settings = {"weight_attr": param_attr, "bias_attr": bias_attr, "data_format": data_format}
     layer = nn.Conv2D(
-        channels, num_filters, filter_size, stride, padding, dilation, groups or 1, **settings
+        channels,
+        num_filters,
+        filter_size,
+        stride,
+        padding,
+        dilation,
+        groups or 1,
+        weight_attr=param_attr,
+        bias_attr=bias_attr,
+        data_format=data_format,
     )
     return _activated(layer(input), act)
 
