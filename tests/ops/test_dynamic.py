@@ -155,3 +155,11 @@ def test_subscripts_follow_numpy():
                 selected(Slice(()), array.shape, chosen)
         else:
             assert selected(Slice(()), array.shape, chosen) == expected
+
+
+def test_a_size_that_depends_on_values_is_dynamic(data):
+    x = data(2, 3)
+    results = [paddle.nonzero(x), paddle.unique(x), x[x > 1].reshape([-1, 1]) * x[0]]
+    assert [y.shape for y in results] == [[-1, 2], [-1], [-1, 3]]
+    array = np.array([[0, 2, 2], [1, 0, 5]], "float32")
+    assert [y.shape for y in fetch(results, array)] == [(4, 2), (4,), (3, 3)]

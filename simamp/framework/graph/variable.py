@@ -1,7 +1,7 @@
 """The tensors of a program, which hold a symbol where others hold an array."""
 
-from simamp.framework.graph.program import Call, Symbol, symbol_of
 from simamp.framework.graph.builder import builder
+from simamp.framework.graph.program import Call, Symbol, symbol_of
 from simamp.framework.runtime import is_static
 from simamp.framework.tensor import Tensor, method
 
