@@ -35,6 +35,7 @@ def provided(namespace):
         for name, value in sorted(own_names(find(paddle, namespace)).items())
         if not name.startswith("_")
         and (callable(value) or isinstance(value, property))
+        and not inspect.ismodule(value)
         and not getattr(value, "is_absent", False)
     }
 

@@ -52,6 +52,7 @@ _WITHOUT_EFFECT = {
 # Any other value would change results in a way that is not modelled.
 _FIXED = {
     "FLAGS_enable_api_kernel_fallback": True,
+    "FLAGS_enable_auto_parallel_align_mode": False,
     "FLAGS_flash_attn_version": 2,
     "FLAGS_npu_storage_format": False,
     "FLAGS_set_to_1d": False,

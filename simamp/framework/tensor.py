@@ -82,14 +82,15 @@ class Tensor(BaseTensor):
         device: Any = None,
     ) -> None:
         if isinstance(persistable, str):  # After a tensor and a place comes the name.
-            persistable, name = False, persistable
+            name, persistable = persistable, False
         source = getattr(value, "_owner", value)  # That of a DenseTensor.
         self._rebind(imported(source))
         self._put(place or device or getattr(source, "place", None))
         if isinstance(source, Tensor) and self.place == source.place:
             self._share(source)
         self._placeholder = self._array if value is _NO_VALUE else None
-        self._name, self.persistable, self._stop_gradient = name or "", persistable, stop_gradient
+        self._name, self._stop_gradient = name or "", stop_gradient
+        self.persistable = bool(persistable)
 
     def _put(self, where: Any) -> None:
         """Pinned memory is the host's, but ops on it run on the card."""
@@ -314,7 +315,8 @@ class Parameter(Tensor):
         source = data if isinstance(data, Tensor) else Tensor(() if data is None else data)
         self._share(source)
         self._place = source._place
-        self._configure(**settings | {"trainable": requires_grad})
+        settings["trainable"] = requires_grad
+        self._configure(**settings)
 
     def _configure(self, name: str | None = None, trainable: bool = True, **settings: Any) -> None:
         self._name = name or self._name or unique_name("_eager_param_base")

@@ -191,7 +191,7 @@ def get_strides(self: Tensor) -> list[int]:
 
 
 @method
-def stride(self: Tensor, dim: int | None = None) -> list[int] | int:
+def stride(self: Tensor, dim: int | None = None, /) -> list[int] | int:
     return get_strides(self) if dim is None else get_strides(self)[dim]
 
 

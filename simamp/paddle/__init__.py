@@ -2,6 +2,7 @@
 
 from math import inf, nan
 
+from simamp.framework import modules as _modules
 from simamp.framework.places import (
     CPUPlace,
     CUDAPinnedPlace,
@@ -77,3 +78,8 @@ from simamp.paddle.pir_utils import IrGuard
 from simamp.paddle.tensor import *
 
 __version__ = version.full_version
+
+
+# As in Paddle, these two modules also answer to PyTorch's constructors of their names.
+_modules.call_as(device, lambda: device.Device)  # type: ignore[attr-defined]
+_modules.call_as(tensor, lambda: tensor.creation.tensor)  # type: ignore[attr-defined]

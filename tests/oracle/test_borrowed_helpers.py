@@ -143,10 +143,18 @@ def test_metrics(real):
     agree(real, observe)
 
 
+def test_distributions(real):
+    def observe(p):
+        x, normal = p.to_tensor(numbers(3)), p.distribution.Normal(0.5, 2.0)
+        return [normal.log_prob(x), normal.entropy(), p.distribution.Uniform(-2.0, 2.0).probs(x)]
+
+    agree(real, observe)
+
+
 def test_recompute(real):
     def observe(p):
         layer, x = layer_of(p, "linear"), p.to_tensor(numbers(5, 3), stop_gradient=False)
-        y = p.distributed.fleet.utils.recompute(layer, x, preserve_rng_state=False)
+        y = p.distributed.fleet.utils.recompute(layer, x)
         (y * y).sum().backward()
         return [y, x.grad, layer.weight.grad]
 

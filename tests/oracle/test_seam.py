@@ -164,6 +164,36 @@ def the_tracer(p):
 
 
 @probe
+def grad_modes(p):
+    off = p.no_grad()
+    with off, off:
+        nested = p.is_grad_enabled()
+    p.set_grad_enabled(True)
+
+    @p.no_grad()
+    def steps():
+        yield p.is_grad_enabled()
+
+    return nested, list(steps()), p.is_grad_enabled()
+
+
+@probe
+def streams_by_index(p):
+    generator = p.base.core.default_cpu_generator()
+    home = generator.get_state_index()
+    other = generator.register_state_index(generator.get_state())
+    moved, drawn = generator.get_state_index() == other, p.rand([4]).tolist()
+    generator.set_state_index(home)
+    return moved, p.rand([4]).tolist() == drawn, p.rand([4]).tolist() == drawn
+
+
+@probe
+def modules_that_are_called(p):
+    x = p.tensor([1, 2], "float32", requires_grad=True)
+    return state(x), x.device, p.device("cpu").type, str(x.short().dtype), str(x.float64().dtype)
+
+
+@probe
 def modes(p):
     framework, base = p.base.framework, p.base.dygraph.base
     with framework._dygraph_guard(None):

@@ -10,6 +10,7 @@ from simamp.framework.lacking import lacks
 from simamp.framework.parameters import initializing, persistent
 from simamp.framework.runtime import is_static, on_place, runtime, unique_name
 from simamp.framework.tensor import Parameter, Tensor
+from simamp.paddle.base.framework import _create_tensor
 from simamp.paddle.base.initializer import _global_bias_initializer, _global_weight_initializer
 from simamp.paddle.base.param_attr import AttrLike, ParamAttr
 
@@ -94,6 +95,11 @@ class LayerHelperBase:
 
     def set_variable_initializer(self, var: Tensor, initializer: "Initializer") -> None:
         initializer(var, self.main_program.global_block())
+
+    def create_variable(self, **settings: Any) -> Tensor:
+        if is_static():
+            lacks(f"building `{self.layer_type}` op by op with LayerHelper")
+        return _create_tensor(**settings)
 
     def create_variable_for_type_inference(
         self, dtype: DTypeLike, stop_gradient: bool = False, shape: Sequence[int] | None = None

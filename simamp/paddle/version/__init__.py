@@ -3,6 +3,7 @@
 import sys
 from types import ModuleType
 
+from simamp.framework.modules import give_module
 from simamp.framework.runtime import current_machine
 from simamp.paddle.base import core
 
@@ -26,12 +27,6 @@ def cudnn() -> str:
     return f"{release}.{rest // 100}.{rest % 100}"
 
 
-class _OfTheMachine(type(sys.modules[__name__])):  # type: ignore[misc]
-    """Paddle's constants of the build, which here change with the device."""
-
-    __slots__ = ()
-    cuda_version = property(lambda self: cuda())
-    cudnn_version = property(lambda self: cudnn())
-
-
-sys.modules[__name__].__class__ = _OfTheMachine
+give_module(
+    __name__, cuda_version=property(lambda _: cuda()), cudnn_version=property(lambda _: cudnn())
+)

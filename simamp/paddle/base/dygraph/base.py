@@ -1,15 +1,17 @@
 """Eager mode as a block, and turning the tape off and on."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any
+import functools
+import inspect
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, cast, overload
 
 from simamp.framework.gradients import Tensors, partial_gradients
 from simamp.framework.graph.builder import builder
 from simamp.framework.lacking import refuse
 from simamp.framework.places import device_at
 from simamp.framework.runtime import EAGER, Tracer, current_machine, grad_mode, on_place
-from simamp.framework.tensor import Tensor
+from simamp.framework.tensor import Function, Tensor
 from simamp.paddle.base import unique_name
 from simamp.paddle.base.framework import _dygraph_guard, global_var
 
@@ -54,30 +56,61 @@ def enable_dygraph(place: Any = None) -> None:
     machine.mode, machine.place = EAGER, device_at(place)
 
 
-def no_grad(func: Callable[..., Any] | None = None) -> Any:
+class _GradMode:
+    """Sets the mode for a block, or for each call of the function that it decorates."""
+
+    def __init__(self, mode: bool) -> None:
+        self.mode = mode
+        self._entered: list[AbstractContextManager[None]] = []
+
+    def __enter__(self) -> None:
+        self._entered.append(grad_mode(self.mode))
+        self._entered[-1].__enter__()
+
+    def __exit__(self, *exception: object) -> None:
+        self._entered.pop().__exit__(None, None, None)
+
+    def __call__(self, function: Function) -> Function:
+        if not inspect.isgeneratorfunction(function):
+            return grad_mode(self.mode)(function)
+
+        @functools.wraps(function)
+        def generator(*args: Any, **kwargs: Any) -> Iterator[Any]:
+            with grad_mode(self.mode):
+                yield from function(*args, **kwargs)
+
+        return cast(Function, generator)
+
+
+@overload
+def no_grad(func: None = None) -> _GradMode: ...
+@overload
+def no_grad(func: Function) -> Function: ...
+def no_grad(func: Function | None = None) -> _GradMode | Function:
     """A context manager, or a decorator with or without parentheses."""
-    return grad_mode(False) if func is None else grad_mode(False)(func)
+    return _GradMode(False) if func is None else _GradMode(False)(func)
 
 
 no_grad_ = no_grad
 
 
-def enable_grad() -> Any:
-    return grad_mode(True)
+def enable_grad() -> _GradMode:
+    return _GradMode(True)
 
 
-class set_grad_enabled:
+class set_grad_enabled(_GradMode):
     """Takes effect at once. As a context manager, it restores the mode afterwards."""
 
     def __init__(self, mode: bool) -> None:
+        super().__init__(mode)
         self._machine = current_machine()
-        self._before, self._machine.grad_enabled = self._machine.grad_enabled, mode
+        self.prev, self._machine.grad_enabled = self._machine.grad_enabled, mode
 
     def __enter__(self) -> None:
         pass
 
     def __exit__(self, *exception: object) -> None:
-        self._machine.grad_enabled = self._before
+        self._machine.grad_enabled = self.prev
 
 
 def is_grad_enabled() -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from simamp.arithmetic.formats import BOOL, FLOATS
+from simamp.arithmetic.formats import BOOL, BY_NAME, FLOATS
 from simamp.framework.arguments import as_dtype, number, operand
 from simamp.framework.dtypes import DTypeLike
 from simamp.framework.runtime import current_machine, current_mode
@@ -102,8 +102,9 @@ def _add_conversion(name: str, dtype: str) -> None:
     setattr(Tensor, name, lambda self: as_dtype(self, dtype))
 
 
-for _name, _dtype in {
-    "float": "float32", "half": "float16", "bfloat16": "bfloat16", "double": "float64",
-    "int": "int32", "long": "int64", "bool": "bool",
-}.items():  # fmt: skip
+_AS_IN_C = {
+    "half": "float16", "float": "float32", "double": "float64", "byte": "uint8", "char": "int8",
+    "short": "int16", "int": "int32", "long": "int64",
+}  # fmt: skip
+for _name, _dtype in (_AS_IN_C | {name: name for name in BY_NAME}).items():
     _add_conversion(_name, _dtype)

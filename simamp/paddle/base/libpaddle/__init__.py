@@ -326,6 +326,13 @@ def set_cudnn_switch(allow_tf32: bool) -> None:
     runtime().set_flag("FLAGS_cudnn_allow_tf32", allow_tf32)
 
 
+class _RegisteredStreams:
+    """Streams set aside under an index. The one at `current` is the Machine's own."""
+
+    def __init__(self) -> None:
+        self.streams, self.current = [current_machine().stream], 0
+
+
 class Generator:
     """The Machine has one random stream, whichever device's generator is asked for."""
 
@@ -342,6 +349,21 @@ class Generator:
 
     def set_state(self, state: tuple[int, int]) -> None:
         current_machine().stream = Stream(*state)
+
+    def get_state_index(self) -> int:
+        return current_machine().state(_RegisteredStreams).current
+
+    def set_state_index(self, index: int) -> None:
+        machine = current_machine()
+        registered = machine.state(_RegisteredStreams)
+        registered.streams[registered.current] = machine.stream
+        machine.stream, registered.current = registered.streams[index], index
+
+    def register_state_index(self, state: tuple[int, int]) -> int:
+        streams = current_machine().state(_RegisteredStreams).streams
+        streams.append(Stream(*state))
+        self.set_state_index(len(streams) - 1)
+        return len(streams) - 1
 
 
 def default_cpu_generator(device: int | Place = 0) -> Generator:

@@ -7,6 +7,7 @@ from simamp.paddle.distributed.fleet.fleet import (
     barrier_worker,
     get_hybrid_communicate_group,
     init,
+    is_first_worker,
     worker_index,
     worker_num,
 )

@@ -44,5 +44,9 @@ def worker_num() -> int:
     return get_world_size()
 
 
+def is_first_worker() -> bool:
+    return get_rank() == 0
+
+
 def barrier_worker() -> None:
     barrier()
