@@ -107,7 +107,7 @@ def with_keyed_events(optimizer: Class) -> Class:
     """Give a phase, a layer and a step to the events of `Optimizer` and of all its subclasses."""
 
     def wrap_methods(cls: type) -> None:
-        is_paddles = cls.__module__.removeprefix("simamp.").startswith("paddle.")
+        is_paddles = cls.__module__.startswith("simamp.paddle.")
         for name, wrap in (_OF_PADDLES_CLASSES if is_paddles else _OF_EVERY_CLASS).items():
             if name in vars(cls):
                 setattr(cls, name, wrap(vars(cls)[name]))

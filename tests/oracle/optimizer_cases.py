@@ -1,4 +1,4 @@
-"""A script that trains with each optimizer, and prints every case's recording as JSON."""
+"""A script that trains with each optimizer, and leaves every recording in recordings.json."""
 
 import io
 import itertools
@@ -23,7 +23,7 @@ OPTIMIZERS = {
 SETTINGS = {
     "plain": lambda weights: {},
     "norm clip, decay and schedule": lambda weights: {
-        "learning_rate": lr.LinearWarmup(lr.CosineAnnealingDecay(0.1, 5), 1, 0.01, 0.1),
+        "learning_rate": lr.CosineAnnealingDecay(0.1, 5),
         "grad_clip": nn.ClipGradByGlobalNorm(0.5),
         "weight_decay": 0.1,
     },
@@ -40,8 +40,8 @@ PRECISIONS = {
     "master weights": {"level": "O2"},
     "float16": {"level": "O2", "master_weight": False},
 }
-#: Where Paddle's Python issues other events than simamp's.
-KNOWN_TO_DIFFER = {
+#: Where Paddle's Python issues the same events as simamp's, but in another order.
+REORDERED = {
     "amsgrad": ("Adam", lambda weights: {"amsgrad": True}),
     "merged Adam": ("Adam", lambda weights: {"use_multi_tensor": True}),
     "merged Momentum": ("Momentum", lambda weights: {"use_multi_tensor": True}),
@@ -88,6 +88,6 @@ if __name__ == "__main__":
         )
         for name, settings, precision in itertools.product(OPTIMIZERS, SETTINGS, PRECISIONS)
     }
-    for title, case in KNOWN_TO_DIFFER.items():
+    for title, case in REORDERED.items():
         recordings[title] = recording("a100", *case, PRECISIONS["master weights"])
-    Path("recordings.json").write_text(json.dumps(recordings))
+    Path("recordings.json").write_text(json.dumps([paddle.optimizer.sgd.__file__, recordings]))

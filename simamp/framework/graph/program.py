@@ -14,6 +14,7 @@ from simamp.engine.dimension import declared
 from simamp.engine.events import Key
 from simamp.engine.op import Gradient, Op, Shape
 from simamp.engine.tensor import BaseTensor
+from simamp.framework.lacking import lacks
 from simamp.framework.tensor import Tensor
 from simamp.ops.normalization import BatchNorm
 from simamp.ops.optimizers import Skippable, Update
@@ -169,6 +170,9 @@ class Program:
 
     def block(self, index: int) -> "Program":
         return self.blocks[index]
+
+    def append_op(self, *args: object, **kwargs: object) -> NoReturn:
+        lacks(f"adding an op by its old name (`{kwargs.get('type')}`) with Block.append_op")
 
     def _slice_ops(self, start: int, end: int) -> list[Call]:
         return self.ops[start:end]

@@ -29,14 +29,29 @@ def save(obj: Any, path: Any, protocol: int = 4, **configs: Any) -> None:
     refuse("save", **configs)
     if not 2 <= protocol <= 4:
         raise ValueError(f"Expected 1<'protocol'<5, but received protocol={protocol}")
-    if isinstance(obj, dict) and obj and all(isinstance(value, Tensor) for value in obj.values()):
-        names = {key: tensor.name for key, tensor in obj.items()}
-        obj = {**{key: tensor.numpy() for key, tensor in obj.items()}, _NAME_TABLE: names}
+    if _is_flat_state(obj):
+        names = {key: x.name for key, x in obj.items() if isinstance(x, Tensor)}
+        obj = {**obj, **{key: obj[key].numpy() for key in names}, _NAME_TABLE: names}
     if isinstance(path, io.IOBase):
         _Pickler(path, protocol).dump(obj)
         return
     with replacing(Path(path)) as file:
         _Pickler(file, protocol).dump(obj)
+
+
+def _is_flat_state(obj: object) -> bool:
+    """Tensors, and beside them only dicts that hold none, such as a schedule's state."""
+    values = list(obj.values()) if isinstance(obj, dict) else []
+    others = [x for x in values if not isinstance(x, Tensor)]
+    return len(others) < len(values) and all(
+        isinstance(x, dict) and not _holds_tensor(x) for x in others
+    )
+
+
+def _holds_tensor(x: object) -> bool:
+    if isinstance(x, dict | list | tuple):
+        return any(map(_holds_tensor, x.values() if isinstance(x, dict) else x))
+    return isinstance(x, Tensor)
 
 
 class _Pickler(pickle.Pickler):

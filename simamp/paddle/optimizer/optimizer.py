@@ -379,6 +379,11 @@ class Optimizer:
         if isinstance(self._learning_rate, LRScheduler) and schedule is not None:
             self._learning_rate.set_state_dict(schedule)
         for name, values in state.pop("master_weights", {}).items():
+            if isinstance(values, tuple):
+                raise TypeError(
+                    "These master weights were read with pickle, as Model.load does, and Paddle "
+                    "cannot resume from them either. Read the file with paddle.load."
+                )
             # Existing state is filed under the name of the master that this one replaces.
             namesake = self._master_weights.get(name, values) if self._accumulators else values
             master = T.to_tensor(values)
