@@ -17,7 +17,7 @@ class Adadelta(OneOpOptimizer):
     type = "adadelta"
     _avg_squared_grad_acc_str = "_avg_squared_grad"
     _avg_squared_update_acc_str = "_avg_squared_update"
-    _settings = ("epsilon", "rho")
+    _group_settings = ("epsilon", "rho")
     _warning_words = ("FP16/BF16", "Lars")
 
     def __init__(
@@ -38,7 +38,7 @@ class Adadelta(OneOpOptimizer):
         self._add_accumulator(self._avg_squared_grad_acc_str, weight)
         self._add_accumulator(self._avg_squared_update_acc_str, weight)
 
-    def _update(self, param: Tensor, grad: Tensor, rate: Tensor) -> None:
+    def _run_update_op(self, param: Tensor, grad: Tensor, rate: Tensor) -> None:
         ops.adadelta_(
             param,
             grad,

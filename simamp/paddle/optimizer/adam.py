@@ -25,7 +25,7 @@ class AdamBase(OneOpOptimizer):
     _moment2_acc_max_str = "moment2_max"
     _beta1_pow_acc_str = "beta1_pow_acc"
     _beta2_pow_acc_str = "beta2_pow_acc"
-    _settings: ClassVar[tuple[str, ...]] = ("beta1", "beta2", "epsilon", "lazy_mode")
+    _group_settings: ClassVar[tuple[str, ...]] = ("beta1", "beta2", "epsilon", "lazy_mode")
     _warning_words = ("FP16 or BF16", "Adam")
 
     def _configure(
@@ -55,7 +55,7 @@ class AdamBase(OneOpOptimizer):
     def _op_for(self, param: Tensor) -> Callable[..., object]:
         return ops.adam_
 
-    def _update(self, param: Tensor, grad: Tensor, rate: Tensor) -> None:
+    def _run_update_op(self, param: Tensor, grad: Tensor, rate: Tensor) -> None:
         state = partial(self._get_accumulator_master, param=param)
         self._op_for(param)(
             param,

@@ -20,7 +20,7 @@ __all__ = ["AdamW"]
 
 class AdamW(AdamBase):
     type = "adamw"
-    _settings = (*AdamBase._settings, "weight_decay")
+    _group_settings = (*AdamBase._group_settings, "weight_decay")
     _use_lowprecision_moment = False
 
     def __init__(

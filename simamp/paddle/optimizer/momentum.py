@@ -19,7 +19,7 @@ __all__ = ["Momentum"]
 class Momentum(OneOpOptimizer):
     type = "momentum"
     _velocity_acc_str = "velocity"
-    _settings = (
+    _group_settings = (
         "momentum",
         "use_nesterov",
         "rescale_grad",
@@ -76,7 +76,7 @@ class Momentum(OneOpOptimizer):
     def _add_state(self, weight: Tensor) -> None:
         self._add_accumulator(self._velocity_acc_str, weight)
 
-    def _update(self, param: Tensor, grad: Tensor, rate: Tensor) -> None:
+    def _run_update_op(self, param: Tensor, grad: Tensor, rate: Tensor) -> None:
         decay = self._regularization_method, self._regularization_coeff
         if (own := getattr(param, "regularizer", None)) is not None:
             decay = self._update_regularization(own)

@@ -322,7 +322,7 @@ class Optimizer:
             self._master_weights[param.name] = master
         return self._master_weights[param.name]
 
-    def _kind(self, name: str) -> str:
+    def _accumulator_kind(self, name: str) -> str:
         return name if self._name is None else f"{self._name}_{name}"
 
     def _add_accumulator(
@@ -336,7 +336,7 @@ class Optimizer:
         device: object = None,
     ) -> Tensor:
         """State is always dense, and its place changes no value: `type` and `device` are moot."""
-        kind = self._kind(name)
+        kind = self._accumulator_kind(name)
         if param.name in self._accumulators.get(kind, ()):
             return self._accumulators[kind][param.name]
         name, shape = unique_name(f"{param.name}_{kind}"), param.shape if shape is None else shape
@@ -351,7 +351,7 @@ class Optimizer:
         return tensor
 
     def _get_accumulator(self, name: str, param: Tensor) -> Tensor:
-        kind = self._kind(name)
+        kind = self._accumulator_kind(name)
         if param.name not in self._accumulators.get(kind, ()):
             raise LookupError(f"Accumulator {kind} does not exist for parameter {param.name}")
         return self._accumulators[kind][param.name]
@@ -359,7 +359,7 @@ class Optimizer:
     def _get_accumulator_master(self, name: str, param: Tensor) -> Tensor:
         """The state of the parameter's master weight, unless it was made before there was one."""
         master = self._master_weights.get(param.name, param)
-        has_state = master.name in self._accumulators.get(self._kind(name), ())
+        has_state = master.name in self._accumulators.get(self._accumulator_kind(name), ())
         return self._get_accumulator(name, master if has_state else param)
 
     def _named_state(self) -> dict[str, Tensor]:
@@ -402,21 +402,21 @@ class OneOpOptimizer(Optimizer):
 
     type: str
     #: What a group may set. Each is also an attribute, with an underscore in front.
-    _settings: ClassVar[tuple[str, ...]] = ()
+    _group_settings: ClassVar[tuple[str, ...]] = ()
     #: How Paddle's warning about half precision names the dtypes and the optimizer.
     _warning_words = ("FP16/BF16", "Adam")
 
     def _add_state(self, weight: Tensor) -> None:
         """Add the accumulators of one parameter or master weight."""
 
-    def _update(self, param: Tensor, grad: Tensor, rate: Tensor) -> None:
+    def _run_update_op(self, param: Tensor, grad: Tensor, rate: Tensor) -> None:
         raise NotImplementedError
 
     def _current_settings(self) -> Group:
-        return {name: getattr(self, f"_{name}") for name in self._settings}
+        return {name: getattr(self, f"_{name}") for name in self._group_settings}
 
     def _update_param_group(self, parameters: Group) -> Any:
-        for name in self._settings:
+        for name in self._group_settings:
             setattr(self, f"_{name}", parameters.get(name, self._default_dict[name]))
         return parameters["params"]
 
@@ -443,7 +443,7 @@ class OneOpOptimizer(Optimizer):
 
     def _append_optimize_op(self, block: Program, param_and_grad: Pair | Group) -> None:
         param, grad = self._ungrouped(param_and_grad)
-        self._update(param, grad, self._create_param_lr((param, grad)))
+        self._run_update_op(param, grad, self._create_param_lr((param, grad)))
 
 
 def _trainable(pairs: Pairs) -> Pairs:

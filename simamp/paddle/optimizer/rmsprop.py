@@ -18,7 +18,7 @@ class RMSProp(OneOpOptimizer):
     _momentum_acc_str = "momentum"
     _mean_square_acc_str = "mean_square"
     _mean_grad_acc_str = "mean_grad"
-    _settings = ("rho", "epsilon", "momentum", "centered")
+    _group_settings = ("rho", "epsilon", "momentum", "centered")
     _warning_words = ("FP16", "Lars")
 
     def __init__(
@@ -41,7 +41,7 @@ class RMSProp(OneOpOptimizer):
         for name in (self._momentum_acc_str, self._mean_square_acc_str, self._mean_grad_acc_str):
             self._add_accumulator(name, weight)
 
-    def _update(self, param: Tensor, grad: Tensor, rate: Tensor) -> None:
+    def _run_update_op(self, param: Tensor, grad: Tensor, rate: Tensor) -> None:
         ops.rmsprop_(
             param,
             self._get_accumulator_master(self._mean_square_acc_str, param),

@@ -28,6 +28,6 @@ class SGD(OneOpOptimizer):
         super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
         self._multi_precision = multi_precision
 
-    def _update(self, param: Tensor, grad: Tensor, rate: Tensor) -> None:
+    def _run_update_op(self, param: Tensor, grad: Tensor, rate: Tensor) -> None:
         master = self._master_weights.get(param.name)
         ops.sgd_(param, rate, grad, master, self._wants_master(param))
