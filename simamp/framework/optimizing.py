@@ -112,7 +112,7 @@ def with_keyed_events(optimizer: Class) -> Class:
             if name in vars(cls):
                 setattr(cls, name, wrap(vars(cls)[name]))
 
-    def on_subclass(cls: type, **kwargs: object) -> None:
+    def on_subclass(cls: type, /, **kwargs: object) -> None:
         super(optimizer, cls).__init_subclass__(**kwargs)  # type: ignore[arg-type]
         wrap_methods(cls)
 

@@ -181,6 +181,9 @@ class Program:
         """Paddle marks the role of the ops inside. Here each op has its phase for that."""
         return nullcontext()
 
+    def _optimized_guard(self, param_and_grads: object) -> AbstractContextManager[None]:
+        return self._lr_schedule_guard()
+
     def all_parameters(self) -> list[Tensor]:
         return list(self.parameters.values())
 

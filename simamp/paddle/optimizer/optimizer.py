@@ -72,7 +72,7 @@ class Optimizer:
         self._param_groups: Any = self._parameter_list
         if self._is_grouped():
             self._param_groups = []
-            for group in self._parameter_list:
+            for group in self._parameter_list or ():
                 self._add_param_group(dict(group))
         self._dtype = next((parameter.dtype for parameter in self._all_parameters()), None)
         #: By program. Eager mode has one rate, under None.
@@ -226,8 +226,8 @@ class Optimizer:
         self, parameters_and_grads: Pairs | Group, param_group_idx: int = 0
     ) -> list[Any]:
         def in_group(item: Any) -> Any:
-            is_group = isinstance(parameters_and_grads, dict)
-            return {**parameters_and_grads, "params": item} if is_group else item
+            given = parameters_and_grads
+            return given | {"params": item} if isinstance(given, dict) else item
 
         pairs = _trainable(members(parameters_and_grads))
         if not pairs:
