@@ -25,7 +25,7 @@ on() {
 on_other_versions() {
     python -m venv "$work/oldest"
     local pip=("$work/oldest/bin/pip" install -q) oldest="$work/oldest/bin/python"
-    "${pip[@]}" numpy==1.26.0 ml_dtypes==0.5.0 numba==0.61.0 "${libraries[@]}"
+    "${pip[@]}" . numpy==1.26.0 ml_dtypes==0.5.0 numba==0.61.0 "${libraries[@]}"
     on "numpy 1.26, oldest ml_dtypes" "$oldest"
     on "numpy 1.26, oldest numba" SIMAMP_KERNELS=numba "$oldest"
     "$oldest" -m pytest -q tests/pinned tests/arithmetic

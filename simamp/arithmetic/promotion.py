@@ -1,7 +1,7 @@
 """numpy 2's rule for the dtype of a result, on numpy 1 too.
 
-In numpy 2 a Python number takes the dtype of the array beside it, and nothing else depends on values
-or shapes. In numpy 1 a 0-D float32 times 0.1 is float64, and a float32 array times a 0-D float64 is
+In numpy 2 a Python number takes the dtype of the array beside it, and values and shapes play no
+part. In numpy 1 a 0-D float32 times 0.1 is float64, and a float32 array times a 0-D float64 is
 float32. numpy 1 has a switch for this, but it acts on every thread, and so on the user's own code.
 Instead, formulas there get arrays that bring the rule with them. None of these leaves a kernel.
 

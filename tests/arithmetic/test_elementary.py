@@ -76,7 +76,8 @@ def test_zeros_and_infinities():
         "log1p": [0, -0.0, inf, nan], "log2": [-inf, -inf, inf, nan],
         "log10": [-inf, -inf, inf, nan],
         "tanh": [0, -0.0, 1, -1], "erf": [0, -0.0, 1, -1], "sin": [0, -0.0, nan, nan],
-        "cos": [1, 1, nan, nan], "rsqrt": [inf, -inf, 0, nan], "acos": [np.pi / 2, np.pi / 2, nan, nan],
+        "cos": [1, 1, nan, nan], "rsqrt": [inf, -inf, 0, nan],
+        "acos": [np.pi / 2, np.pi / 2, nan, nan],
     }  # fmt: skip
     for name in FUNCTIONS:
         assert_same_bits(getattr(elementary, name)(x), np.array(expected[name], np.float32))
