@@ -116,6 +116,8 @@ ELEMENTWISE = [
     Call("softplus", X, beta=2, threshold=1),
     Call("hardsigmoid", X, 0.3, 0.4),
     Call("mish", X, 20),
+    Call("trunc", X),
+    Call("lerp", X, tensor(7), tensor(0.25)),
     Call("prelu", IMAGE, FOUR, "NCHW", "channel"),
     Call("prelu", IMAGE, floats(6), "NHWC", "channel"),
     Call("swiglu", X, Y),
