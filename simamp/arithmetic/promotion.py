@@ -28,7 +28,9 @@ def promoting(value: Result) -> Result:
         return value
     if isinstance(value, np.ndarray | np.generic):
         return cast(Result, np.asarray(value).view(_Promoting))
-    return cast(Result, tuple(map(promoting, value))) if type(value) is tuple else value
+    if isinstance(value, tuple) and type(value) is tuple:
+        return cast(Result, tuple(map(promoting, value)))
+    return value
 
 
 def on_plain_arrays(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
@@ -73,7 +75,7 @@ def _plain(value: Any) -> Any:
 
 def _typed(operands: Sequence[Any]) -> list[Any]:
     """Operands from whose values and shapes numpy 1 can draw no conclusion."""
-    arrays = [x if type(x) in _NUMBERS else np.asarray(x) for x in operands]
+    arrays: list[Any] = [x if type(x) in _NUMBERS else np.asarray(x) for x in operands]
     dtypes = {x.dtype for x in arrays if type(x) not in _NUMBERS}
     if not dtypes:
         return arrays

@@ -99,7 +99,8 @@ def _locate(
         return Entry((folder / text).resolve(), "path")
     name, pinned, number = text.strip().lower().partition("@")
     revision = int(number) if number.isdecimal() and len(number) < 10 else None
-    if revision in built_ins().get(name, {}):  # Nothing of a user's can take its place.
+    # Nothing of a user's can take the place of a built-in revision.
+    if revision and revision in built_ins().get(name, {}):
         return built_ins()[name][revision]
     shelves = catalog()
     if name not in shelves or (pinned and revision is None):
