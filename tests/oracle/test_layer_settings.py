@@ -78,10 +78,13 @@ LAYERS = [
     ("LayerDict({'a': nn.ReLU()})", None, {}),
     ("ParameterList(nn.Linear(1, 2).parameters())", None, {}),
     ("Layer()", None, {}),
-    # Borrowed, on our base classes.
+]
+# Borrowed layers that stand on our base classes.
+BORROWED = [
     ("Conv1D(4, 2, 3, padding=1, padding_mode='reflect')", [SERIES], {"_stride": [2]}),
     ("Conv1DTranspose(4, 2, 3, 2)", [SERIES], {"_padding": 1}),
     ("Conv3D(4, 2, 1, padding=[0, 1, 1])", None, {}),
+    ("ZeroPad2D([1, 0, 2, 1])", [IMAGE], {}),
     ("Pad1D(1)", [SERIES], {"value": 2.0}),
 ]
 INITIALIZERS = [
@@ -163,7 +166,9 @@ def test_every_built_in_layer_and_initializer_has_a_case():
         assert built_in <= {case[0].partition("(")[0] for case in cases}
 
 
-@pytest.mark.parametrize(("recipe", "shapes", "change"), LAYERS, ids=[case[0] for case in LAYERS])
+@pytest.mark.parametrize(
+    ("recipe", "shapes", "change"), LAYERS + BORROWED, ids=[case[0] for case in LAYERS + BORROWED]
+)
 def test_layer(real, recipe, shapes, change):
     ours, theirs = build(paddle, recipe), build(real, recipe)
     assert settings(ours) == settings(theirs)

@@ -436,6 +436,9 @@ COLLECTIVES = [
 ]
 
 LEGACY = [
+    *(Call(f"legacy.{name}", X) for name in ("relu", "relu6", "sigmoid", "swish", "tanh")),
+    Call("legacy.hard_sigmoid", X),
+    Call("legacy.hard_swish", X),
     Call("legacy.check_finite_and_unscale", [X], tensor([4]), [Y], tensor([True], "bool")),
     Call("legacy.elementwise_add", IMAGE, FOUR, "axis", 1),
     Call("legacy.elementwise_add", X, ROW),

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from simamp.framework.c_ops import metrics
+from simamp.framework.arguments import TensorFunction, named
+from simamp.framework.c_ops import activations, metrics, unary
 from simamp.framework.c_ops.binary import add
 from simamp.framework.c_ops.layout import reshape
 from simamp.framework.c_ops.signatures import overwritten
@@ -12,7 +13,10 @@ from simamp.framework.runtime import announce_loss_scale, current_mode
 from simamp.framework.tensor import Tensor, run
 from simamp.ops.loss_scaling import CheckFiniteAndUnscale
 
-__all__ = ["accuracy", "check_finite_and_unscale", "elementwise_add"]
+__all__ = [
+    "accuracy", "check_finite_and_unscale", "elementwise_add", "hard_sigmoid", "hard_swish", "relu",
+    "relu6", "sigmoid", "swish", "tanh",
+]  # fmt: skip
 
 
 def _attributes(op: str, pairs: Sequence[Any], **defaults: Any) -> dict[str, Any]:
@@ -21,6 +25,25 @@ def _attributes(op: str, pairs: Sequence[Any], **defaults: Any) -> dict[str, Any
         if name not in defaults:
             lacks(f"the attribute `{name}` of paddle._legacy_C_ops.{op}")
     return defaults | given
+
+
+def _activation(name: str, function: TensorFunction) -> TensorFunction:
+    """As `nn.BatchNorm` calls it, with no attributes."""
+
+    def legacy(x: Tensor, *attributes: Any) -> Tensor:
+        _attributes(name, attributes)
+        return function(x)
+
+    return named(name, legacy)
+
+
+hard_sigmoid = _activation("hard_sigmoid", activations.hardsigmoid)
+hard_swish = _activation("hard_swish", activations.hardswish)
+relu = _activation("relu", activations.relu)
+relu6 = _activation("relu6", activations.relu6)
+sigmoid = _activation("sigmoid", activations.sigmoid)
+swish = _activation("swish", activations.swish)
+tanh = _activation("tanh", unary.tanh)
 
 
 def accuracy(

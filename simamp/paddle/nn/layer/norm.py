@@ -1,7 +1,6 @@
 """Normalization layers."""
 
 import math
-from functools import partial
 
 from simamp.framework.arguments import integers, is_channels_last
 from simamp.framework.dtypes import DTypeLike
@@ -10,6 +9,7 @@ from simamp.framework.lacking import lacks
 from simamp.framework.layers import PlaceLike, describe
 from simamp.framework.runtime import current_machine, warn
 from simamp.framework.tensor import Parameter, Tensor
+from simamp.paddle import _legacy_C_ops
 from simamp.paddle.base.param_attr import AttrLike, ParamAttr
 from simamp.paddle.nn import functional as F
 from simamp.paddle.nn.functional.conv import Sizes
@@ -21,9 +21,6 @@ __all__ = [
     "InstanceNorm2D", "InstanceNorm3D", "LayerNorm", "SyncBatchNorm", "_BatchNormBase",
     "_InstanceNormBase",
 ]  # fmt: skip
-
-#: `BatchNorm` takes an activation by the name, and with the defaults, of the legacy op.
-_LEGACY_ACTIVATIONS = {"hard_swish": F.hardswish, "hard_sigmoid": partial(F.hardsigmoid, slope=0.2)}
 
 
 def _scale_and_bias(
@@ -114,7 +111,8 @@ class BatchNorm(_Running):
         result = self._normalize(input, self._data_layout, self._use_global_stats or not by_batch)
         if self._act is None:
             return result
-        return (_LEGACY_ACTIVATIONS.get(self._act) or getattr(F, self._act))(result)
+        home = _legacy_C_ops if self._act in _legacy_C_ops.__all__ else F
+        return getattr(home, self._act)(result)
 
 
 class _BatchNormBase(_Running):

@@ -115,11 +115,19 @@ class MobileNetV3(nn.Layer):
         norm = partial(nn.BatchNorm2D, epsilon=0.001, momentum=0.99)
         unit = partial(ConvNormActivation, norm_layer=norm, activation_layer=nn.Hardswish)
         self.conv = unit(3, self.firstconv_in_channels, 3, 2)
-        blocks = []
-        for block in config:
-            channels = block.in_channels, block.expanded_channels, block.out_channels
-            settings = block.kernel, block.stride, block.use_se, block.activation_layer
-            blocks.append(InvertedResidual(*channels, *settings, norm))
+        blocks = [
+            InvertedResidual(
+                block.in_channels,
+                block.expanded_channels,
+                block.out_channels,
+                block.kernel,
+                block.stride,
+                block.use_se,
+                block.activation_layer,
+                norm,
+            )
+            for block in config
+        ]
         self.blocks = nn.Sequential(*blocks)
         self.lastconv = unit(narrow, wide, 1)
         if with_pool:
