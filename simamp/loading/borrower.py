@@ -5,7 +5,6 @@ import builtins
 import dis
 import sys
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
@@ -255,13 +254,8 @@ class Supplement:
 
     def missing(self, name: str) -> object:
         """The module's `__getattr__`."""
-        if name == "__all__":
-            found: object = self._starred()
-        elif name.endswith("__") and (self.is_loading or name in _MODULE_FACTS):
-            found = NOTHING
-        else:
-            found = self.find(name)
-        if found is not NOTHING:
+        is_pythons = name.endswith("__") and (self.is_loading or name in _MODULE_FACTS)
+        if not is_pythons and (found := self.find(name)) is not NOTHING:
             return found
         caller = sys._getframe(2)
         # `from paddle import x` would replace the message of an AttributeError with its own.
@@ -270,17 +264,15 @@ class Supplement:
             return loading
         raise self.error(name, LackingImport if is_import else LackingAttribute)
 
-    def _starred(self) -> object:
-        """What `from module import *` takes, where the module has no `__all__` of its own."""
-        if sys._getframe(3).f_globals.get("__name__", "").startswith("simamp."):
-            return NOTHING
-        with suppress(AttributeError):
-            listed = self.listed_in_source()
-            own = [name for name in vars(self.module) if not name.startswith("_")]
-            names = self.listing() if listed is None else [*listed, *own * self._is_built_in]
-            public = (name for name in names if listed is not None or not name.startswith("_"))
-            return [name for name in dict.fromkeys(public) if hasattr(self.module, name)]
-        return NOTHING
+    def exported(self) -> list[str]:
+        """What a user's `from module import *` takes: all of Paddle's that it would, and ours."""
+        own = vars(self.module)
+        listed = self.listed_in_source()
+        if listed is None and (self.scope is not None or "__all__" not in own):
+            listed = [name for name in self.listing() if not name.startswith("_")]
+        ours = own.get("__all__", [name for name in own if not name.startswith("_")])
+        names = dict.fromkeys([*(listed or ()), *(ours if self._is_built_in else ())])
+        return [name for name in names if hasattr(self.module, name)]
 
     def error(self, name: str, kind: type[LackingAttribute | LackingImport]) -> Exception:
         path, problem = f"{self.path}.{name}", self._borrower.source.problem

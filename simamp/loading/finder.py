@@ -57,6 +57,15 @@ class _Module(ModuleType):
             raise AttributeError(name)
         return self._supplement.missing(name)
 
+    @property
+    def __all__(self) -> list[str]:
+        # simamp's own imports never look at the source.
+        if not sys._getframe(1).f_globals.get("__name__", "").startswith(("simamp.", "importlib")):
+            return self._supplement.exported()
+        if "__all__" not in vars(self):
+            raise AttributeError("__all__")
+        return vars(self)["__all__"]
+
     def __dir__(self) -> list[str]:
         return self._supplement.listing()
 

@@ -134,7 +134,7 @@ def _given(node: ast.AST) -> Iterator[str]:
         case (
             ast.Attribute(value=ast.Name(changed), ctx=ast.Store())
             | ast.Subscript(value=ast.Name(changed), ctx=ast.Store())
-            | ast.Expr(ast.Call(ast.Attribute(ast.Name(changed), "update" | "extend" | "append")))
+            | ast.Expr(ast.Call(ast.Attribute(ast.Name(changed), "update" | "append" | "remove")))
         ):
             yield changed
         case _ if not isinstance(node, _SCOPES):

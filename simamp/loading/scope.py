@@ -99,7 +99,7 @@ class Scope:
                 raise
             module = names["__name__"].removeprefix("simamp.paddle").lstrip(".")
             why = f"defining it failed with {type(error).__name__}: {str(error).rstrip('.')}"
-            for name in code.names - names.keys():
+            for name in code.names:
                 if not any(isinstance(giver, Import) for giver in self.outline.givers[name]):
                     names[name] = absent_class(f"{module}.{name}".lstrip("."), why)
         for name in [name for name in names if name in self._outer_names]:

@@ -7,7 +7,7 @@ import copy
 import operator
 import threading
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from enum import Enum
 from types import FunctionType, ModuleType
@@ -24,7 +24,19 @@ class _Cell:
 
     def __init__(self, holder: Any) -> None:
         self.holder = holder
-        self.pristine = self.read()
+        self.settle()
+
+    def settle(self) -> None:
+        """Take what it holds now as pristine."""
+        self.pristine, self._all = self.read(), list(self.values())
+
+    def values(self) -> Collection[Any]:
+        return self.holder.values()
+
+    def is_untouched(self) -> bool:
+        """Quick, since every cell is asked at every switch."""
+        now = self.values()
+        return len(now) == len(self._all) and all(map(operator.is_, now, self._all))
 
     def read(self) -> dict[Any, Any]:
         return dict(self.holder)
@@ -37,8 +49,6 @@ class _Cell:
 
     def changes(self) -> dict[Any, Any]:
         now, before = self.read(), self.pristine
-        if now.keys() == before.keys() and all(map(operator.is_, now.values(), before.values())):
-            return {}
         gone = dict.fromkeys(before.keys() - now.keys(), _UNSET)
         return gone | {key: x for key, x in now.items() if before.get(key, _UNSET) is not x}
 
@@ -54,10 +64,8 @@ class _Collection(_Cell):
         self.holder.clear()
         (self.holder.update if isinstance(self.holder, set) else self.holder.extend)(value)
 
-    def changes(self) -> dict[Any, Any]:
-        before = self.pristine[None]
-        same = len(before) == len(self.holder) and all(map(operator.is_, before, self.holder))
-        return {} if same else self.read()
+    def values(self) -> Collection[Any]:
+        return self.holder
 
     def parts(self) -> list[Any]:
         return list(self.holder)
@@ -74,6 +82,9 @@ class _Globals(_Cell):
 
 
 class _Class(_Cell):
+    def values(self) -> Collection[Any]:
+        return vars(self.holder).values()
+
     def read(self) -> dict[Any, Any]:
         return _data_in(vars(self.holder))
 
@@ -124,7 +135,7 @@ class _Swapper:
             if leaving is coming or leaving is None:
                 return
             leaving.clear()
-            leaving.update({cell: new for cell in self.cells.values() if (new := cell.changes())})
+            leaving.update({cell: cell.changes() for cell in self._touched()})
             for cell, changes in leaving.items():
                 for key in changes:
                     cell.put(key, cell.pristine.get(key, _UNSET))
@@ -135,12 +146,15 @@ class _Swapper:
                 cached.cache_clear()
             self._owner = coming
 
+    def _touched(self) -> list[_Cell]:
+        return [cell for cell in self.cells.values() if not cell.is_untouched()]
+
     def adopt(self, loaded: list[dict[str, Any]]) -> None:
         """Take what the cells now hold as pristine, and add cells for whatever is new in them."""
         self._modules.update(names["__name__"] for names in loaded)
-        changed = [cell for cell in self.cells.values() if cell.changes()]
+        changed = self._touched()
         for cell in changed:
-            cell.pristine = cell.read()
+            cell.settle()
         changed += [self.cells.setdefault(id(names), _Globals(names)) for names in loaded]
         unseen = [part for cell in changed for part in cell.parts()]
         while unseen:

@@ -61,9 +61,9 @@ def test_every_module_that_paddle_loads_can_be_imported_without_its_library(real
 def test_a_star_import_takes_borrowed_names_too(real):
     with paddle_alias():
         names = {}
-        exec("from paddle.nn import *\nfrom paddle.io import *", names)
+        exec("from paddle.nn import *\nfrom paddle.optimizer import *", names)
         assert importlib.import_module("paddle.nn.layer.activation").ReLU is names["ReLU"]
-    assert {*real.nn.__all__, *real.io.__all__} <= names.keys()
+    assert {*real.nn.__all__, *real.optimizer.__all__} <= names.keys()
     assert inspect.getfile(names["PixelShuffle"].forward) == inspect.getfile(real.nn.PixelShuffle)
 
 

@@ -125,8 +125,11 @@ def segmentation(root):
             "arm_out_chs": [32, 64, 128], "seg_head_inter_chs": [32, 64, 64],
         },
     }  # fmt: skip
-    write_config(root / "tiny.yml", config)
-    options = "--config tiny.yml --precision fp16 --do_eval --save_interval 2 --log_iters 1"
+    write_config(root / "tiny_gpu.yml", config)
+    # The default attention takes a maximum, whose float16 gradient an XPU2 has no kernel for.
+    config["model"]["arm_type"] = "UAFM_SpAtten_S"
+    write_config(root / "tiny_xpu.yml", config)
+    options = "--config tiny_{place}.yml --precision fp16 --do_eval --save_interval 2 --log_iters 1"
     return [*options.split(), "--device", "{place}", "--save_dir", "out/{device}"]
 
 
@@ -151,6 +154,8 @@ def text_detection(root):
         "pretrained_model": None, "print_batch_step": 1,
     }  # fmt: skip
     for place in ("gpu", "xpu"):
+        # At O2 the head's `exp` runs in float16, whose gradient an XPU2 has no kernel for.
+        config["Global"]["amp_custom_black_list"] = ["exp"] * (place == "xpu")
         config["Global"] |= {"use_gpu": place == "gpu", "use_xpu": place == "xpu"}
         write_config(root / f"tiny_{place}.yml", config)
     return ["-c", "tiny_{place}.yml", "-o", "Global.save_model_dir=out/{device}"]
