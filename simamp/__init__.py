@@ -1,11 +1,12 @@
 """Simulated devices for testing PaddlePaddle's automatic mixed precision."""
 
 import sys
+from collections.abc import Sequence
 from importlib import import_module
+from importlib.machinery import ModuleSpec
 from typing import TYPE_CHECKING, Any
 
 from simamp.errors import InputError, UnsupportedError
-from simamp.loading.finder import FINDER
 
 if TYPE_CHECKING:
     from simamp.device.products import mma
@@ -23,7 +24,20 @@ _HOMES = {
     "simulate": "simamp.engine.machine",
 }
 
-sys.meta_path.insert(0, FINDER)
+
+class _PaddleFinder:
+    """Hands the modules of `simamp.paddle` to their finder, which is imported only then."""
+
+    @staticmethod
+    def find_spec(
+        name: str, path: Sequence[str] | None, target: object = None
+    ) -> ModuleSpec | None:
+        if not f"{name}.".startswith("simamp.paddle."):
+            return None
+        return import_module("simamp.loading.finder").FINDER.find_spec(name, path)
+
+
+sys.meta_path.insert(0, _PaddleFinder)
 
 
 def __getattr__(name: str) -> Any:

@@ -1,9 +1,12 @@
+import importlib
 import os
 from contextlib import nullcontext
 
 import pytest
 
 import simamp
+from simamp.loading.alias import paddle_alias
+from simamp.loading.source import Choice
 
 pytest_plugins = ["pytester"]
 
@@ -16,3 +19,10 @@ def machine(monkeypatch, request):
             monkeypatch.delenv(name)
     with nullcontext() if "simamp_device" in request.fixturenames else simamp.simulate("a100"):
         yield
+
+
+@pytest.fixture
+def without_source(tmp_path):
+    """simamp's paddle as it is with nothing to borrow from, whatever is installed."""
+    with paddle_alias(Choice(str(tmp_path / "no-paddle"))):
+        yield importlib.import_module("paddle")

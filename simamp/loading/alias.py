@@ -9,8 +9,8 @@ from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
 from types import ModuleType
 
-from simamp.loading.finder import FINDER, borrowing, is_within, unload
-from simamp.loading.source import Choice
+from simamp.loading.finder import FINDER, borrowing, unload
+from simamp.loading.source import Choice, is_within
 
 
 class _Alias(MetaPathFinder, Loader):

@@ -1,7 +1,4 @@
-"""The finder of `simamp.paddle` and its modules, ours and borrowed.
-
-`import simamp` installs it, so the rest of this package is imported only once it is needed.
-"""
+"""The finder of `simamp.paddle` and its modules, ours and borrowed."""
 
 import sys
 from collections.abc import Iterator, Sequence
@@ -9,32 +6,22 @@ from contextlib import contextmanager
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from simamp.loading.borrower import Borrower, Supplement
-    from simamp.loading.source import Choice
+from simamp.framework.lacking import LackingModule
+from simamp.framework.tensor import Tensor
+from simamp.loading.borrower import Borrower, Supplement
+from simamp.loading.members import add_members
+from simamp.loading.source import Choice, Source, is_within
 
 _ROOT = "simamp.paddle"
 
 
 class _Finder:
-    _borrower: "Borrower | None" = None
+    def __init__(self) -> None:
+        self.borrower = Borrower(Source(Choice()))
 
-    @property
-    def borrower(self) -> "Borrower":
-        if self._borrower is None:
-            from simamp.loading.borrower import Borrower
-            from simamp.loading.source import Choice, Source
-
-            self._borrower = Borrower(Source(Choice()))
-        return self._borrower
-
-    def find_spec(
-        self, fullname: str, path: Sequence[str] | None, target: ModuleType | None = None
-    ) -> ModuleSpec | None:
-        if not is_within(fullname, _ROOT):
-            return None
+    def find_spec(self, fullname: str, path: Sequence[str] | None) -> ModuleSpec | None:
         borrower, name = self.borrower, fullname.removeprefix("simamp.")
         if borrower.is_built_in(name):
             spec = PathFinder.find_spec(fullname, path)
@@ -50,7 +37,7 @@ class _Finder:
 
 class _Module(ModuleType):
     __slots__ = ("_supplement",)
-    _supplement: "Supplement"
+    _supplement: Supplement
 
     def __getattr__(self, name: str) -> Any:
         if name == "_supplement":
@@ -91,8 +78,6 @@ class _BuiltIn(SourceFileLoader):
         if not FINDER.borrower.source.problem:
             _drop_stand_ins(vars(module))
         if module.__name__ == _ROOT:
-            from simamp.loading.members import add_members
-
             add_members(module, FINDER.borrower.member)
 
 
@@ -110,8 +95,6 @@ class _Borrowed:
     def exec_module(self, module: ModuleType) -> None:
         borrower, path = FINDER.borrower, module.__name__.removeprefix("simamp.")
         if not borrower.can_borrow(path):
-            from simamp.framework.lacking import LackingModule
-
             error = LackingModule.without_source(f"the module {path}", borrower.source.problem)
             error.name = module.__name__
             raise error
@@ -121,34 +104,26 @@ class _Borrowed:
 FINDER = _Finder()
 
 
-def is_within(module: str, package: str) -> bool:
-    return f"{module}.".startswith(f"{package}.")
-
-
 def unload(package: str) -> dict[str, ModuleType]:
     return {name: sys.modules.pop(name) for name in list(sys.modules) if is_within(name, package)}
 
 
 @contextmanager
-def borrowing(choice: "Choice") -> Iterator[None]:
+def borrowing(choice: Choice) -> Iterator[None]:
     """Inside, `simamp.paddle` is imported anew with this choice, unless it is the current one."""
-    from simamp.framework.tensor import Tensor
-    from simamp.loading.borrower import Borrower
-    from simamp.loading.source import Source
-
     if choice == FINDER.borrower.source.choice:
         yield
         return
     package: dict[str, Any] = vars(sys.modules["simamp"])
     outer, modules, methods = FINDER.borrower, unload(_ROOT), dict(vars(Tensor))
     package.pop("paddle", None)
-    FINDER._borrower = Borrower(Source(choice))
+    FINDER.borrower = Borrower(Source(choice))
     try:
         if choice.prefer or choice.amp:
             import_module(_ROOT)  # So that a source that will not load says so at once.
         yield
     finally:
-        FINDER._borrower = outer
+        FINDER.borrower = outer
         unload(_ROOT)
         package.pop("paddle", None)
         if modules:

@@ -102,10 +102,14 @@ class Outline:
                 case _:
                     read = [name for part in (node, *tests) for name in _names_read(part)]
                     asks = any(name.startswith("is_compiled_with") for name in read)
-                    code = Code(node, frozenset(_given(node)), asks, conditions=conditions)
+                    names = frozenset([*_given(node), *filter(self._defines, _changed(node))])
+                    code = Code(node, names, asks, conditions=conditions)
                     self.code.append(code)
                     for name in code.names:
                         self.givers[name].append(code)
+
+    def _defines(self, name: str) -> bool:
+        return any(isinstance(giver, Code) for giver in self.givers.get(name, ()))
 
     def _imports(
         self, node: ast.Import | ast.ImportFrom, conditions: tuple[CodeType, ...]
@@ -131,15 +135,18 @@ def _given(node: ast.AST) -> Iterator[str]:
             yield node.asname or node.name.partition(".")[0]
         case ast.Name(ctx=ast.Store() | ast.Del()):
             yield node.id
-        case (
-            ast.Attribute(value=ast.Name(changed), ctx=ast.Store())
-            | ast.Subscript(value=ast.Name(changed), ctx=ast.Store())
-            | ast.Expr(ast.Call(ast.Attribute(ast.Name(changed), "update" | "append" | "remove")))
-        ):
-            yield changed
         case _ if not isinstance(node, _SCOPES):
             for child in ast.iter_child_nodes(node):
                 yield from _given(child)
+
+
+def _changed(node: ast.stmt) -> Iterator[str]:
+    """The names whose values a statement changes in place, as `table[key] = value` does."""
+    match node:
+        case ast.Assign([ast.Attribute(ast.Name(name)) | ast.Subscript(ast.Name(name))]) | ast.Expr(
+            ast.Call(ast.Attribute(ast.Name(name)))
+        ):
+            yield name
 
 
 def _names_read(node: ast.AST) -> Iterator[str]:

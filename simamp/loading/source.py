@@ -84,18 +84,18 @@ class Source:
 
     def prefers(self, module: str) -> bool:
         packages = (*self.choice.prefer, *[_AMP] * bool(self.choice.amp))
-        return any(_is_within(module, package) for package in packages)
+        return any(is_within(module, package) for package in packages)
 
     def option_for(self, module: str) -> str:
         """The option that made `module` preferred, as the user would recognize it."""
-        if self.choice.amp and _is_within(module, _AMP):
+        if self.choice.amp and is_within(module, _AMP):
             return f"--amp-source {self.choice.amp}"
-        return f"--prefer-source {next(p for p in self.choice.prefer if _is_within(module, p))}"
+        return f"--prefer-source {next(p for p in self.choice.prefer if is_within(module, p))}"
 
     def path_of(self, module: str) -> Path | None:
         """A module's file. For a package that is its `__init__.py`, which need not exist."""
         parts = module.split(".")
-        if self.choice.amp and _is_within(module, _AMP):
+        if self.choice.amp and is_within(module, _AMP):
             stem = Path(self.choice.amp, *parts[2:])
         elif self._candidate is None or self.problem:
             return None
@@ -158,7 +158,7 @@ def _version(folder: Path) -> str:
     return found[1] if found and found[1] != "0.0.0" else UNVERSIONED
 
 
-def _is_within(module: str, package: str) -> bool:
+def is_within(module: str, package: str) -> bool:
     return f"{module}.".startswith(f"{package}.")
 
 

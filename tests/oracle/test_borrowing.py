@@ -8,6 +8,7 @@ import tomllib
 
 import pytest
 
+import simamp
 from simamp import paddle
 from simamp.loading.alias import paddle_alias
 from simamp.loading.compiled import _table
@@ -33,7 +34,8 @@ def find(root, namespace):
 def test_every_name_of_paddles_is_there(real, namespace):
     theirs, ours = find(real, namespace), find(paddle, namespace)
     names = [name for name in dir(theirs) if not name.endswith("__") and name != "annotations"]
-    assert [name for name in names if not hasattr(ours, name)] == []
+    with simamp.simulate("cpu"):
+        assert [name for name in names if not hasattr(ours, name)] == []
 
 
 @pytest.mark.parametrize("name", ["fluid", "fft_c2c", "nn.Invented", "base.core.invented"])

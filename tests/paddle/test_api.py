@@ -14,7 +14,8 @@ from simamp.loading.alias import paddle_alias
 from simamp.paddle import nn
 
 
-def test_what_is_lacking_fails_by_name():
+def test_what_is_lacking_fails_by_name(without_source):
+    paddle, nn = without_source, without_source.nn
     with pytest.raises(AttributeError, match=r"simamp lacks paddle.nn.LSTM"):
         _ = nn.LSTM
     with pytest.raises(AttributeError, match=r"simamp lacks paddle.Tensor.lgamma"):

@@ -13,6 +13,7 @@ from simamp.arithmetic.random import Stream
 
 SIZE = 64
 SAMPLES = 4
+NO_HALF_GRADIENT_ON_XPU2 = ["conv2d_transpose", "depthwise_conv2d", "exp", "hard_sigmoid"]
 NORMALIZE = {"scale": "1.0/255.0", "mean": [0.5] * 3, "std": [0.25] * 3, "order": ""}
 
 
@@ -154,8 +155,7 @@ def text_detection(root):
         "pretrained_model": None, "print_batch_step": 1,
     }  # fmt: skip
     for place in ("gpu", "xpu"):
-        # At O2 the head's `exp` runs in float16, whose gradient an XPU2 has no kernel for.
-        config["Global"]["amp_custom_black_list"] = ["exp"] * (place == "xpu")
+        config["Global"]["amp_custom_black_list"] = NO_HALF_GRADIENT_ON_XPU2 * (place == "xpu")
         config["Global"] |= {"use_gpu": place == "gpu", "use_xpu": place == "xpu"}
         write_config(root / f"tiny_{place}.yml", config)
     return ["-c", "tiny_{place}.yml", "-o", "Global.save_model_dir=out/{device}"]

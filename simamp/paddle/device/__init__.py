@@ -1,6 +1,7 @@
 """Choosing and asking about the device."""
 
-from types import SimpleNamespace
+import sys
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 from simamp.framework.places import Place, current_place, device_at, place_of
@@ -61,7 +62,8 @@ def _cuda_autocast(enabled: bool = True, dtype: Any = "float16", cache_enabled: 
 
 
 #: AMP under the names that PyTorch programs use.
-amp = SimpleNamespace(
+amp = sys.modules[f"{__name__}.amp"] = ModuleType(f"{__name__}.amp")
+vars(amp).update(
     GradScaler=GradScaler,
     auto_cast=auto_cast,
     autocast=_cuda_autocast,

@@ -6,6 +6,7 @@ decays and calls `_create_optimization_pass`. That calls a subclass's `_create_a
 its `_append_optimize_op` for each parameter, and its `_finish_update`.
 """
 
+import inspect
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
@@ -220,7 +221,10 @@ class Optimizer:
         if param.dtype != grad.dtype:
             master = self._master_weights.get(param.name)
             weight = param.astype(grad.dtype) if master is None else master
-        return T.add_n([grad, regularizer(weight, grad, default_main_program().global_block())])
+        arguments = weight, grad, default_main_program().global_block()
+        # simamp 0.1 passed the weight alone, and users' regularizers may still expect that.
+        takes_weight_alone = len(inspect.signature(regularizer).parameters) == 1
+        return T.add_n([grad, regularizer(*arguments[: 1 if takes_weight_alone else 3])])
 
     def _create_optimization_pass(
         self, parameters_and_grads: Pairs | Group, param_group_idx: int = 0

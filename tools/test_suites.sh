@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# Runs the model suites' wheels on simamp's wheel, and the pinned bits, all under numpy 1.26.
+set -euo pipefail
+checkout=$(cd "$(dirname "$0")/.." && pwd)
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+python3 -m venv "$work/venv"
+export PATH=$work/venv/bin:$PATH
+pip install -q "$checkout[test,fast,paddle]" 'numpy==1.26.*' 'opencv-python-headless<4.7' \
+    easydict faiss-cpu filelock prettytable pyyaml requests scikit-learn tqdm
+# Their own lists would bring an OpenCV that needs a screen, and a dashboard that is not used.
+pip install -q --no-deps paddleclas==2.6.0 paddleseg==2.8.0
+
+cp -r "$checkout/tests" "$checkout/pyproject.toml" "$work"
+cd "$work"
+pytest -q -m suites tests/suites
+pytest -q -n auto tests/pinned tests/released
