@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
+from importlib.abc import Loader
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 from typing import Any
@@ -88,7 +89,7 @@ def _drop_stand_ins(names: dict[str, Any]) -> None:
             del names[name]
 
 
-class _Borrowed:
+class _Borrowed(Loader):
     def create_module(self, spec: ModuleSpec) -> ModuleType:
         return _Module(spec.name)
 

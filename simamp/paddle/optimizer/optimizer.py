@@ -221,10 +221,10 @@ class Optimizer:
         if param.dtype != grad.dtype:
             master = self._master_weights.get(param.name)
             weight = param.astype(grad.dtype) if master is None else master
-        arguments = weight, grad, default_main_program().global_block()
         # simamp 0.1 passed the weight alone, and users' regularizers may still expect that.
-        takes_weight_alone = len(inspect.signature(regularizer).parameters) == 1
-        return T.add_n([grad, regularizer(*arguments[: 1 if takes_weight_alone else 3])])
+        if len(inspect.signature(regularizer).parameters) == 1:
+            return T.add_n([grad, regularizer(weight)])
+        return T.add_n([grad, regularizer(weight, grad, default_main_program().global_block())])
 
     def _create_optimization_pass(
         self, parameters_and_grads: Pairs | Group, param_group_idx: int = 0
