@@ -8,7 +8,7 @@ trap 'rm -rf "$work"' EXIT
 python3 -m venv "$work/venv"
 export PATH=$work/venv/bin:$PATH
 pip install -q "$checkout[test,fast,paddle]" 'numpy==1.26.*' 'opencv-python-headless<4.7' \
-    easydict faiss-cpu filelock prettytable pyyaml requests scikit-learn tqdm
+    easydict faiss-cpu filelock prettytable pyyaml requests scikit-learn six tqdm
 # Their own lists would bring an OpenCV that needs a screen, and a dashboard that is not used.
 pip install -q --no-deps paddleclas==2.6.0 paddleseg==2.8.0
 
