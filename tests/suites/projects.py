@@ -13,6 +13,7 @@ from simamp.arithmetic.random import Stream
 
 SIZE = 64
 SAMPLES = 4
+OHEM = {"type": "OhemCrossEntropyLoss", "min_kept": 500}
 NO_HALF_GRADIENT_ON_XPU2 = ["conv2d_transpose", "depthwise_conv2d", "exp", "hard_sigmoid"]
 NORMALIZE = {"scale": "1.0/255.0", "mean": [0.5] * 3, "std": [0.25] * 3, "order": ""}
 
@@ -95,7 +96,7 @@ def classification(root):
     ]
 
 
-def segmentation(root):
+def segmentation(root, loss=OHEM):
     """PP-LiteSeg in float16."""
 
     def mask(index, box):
@@ -120,7 +121,7 @@ def segmentation(root):
         "val_dataset": dataset("val"),
         "optimizer": {"type": "SGD", "momentum": 0.9, "weight_decay": 5e-4},
         "lr_scheduler": {"type": "PolynomialDecay", "learning_rate": 0.005, "end_lr": 0},
-        "loss": {"types": [{"type": "OhemCrossEntropyLoss", "min_kept": 500}] * 3, "coef": [1] * 3},
+        "loss": {"types": [dict(loss)] * 3, "coef": [1] * 3},
         "model": {
             "type": "PPLiteSeg", "backbone": {"type": "STDC1", "pretrained": None},
             "arm_out_chs": [32, 64, 128], "seg_head_inter_chs": [32, 64, 64],

@@ -79,4 +79,6 @@ def test_paddleclas(projects, tmp_path):
 
 
 def test_paddleseg(projects, tmp_path):
-    record_and_check(tmp_path, SEGMENTATION, projects.segmentation(tmp_path))
+    # This release's OHEM loss adds an integer tensor to a float one, which Paddle 3 refuses.
+    arguments = projects.segmentation(tmp_path, {"type": "CrossEntropyLoss"})
+    record_and_check(tmp_path, SEGMENTATION, arguments)
