@@ -8,7 +8,7 @@ from simamp.cli.jobs import Batch, Result, chosen_devices, new_job
 from simamp.errors import InputError
 from simamp.golden.diff import first_difference
 from simamp.golden.format import read_header
-from simamp.golden.store import file_name, install
+from simamp.golden.store import install, script_file
 from simamp.runner.job import Job
 from simamp.runner.trail import partings
 
@@ -23,7 +23,7 @@ def main(options: Namespace) -> int:
     for script in options.scripts:
         for device in devices:
             job, folder = new_job(script, device, options, root), options.golden / script.stem
-            golden = folder / file_name(device, folder, root)
+            golden = script_file(job.header, device, folder, root)
             # Without regard to case, as on some file systems.
             rival = claims.setdefault(str(golden).lower(), (golden, job))[1].header.script
             _require_unclaimed(

@@ -38,6 +38,8 @@ class Device:
     pinned: bool = False
     #: Another device of this name takes part in the same command.
     has_namesake: bool = False
+    #: The path that it was asked for by, which may be a link to `path`.
+    given_path: Path | None = field(default=None, compare=False)
 
     def __repr__(self) -> str:
         return f"<simamp device {self.label}>"

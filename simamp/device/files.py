@@ -105,6 +105,8 @@ def _parse(path: Path) -> Fields:
         raise InputError(f"{path}: this is not UTF-8 text. Save it as UTF-8.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path}: this is not valid TOML: {error}.") from None
+    except ValueError:
+        raise InputError(f"{path}: a number in it has too many digits.") from None
 
 
 def _checked_name(path: Path, key: str, name: str) -> str:

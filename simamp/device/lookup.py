@@ -26,8 +26,9 @@ def find_device(spec: str | os.PathLike[str], revisions: Revisions | None = None
     """
     revisions = revisions or {}
     device = _resolve(_locate(spec, Path(), revisions), revisions)
-    is_pinned = device.origin != "path" and "@" in os.fspath(spec)
-    return replace(device, pinned=True) if is_pinned else device
+    if device.origin == "path":
+        return replace(device, given_path=Path(spec).absolute())
+    return replace(device, pinned=True) if "@" in os.fspath(spec) else device
 
 
 def default_device() -> Device:

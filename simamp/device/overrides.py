@@ -31,7 +31,7 @@ def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
 def _parse_value(text: str) -> Any:
     try:
         return tomllib.loads(f"value = {text}")["value"]
-    except (tomllib.TOMLDecodeError, RecursionError):
+    except (ValueError, RecursionError):
         if text.startswith("[") and text.endswith("]"):
             return [item.strip().strip("'\"") for item in text[1:-1].split(",")]
         return text

@@ -31,8 +31,7 @@ def switches_in(environment: Mapping[str, str]) -> dict[str, str]:
 
 def file_name(device: Device, folder: Path, root: Path) -> str:
     """The device's file in `folder`. It names the revision only to stay apart from a namesake's."""
-    digest = hashlib.sha256(msgspec.json.encode(device.overrides, order="sorted")).hexdigest()
-    ending = f"+{digest[:8]}.jsonl" if device.overrides else ".jsonl"
+    ending = f"+{_short_digest(device.overrides)}.jsonl" if device.overrides else ".jsonl"
     plain, full = device.name + ending, device.full_name + ending
     if os.path.exists(folder / full):
         return full
@@ -42,8 +41,84 @@ def file_name(device: Device, folder: Path, root: Path) -> str:
     return plain if owner and owner.revision == device.revision else full
 
 
+def script_file(header: Header, device: Device, folder: Path, root: Path) -> Path:
+    """Where this way of running a script is kept. The first way gets the device's plain name."""
+    first = folder / file_name(device, folder, root)
+    marked = first.with_stem(
+        f"{first.stem}~{_short_digest([*_variant(header), header.descriptor])}"
+    )
+    held = {path: header_of(path) for path in _variants_of(first)}
+    for path, old in held.items():
+        if old and _variant(old) == _variant(header) and _is_same_descriptor(old, header, root):
+            return path
+    return marked if marked in held or held.get(first) else first
+
+
+def script_recordings(script: Path, device: Device, golden: Path) -> dict[Path, Header]:
+    """Every recording of `script` on `device` in the golden folder, the plainly named one first."""
+    root, folder = root_of(golden), golden / script.stem
+    paths = _variants_of(folder / file_name(device, folder, root))
+    headers = {path: read_header(path) for path in paths}
+    return {path: header for path, header in headers.items() if is_of_script(header, script, root)}
+
+
+def is_of_script(header: Header, script: Path, root: Path) -> bool:
+    return not header.test and is_same_file(root / header.script, script)
+
+
+def is_same_file(first: Path, second: Path) -> bool:
+    try:
+        return first.samefile(second)
+    except (OSError, ValueError):
+        return False
+
+
+def listing(folder: Path) -> list[Path]:
+    """Empty if the folder is absent. Unlike a glob, it does not pass over one that is shut."""
+    try:
+        return sorted(folder.iterdir())
+    except OSError as error:
+        if isinstance(error, FileNotFoundError) and not folder.is_symlink():
+            return []
+        raise InputError(f"{folder}: cannot read this folder: {error.strerror}.") from None
+
+
+def _variants_of(first: Path) -> list[Path]:
+    paths = [path for path in listing(first.parent) if path.suffix == ".jsonl"]
+    return [path for path in paths if path.stem.partition("~")[0] == first.stem]
+
+
+def _variant(header: Header) -> list[object]:
+    """What tells apart the recordings of one script on one device."""
+    return [header.args, header.seed, header.pins_entropy, header.ranks, header.switches]
+
+
+def _is_same_descriptor(old: Header, new: Header, root: Path) -> bool:
+    """One that is gone is taken to have moved."""
+    if old.descriptor == new.descriptor:
+        return True
+    if old.descriptor and not os.path.isfile(root / old.descriptor):
+        return True
+    return is_same_file(root / old.descriptor, root / new.descriptor)
+
+
+def _short_digest(value: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:8]
+
+
+def root_of(golden: Path) -> Path:
+    """The folder that holds the golden folder."""
+    return golden.absolute().parent.resolve()
+
+
 def relative(path: Path, root: Path) -> str:
-    return Path(os.path.relpath(path.resolve(), root.resolve())).as_posix()
+    """Links inside `root` keep their names, so that a replay goes where they lead by then."""
+    named, target, root = Path(os.path.abspath(path)), os.path.realpath(path), root.resolve()
+    if os.path.realpath(named) == target:
+        for parent in reversed(named.parents):
+            if is_same_file(parent, root):
+                return named.relative_to(parent).as_posix()
+    return Path(os.path.relpath(target, root)).as_posix()
 
 
 def new_header(device: Device, root: Path, **fields: Any) -> Header:
@@ -54,7 +129,7 @@ def new_header(device: Device, root: Path, **fields: Any) -> Header:
     return Header(
         simamp_golden=VERSION,
         device=lasting_name(device),
-        descriptor=relative(device.path, root) if by_path else "",
+        descriptor=relative(device.given_path or device.path, root) if by_path else "",
         revisions=dict(sorted(device.revisions.items())),
         descriptor_digest=device.digest,
         overrides=dict(sorted(device.overrides.items())),
@@ -68,6 +143,14 @@ def recorded_device(header: Header, root: Path) -> Device:
         root / header.descriptor if header.descriptor else header.device, header.revisions
     )
     return with_overrides(found, header.overrides)
+
+
+def header_of(golden: Path) -> Header | None:
+    """None if the file is absent or damaged."""
+    try:
+        return read_header(golden)
+    except InputError:
+        return None
 
 
 def device_of_file(golden: Path, root: Path) -> Device | None:
