@@ -191,7 +191,7 @@ class Op(Struct):
         """The forward op that serves as the gradient, where Paddle has no gradient kernel."""
         return None
 
-    def specs(self, inputs: Sequence[Any]) -> tuple[Spec | None, ...]:
+    def specs(self, inputs: Sequence[Shaped | None]) -> tuple[Spec | None, ...]:
         specs = self.infer(*inputs)
         return (specs,) if isinstance(specs, Spec) else specs
 
@@ -242,7 +242,7 @@ class Gradient(Op):
             ]
         )
 
-    def kernel_dtype(self, *arrays: Any) -> DType:
+    def kernel_dtype(self, *arrays: Shaped | None) -> DType:
         return self.of.kernel_dtype(*arrays[self.dy_count : self.dy_count + len(self.wanted)])
 
     def run(self, on: Arithmetic, inputs: Arrays) -> Arrays:

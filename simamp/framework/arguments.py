@@ -2,24 +2,31 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from simamp.arithmetic.formats import DType
 from simamp.engine.machine import current_machine
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
 from simamp.framework.lacking import refuse
+from simamp.framework.places import PlaceLike
 from simamp.framework.runtime import on_place, runtime
 from simamp.framework.tensor import Tensor, imported, run
 from simamp.ops.creation import Cast, Full
 
 TensorFunction = Callable[..., Tensor]
 Axes = int | Iterable[int] | None
+#: Paddle takes a tensor wherever it takes a number, or integers such as a shape.
+Scalar = float | Tensor
+IntArray = int | Sequence[int | Tensor] | Tensor
+#: Whatever `to_tensor` can read.
+TensorLike = Tensor | ArrayLike
 
 
-def integers(values: Any) -> tuple[int, ...]:
+def integers(values: IntArray | Axes) -> tuple[int, ...]:
     """A shape or some axes: a number, or a sequence or tensor of them. None gives none."""
     if values is None:
         return ()
@@ -28,12 +35,12 @@ def integers(values: Any) -> tuple[int, ...]:
     return tuple(map(int, values)) if isinstance(values, Iterable) else (int(values),)
 
 
-def spread(first: Any, others: tuple[Any, ...]) -> tuple[int, ...]:
+def spread(first: Any, others: tuple[int | Tensor, ...]) -> tuple[int, ...]:
     """A shape given as one argument or as several."""
     return integers((first, *others) if others else first)
 
 
-def pair(value: Any) -> tuple[int, int]:
+def pair(value: IntArray) -> tuple[int, int]:
     values = integers(value)
     if len(values) not in (1, 2):
         raise ValueError(f"Expected one or two integers, but got {value!r}.")
@@ -49,7 +56,7 @@ def is_channels_last(data_format: str | None) -> bool:
     return not layout.startswith("NC")
 
 
-def number(value: Any) -> Any:
+def number(value: object) -> Any:
     """A Python number from any scalar, a tensor included."""
     return value.item() if hasattr(value, "item") else value
 
@@ -65,7 +72,7 @@ def as_dtype(x: Tensor, dtype: DTypeLike) -> Tensor:
     return run(Cast(numpy_dtype(dtype)), x)
 
 
-def operand(value: Any, like: Tensor) -> Tensor:
+def operand(value: TensorLike, like: Tensor) -> Tensor:
     """A tensor for the other side of a binary op. A number takes the dtype of `like`."""
     if isinstance(value, Tensor):
         return value
@@ -88,7 +95,7 @@ def with_out(function: TensorFunction) -> TensorFunction:
     """Add Paddle's keyword `out`, a tensor to hold the result."""
 
     @functools.wraps(function)
-    def wrapper(*args: Any, out: Tensor | None = None, **kwargs: Any) -> Tensor:
+    def wrapper(*args: object, out: Tensor | None = None, **kwargs: object) -> Tensor:
         return deliver(function(*args, **kwargs), out)
 
     return _declare(wrapper, out=None)
@@ -99,11 +106,11 @@ def with_placement(function: TensorFunction, *, pinnable: bool = True) -> Tensor
 
     @functools.wraps(function)
     def wrapper(
-        *args: Any,
-        device: Any = None,
+        *args: object,
+        device: PlaceLike = None,
         requires_grad: bool = False,
         pin_memory: bool = False,
-        **kwargs: Any,
+        **kwargs: object,
     ) -> Tensor:
         refuse(function.__name__, pin_memory=pin_memory)
         with on_place(device):
@@ -119,7 +126,7 @@ def with_placement(function: TensorFunction, *, pinnable: bool = True) -> Tensor
 with_device = functools.partial(with_placement, pinnable=False)
 
 
-def _declare(wrapper: TensorFunction, **keywords: Any) -> TensorFunction:
+def _declare(wrapper: TensorFunction, **keywords: object) -> TensorFunction:
     signature = inspect.signature(wrapper)
     added = [
         inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default)

@@ -18,7 +18,7 @@ _CASTABLE = HALVES | {FLOAT32}
 
 
 def autocast(
-    machine: Machine, op: Op, inputs: Any, place: Device, in_place: bool
+    machine: Machine, op: Op, inputs: Inputs, place: Device, in_place: bool
 ) -> Decision | None:
     tracer = machine.state(Runtime).tracer
     if tracer._amp_level is AmpLevel.O0 or in_place or op.amp_inputs == 0:

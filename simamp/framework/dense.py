@@ -1,10 +1,10 @@
 """Paddle's `DenseTensor`: the memory under a tensor, which may also be shared or given up."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from simamp.arithmetic.formats import Array
+from simamp.arithmetic.formats import Array, DType
 from simamp.framework.dtypes import DataType
 from simamp.framework.places import Place, device_at
 from simamp.framework.tensor import Tensor, imported, method
@@ -23,7 +23,7 @@ class DenseTensor:
         dense._owner = owner
         return dense
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+    def __array__(self, dtype: DType | None = None, copy: bool | None = None) -> Array:
         return np.asarray(self._owner, dtype)
 
     def set(self, array: Array, place: Place | None = None, zero_copy: bool = False) -> None:

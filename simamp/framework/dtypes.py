@@ -92,7 +92,7 @@ class VarType(NumberedEnum):
         )
 
 
-DTypeLike = Any
+DTypeLike = DataType | VarType | DType | str | type | None
 
 _NEWER = {
     old: DataType[name]

@@ -1,12 +1,13 @@
 """Paddle's flags, with their defaults, by how simamp treats them."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from simamp.errors import InputError
 from simamp.framework.lacking import lacks
 
-_HONOURED = {
+FlagValue = bool | int | float | str
+
+_HONOURED: dict[str, FlagValue] = {
     "FLAGS_call_stack_level": 1,
     "FLAGS_check_nan_inf": False,
     "FLAGS_check_nan_inf_level": 0,
@@ -17,7 +18,7 @@ _HONOURED = {
     "FLAGS_use_legacy_linear": False,
 }
 # These choose algorithms or manage memory. A simulation is deterministic and has neither.
-_WITHOUT_EFFECT = {
+_WITHOUT_EFFECT: dict[str, FlagValue] = {
     "FLAGS_allocator_strategy": "auto_growth",
     "FLAGS_benchmark": False,
     "FLAGS_conv2d_disable_cudnn": False,
@@ -50,7 +51,7 @@ _WITHOUT_EFFECT = {
     "FLAGS_use_virtual_memory_auto_growth": False,
 }
 # Any other value would change results in a way that is not modelled.
-_FIXED = {
+_FIXED: dict[str, FlagValue] = {
     "FLAGS_enable_api_kernel_fallback": True,
     "FLAGS_enable_auto_parallel_align_mode": False,
     "FLAGS_flash_attn_version": 2,
@@ -61,11 +62,11 @@ _FIXED = {
     "FLAGS_use_mkldnn": False,
     "FLAGS_use_onednn": False,
 }
-_DEFAULTS: Mapping[str, Any] = _HONOURED | _WITHOUT_EFFECT | _FIXED
+_DEFAULTS = _HONOURED | _WITHOUT_EFFECT | _FIXED
 _TRUTH = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 
 
-def initial_flags(environment: Mapping[str, str]) -> dict[str, Any]:
+def initial_flags(environment: Mapping[str, str]) -> dict[str, FlagValue]:
     flags = dict(_DEFAULTS)
     for name in flags.keys() & environment.keys():
         try:
@@ -75,7 +76,7 @@ def initial_flags(environment: Mapping[str, str]) -> dict[str, Any]:
     return flags
 
 
-def checked_flag(name: str, value: Any) -> Any:
+def checked_flag(name: str, value: FlagValue) -> FlagValue:
     if name not in _DEFAULTS:
         raise ValueError(
             f"Flag {name} cannot set its value through this function: simamp lacks it."

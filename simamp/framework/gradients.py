@@ -2,7 +2,7 @@
 
 import weakref
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import TypeVar
 
 from simamp.arithmetic.formats import FLOAT32, HALVES, Array
 from simamp.engine import tape
@@ -12,9 +12,12 @@ from simamp.framework.tensor import Tensor, method
 from simamp.ops.creation import Cast, Full, FullLike, filled
 
 Tensors = Tensor | Sequence[Tensor]
+#: The gradients that a backward pass starts from. None stands for ones.
+Seeds = Tensor | Sequence[Tensor | None] | None
+Item = TypeVar("Item")
 
 
-def run_backward(tensors: Tensors, gradients: Any = None, retain_graph: bool = False) -> None:
+def run_backward(tensors: Tensors, gradients: Seeds = None, retain_graph: bool = False) -> None:
     machine = current_machine()
     tape.backward(machine, _roots(tensors, gradients), retain_graph=retain_graph)
     hooks, machine.after_backward = machine.after_backward, []
@@ -24,7 +27,7 @@ def run_backward(tensors: Tensors, gradients: Any = None, retain_graph: bool = F
 
 
 def partial_gradients(
-    outputs: Tensors, inputs: Tensors, gradients: Any, retain_graph: bool
+    outputs: Tensors, inputs: Tensors, gradients: Seeds, retain_graph: bool
 ) -> list[Tensor | None]:
     """The gradient of each input, or None if the outputs do not depend on it."""
     wanted = _listed(inputs)
@@ -35,11 +38,11 @@ def partial_gradients(
     return [x._new_gradient(reached[edge]) if edge in reached else None for x, edge in pairs]
 
 
-def _listed(tensors: Any) -> list[Any]:
+def _listed(tensors: Tensor | Iterable[Item]) -> Sequence[Tensor | Item]:
     return [tensors] if isinstance(tensors, Tensor) else list(tensors)
 
 
-def _roots(tensors: Tensors, gradients: Any) -> list[tuple[tape.Edge, Array]]:
+def _roots(tensors: Tensors, gradients: Seeds) -> list[tuple[tape.Edge, Array]]:
     machine, outputs = current_machine(), _listed(tensors)
     seeds = [None] * len(outputs) if gradients is None else _listed(gradients)
     roots = []

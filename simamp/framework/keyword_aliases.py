@@ -3,9 +3,9 @@
 import functools
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+Function = TypeVar("Function", bound=Callable[..., object])
 
 #: For each `alias=keyword`, the functions that take it. `F.` stands for `nn.functional.`.
 _TAKEN_BY = {
@@ -72,7 +72,7 @@ def also_taking(**aliases: str | None) -> Callable[[Function], Function]:
 
     def decorate(function: Function) -> Function:
         @functools.wraps(function)
-        def wrapper(*args: Any, **kwargs: Any) -> Any:
+        def wrapper(*args: object, **kwargs: object) -> object:
             if not kwargs:
                 return function(*args)
             return function(*args, **_renamed(function, kwargs, aliases))
@@ -83,8 +83,8 @@ def also_taking(**aliases: str | None) -> Callable[[Function], Function]:
 
 
 def _renamed(
-    function: Callable[..., Any], given: Mapping[str, Any], aliases: Mapping[str, str | None]
-) -> dict[str, Any]:
+    function: Callable[..., object], given: Mapping[str, object], aliases: Mapping[str, str | None]
+) -> dict[str, object]:
     for alias, keyword in aliases.items():
         if alias in given and keyword in given:
             raise ValueError(

@@ -11,18 +11,20 @@ from simamp.framework.arguments import as_dtype
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
 from simamp.framework.keyword_aliases import also_taking
 from simamp.framework.parameters import initializing
-from simamp.framework.places import Place, device_at
+from simamp.framework.places import PlaceLike, device_at
 from simamp.framework.runtime import runtime
 from simamp.framework.tensor import Parameter, Tensor
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
-PlaceLike = Place | str | None
+Node = TypeVar("Node", bound="Tree")
+Member = TypeVar("Member")
+Child = TypeVar("Child", bound="Tree | None")
 
 
 class Tree:
-    _parameters: dict[str, Any]
-    _buffers: dict[str, Any]
+    _parameters: dict[str, Parameter | None]
+    _buffers: dict[str, Tensor | None]
     _sub_layers: dict[str, Any]
 
     def __init__(self) -> None:
@@ -79,7 +81,7 @@ class Tree:
             (own["_parameters"], own["_sub_layers"], own["_buffers"]) if "_buffers" in own else ()
         )
 
-    def _claim(self, name: str, home: dict[str, Any]) -> dict[str, Any]:
+    def _claim(self, name: str, home: dict[str, Member]) -> dict[str, Member]:
         for members in (vars(self), *self._registries()):
             if members is not home:
                 members.pop(name, None)
@@ -89,7 +91,7 @@ class Tree:
         self._claim(name, self._parameters)[name] = parameter
         return parameter
 
-    def add_sublayer(self, name: str, sublayer: Any) -> Any:
+    def add_sublayer(self, name: str, sublayer: Child) -> Child:
         assert isinstance(sublayer, Tree | None), f"{type(sublayer).__name__} is not a Layer."
         self._claim(name, self._sub_layers)[name] = sublayer
         return sublayer
@@ -100,23 +102,23 @@ class Tree:
         transient = self._non_persistable_buffer_names_set
         (transient.discard if persistable else transient.add)(name)
 
-    def named_children(self) -> Iterator[tuple[str, Any]]:
+    def named_children(self) -> Iterator[tuple[str, "Tree"]]:
         seen: set[int] = set()
         for name, layer in self._sub_layers.items():
             if layer is not None and id(layer) not in seen:
                 seen.add(id(layer))
                 yield name, layer
 
-    def children(self) -> Iterator[Any]:
+    def children(self) -> Iterator["Tree"]:
         return (layer for _, layer in self.named_children())
 
     def named_sublayers(
         self,
         prefix: str = "",
         include_self: bool = False,
-        layers_set: set[Any] | None = None,
+        layers_set: set["Tree"] | None = None,
         remove_duplicate: bool = True,
-    ) -> Iterator[tuple[str, Any]]:
+    ) -> Iterator[tuple[str, "Tree"]]:
         seen = set() if layers_set is None else layers_set
         if include_self and self not in seen:
             if remove_duplicate:
@@ -126,7 +128,7 @@ class Tree:
             if layer is not None:
                 yield from layer.named_sublayers(dotted(prefix, name), True, seen, remove_duplicate)
 
-    def sublayers(self, include_self: bool = False) -> list[Any]:
+    def sublayers(self, include_self: bool = False) -> list["Tree"]:
         return [layer for _, layer in self.named_sublayers(include_self=include_self)]
 
     @also_taking(recurse="include_sublayers")
@@ -161,7 +163,7 @@ class Tree:
                     seen.add(id(tensor))
                     yield dotted(path, name), tensor
 
-    def apply(self, fn: Callable[[Any], Any]) -> Self:
+    def apply(self, fn: Callable[["Tree"], object]) -> Self:
         for layer in self.children():
             layer.apply(fn)
         fn(self)
@@ -173,12 +175,12 @@ def dotted(prefix: str, name: str) -> str:
 
 
 def keyed_by_path(
-    call: Callable[Concatenate[Any, Arguments], Result],
-) -> Callable[Concatenate[Any, Arguments], Result]:
+    call: Callable[Concatenate[Node, Arguments], Result],
+) -> Callable[Concatenate[Node, Arguments], Result]:
     """Make a layer's `__call__` key its events by the path from the layers that are running."""
 
     @functools.wraps(call)
-    def keyed(layer: Any, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+    def keyed(layer: Node, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         machine, running = current_machine(), runtime().layers
         outer = machine.key.layer
         path = _path(running[-1], layer) if running else None

@@ -2,8 +2,9 @@
 
 import functools
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, Protocol, TypeVar
 
+from simamp.framework.phases import in_optimizer_phase
 from simamp.framework.runtime import current_machine
 from simamp.framework.tensor import Tensor
 
@@ -16,6 +17,26 @@ Group = dict[str, Any]
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 Class = TypeVar("Class", bound=type)
+
+
+class Stepper(Protocol):
+    """What a loss scaler needs of an optimizer, which may be a wrapper or a user's own class."""
+
+    @property
+    def _parameter_list(self) -> Iterable[Tensor]: ...
+
+    def step(self) -> None: ...
+
+    @property
+    def minimize(self) -> Callable[..., object]: ...
+
+
+class SkipsUpdates(Stepper, Protocol):
+    """One of Paddle's, which can be told of an overflow."""
+
+    def _set_auxiliary_var(self, key: str, val: object) -> None: ...
+
+    def _get_auxiliary_var(self, key: str) -> object: ...
 
 
 def members(given: Any) -> Any:
@@ -45,15 +66,6 @@ def counts_as_step(method: Callable[Arguments, Result]) -> Callable[Arguments, R
         return result
 
     return counted
-
-
-def _in_optimizer_phase(method: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    @functools.wraps(method)
-    def phased(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        with current_machine().scope(phase="optimizer"):
-            return method(*args, **kwargs)
-
-    return phased
 
 
 def _under_the_parameter(method: Callable[..., Result]) -> Callable[..., Result]:
@@ -89,7 +101,7 @@ def _under_each_parameter(method: Callable[..., Result]) -> Callable[..., Result
     return named
 
 
-_Wrapper = Callable[[Callable[..., Any]], Callable[..., Any]]
+_Wrapper = Callable[[Callable[..., object]], Callable[..., object]]
 _OF_EVERY_CLASS: dict[str, _Wrapper] = {
     "_create_accumulators": _under_each_parameter,
     "_append_optimize_op": _under_the_parameter,
@@ -98,8 +110,8 @@ _OF_EVERY_CLASS: dict[str, _Wrapper] = {
 _OF_PADDLES_CLASSES: dict[str, _Wrapper] = _OF_EVERY_CLASS | {
     "step": counts_as_step,
     "minimize": counts_as_step,
-    "apply_gradients": _in_optimizer_phase,
-    "_apply_optimize": lambda method: counts_as_step(_in_optimizer_phase(method)),
+    "apply_gradients": in_optimizer_phase,
+    "_apply_optimize": lambda method: counts_as_step(in_optimizer_phase(method)),
 }
 
 

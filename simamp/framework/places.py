@@ -1,7 +1,6 @@
 """Places, and the device strings that name them. The Machine's device stands for Paddle's build."""
 
 import re
-from typing import Any
 
 from simamp.device import Device
 from simamp.engine.machine import current_machine
@@ -66,6 +65,10 @@ class Place:
     gpu_device_id = xpu_device_id = custom_device_id = get_device_id
 
 
+#: A place, a device string, the index of a card, or None for the current place.
+PlaceLike = Place | str | int | None
+
+
 class CPUPlace(Place):
     def __init__(self) -> None:
         super().__init__("cpu")
@@ -101,7 +104,7 @@ class XPUPinnedPlace(Place):
         device_at(self)
 
 
-def is_pinned(where: Any) -> bool:
+def is_pinned(where: PlaceLike) -> bool:
     return isinstance(where, Place) and where.get_device_type() in _PINNED
 
 
@@ -126,7 +129,7 @@ def current_place() -> Place:
     return place_of(current_machine().place)
 
 
-def device_at(where: Any) -> Device:
+def device_at(where: PlaceLike) -> Device:
     """The device that a place or a device string means. None means the current one."""
     machine = current_machine()
     if where is None:
@@ -150,7 +153,7 @@ def device_at(where: Any) -> Device:
     return machine.device
 
 
-def _parse(where: Any) -> Place:
+def _parse(where: str | int) -> Place:
     own = kind_of(current_machine().device)
     if isinstance(where, int):
         return Place(own, where)

@@ -6,7 +6,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from simamp.arithmetic.formats import FLOAT32
 from simamp.engine.events import Listener, LossScaleEvent, WarningEvent
@@ -14,14 +14,15 @@ from simamp.engine.machine import current_machine as current_machine
 from simamp.engine.mode import EAGER as EAGER
 from simamp.engine.mode import Mode
 from simamp.framework.dtypes import NumberedEnum
-from simamp.framework.flags import checked_flag, initial_flags
+from simamp.framework.flags import FlagValue, checked_flag, initial_flags
 from simamp.framework.lacking import lacks
 from simamp.framework.numerics import NumericsChecker
-from simamp.framework.places import Place, current_place, device_at
+from simamp.framework.places import Place, PlaceLike, current_place, device_at
 from simamp.framework.statistics import OperatorStatistics
 from simamp.framework.switches import switched
 
 if TYPE_CHECKING:
+    from simamp.framework.layers import Tree
     from simamp.framework.tensor import Tensor
 
 
@@ -69,7 +70,7 @@ class Tracer:
     def _generate_unique_name(self, key: str = "dygraph_tmp") -> str:
         return unique_name(key)
 
-    def trace_op(self, type: str, *args: Any, **kwargs: Any) -> NoReturn:
+    def trace_op(self, type: str, *args: object, **kwargs: object) -> NoReturn:
         lacks(f"running the op `{type}` through the tracer")
 
     def _get_amp_op_list(self) -> tuple[set[str], set[str]]:
@@ -100,14 +101,14 @@ class Runtime:
         self.default_dtype = FLOAT32
         self.names = UniqueNameGenerator()
         #: The layers whose `forward` is running, outermost first.
-        self.layers: list[Any] = []
+        self.layers: list[Tree] = []
         self.loss_scale: float | None = None
         self.statistics = OperatorStatistics()
         self.checker = NumericsChecker()
         self.flags = initial_flags(os.environ)
         self._follow_flags()
 
-    def set_flag(self, name: str, value: Any) -> None:
+    def set_flag(self, name: str, value: FlagValue) -> None:
         self.flags[name] = checked_flag(name, value)
         self._follow_flags()
 
@@ -115,12 +116,12 @@ class Runtime:
         machine = current_machine()
         device = switched(machine.device, self.flags, os.environ)
         machine.switched = None if device is machine.device else device
-        self.checker.level = self.flags["FLAGS_check_nan_inf_level"]
+        self.checker.level = int(self.flags["FLAGS_check_nan_inf_level"])
         _listen(self.statistics, self.flags["FLAGS_low_precision_op_list"])
         _listen(self.checker, self.flags["FLAGS_check_nan_inf"])
 
 
-def _listen(listener: Listener, wanted: bool) -> None:
+def _listen(listener: Listener, wanted: FlagValue) -> None:
     listeners = current_machine().listeners
     if wanted and listener not in listeners:
         listeners.append(listener)
@@ -142,7 +143,7 @@ def is_static() -> bool:
 
 
 @contextmanager
-def on_place(place: Any) -> Iterator[None]:
+def on_place(place: PlaceLike) -> Iterator[None]:
     machine = current_machine()
     before, machine.place = machine.place, device_at(place)
     try:

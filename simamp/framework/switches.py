@@ -1,10 +1,10 @@
 """Paddle's flags and environment variables that change arithmetic, as changes to the device."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from simamp.device import Device
-from simamp.device.overrides import with_overrides
+from simamp.device.overrides import Overrides, with_overrides
+from simamp.framework.flags import FlagValue
 from simamp.framework.lacking import lacks
 from simamp.framework.op_names import phi_name
 
@@ -27,7 +27,9 @@ _NOT_MODELLED = (
 )  # fmt: skip
 
 
-def switched(device: Device, flags: Mapping[str, Any], environment: Mapping[str, str]) -> Device:
+def switched(
+    device: Device, flags: Mapping[str, FlagValue], environment: Mapping[str, str]
+) -> Device:
     kind = device.paddle.backend.switches
     if kind == "cuda":
         return with_overrides(device, _on_gpu(device, flags, environment))
@@ -35,9 +37,9 @@ def switched(device: Device, flags: Mapping[str, Any], environment: Mapping[str,
 
 
 def _on_gpu(
-    device: Device, flags: Mapping[str, Any], environment: Mapping[str, str]
-) -> dict[str, Any]:
-    changes: dict[str, Any] = {}
+    device: Device, flags: Mapping[str, FlagValue], environment: Mapping[str, str]
+) -> Overrides:
+    changes: dict[str, object] = {}
     vetoed = environment.get("NVIDIA_TF32_OVERRIDE") == "0"
     if (
         flags["FLAGS_cublas_allow_tf32"]
@@ -52,11 +54,11 @@ def _on_gpu(
     return changes
 
 
-def _on_xpu(device: Device, environment: Mapping[str, str]) -> dict[str, Any]:
+def _on_xpu(device: Device, environment: Mapping[str, str]) -> Overrides:
     """A switch counts when it is set at all, even to 0."""
     for name in environment.keys() & _NOT_MODELLED:
         lacks(f"the mode that {name} selects, since its arithmetic is not public")
-    changes: dict[str, Any] = {}
+    changes: dict[str, object] = {}
     for_conv = next(
         (kind for name, kind in _COMPUTE_TYPES.items() if f"XPU_PADDLE_CONV_{name}" in environment),
         None,

@@ -2,13 +2,12 @@
 
 import hashlib
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from simamp.arithmetic.formats import Array
 from simamp.engine.tape import edge_to
-from simamp.framework.dense import get_tensor
+from simamp.framework.dense import DenseTensor, get_tensor
 from simamp.framework.dtypes import VarType
 from simamp.framework.gradients import clear_gradient
 from simamp.framework.lacking import lacks
@@ -165,7 +164,7 @@ def _grad_name(self: Tensor) -> str:
 
 
 @method
-def _grad_value(self: Tensor) -> Any:
+def _grad_value(self: Tensor) -> DenseTensor | None:
     return None if self._grad is None else get_tensor(self._grad)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NoReturn, cast
+from typing import NoReturn, cast
 
 from simamp.arithmetic.formats import FLOAT32, Array, DType
 
@@ -12,7 +12,7 @@ class Unallocated:
     shape: tuple[int, ...]
     dtype: DType
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NoReturn:
+    def __array__(self, dtype: DType | None = None, copy: bool | None = None) -> NoReturn:
         raise RuntimeError(
             "(PreconditionNotMet) Tensor holds no memory: it was cleared, or never given values."
         )

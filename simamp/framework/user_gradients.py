@@ -1,6 +1,7 @@
 """Putting a function whose gradient the user writes on the tape."""
 
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Protocol
 
 from simamp.arithmetic.formats import FLOATS, Array
 from simamp.engine.dimension import is_dynamic
@@ -13,7 +14,22 @@ from simamp.framework.tensor import Tensor
 from simamp.ops.creation import FullLike, filled
 
 
-def apply(layer: Any, context: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+class Function(Protocol):
+    """A subclass of `PyLayer`. Both methods take the context first."""
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any: ...
+
+    def backward(self, *args: Any, **kwargs: Any) -> Any: ...
+
+
+class Context(Protocol):
+    non_differentiable: tuple[Tensor, ...]
+    materialize_grads: bool
+
+
+def apply(
+    layer: Function, context: Context, args: Sequence[object], kwargs: Mapping[str, object]
+) -> Any:
     """Run `layer.forward`, so that the backward pass will run `layer.backward`."""
     inputs = _tensors([*args, *kwargs.values()])
     edges = tuple(None if x._stop_gradient else edge_to(x) for x in inputs)
@@ -37,8 +53,8 @@ def apply(layer: Any, context: Any, args: tuple[Any, ...], kwargs: dict[str, Any
 class _UserNode(Node):
     def __init__(
         self,
-        layer: Any,
-        context: Any,
+        layer: Function,
+        context: Context,
         edges: tuple[Edge | None, ...],
         outputs: list[Tensor],
     ) -> None:
@@ -73,6 +89,6 @@ class _UserNode(Node):
         return filled(y.shape, 0, y.dtype)
 
 
-def _tensors(values: Any) -> list[Tensor]:
+def _tensors(values: Iterable[object]) -> list[Tensor]:
     nested = (value if isinstance(value, list | tuple) else [value] for value in values)
     return [item for items in nested for item in items if isinstance(item, Tensor)]

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
@@ -24,7 +23,7 @@ class Elementwise(Op):
 class Plain(Op):
     """An op without attributes, whose class a function made. It is pickled by its name."""
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return _plain_op, (self.name,)
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from simamp.arithmetic.formats import BOOL
-from simamp.framework.arguments import number, with_out
-from simamp.framework.c_ops.signatures import Scalar, binary, in_place, made, written_to
+from simamp.framework.arguments import Scalar, number, with_out
+from simamp.framework.c_ops.signatures import binary, in_place, made, written_to
 from simamp.framework.keyword_aliases import aliased
 from simamp.framework.tensor import Tensor, run
 from simamp.ops import binary as ops

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from simamp.arithmetic.formats import INT32
-from simamp.framework.arguments import deliver, integers, number, with_out
-from simamp.framework.c_ops.signatures import IntArray, PlaceLike, Scalar, made, overwritten
+from simamp.framework.arguments import IntArray, Scalar, deliver, integers, number, with_out
+from simamp.framework.c_ops.signatures import made, overwritten
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
-from simamp.framework.places import device_at
+from simamp.framework.places import PlaceLike, device_at
 from simamp.framework.runtime import current_mode
 from simamp.framework.tensor import Tensor, imported, moved, run
 from simamp.ops import creation as ops

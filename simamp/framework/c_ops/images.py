@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from simamp.framework.arguments import integers, is_channels_last, named, pair
-from simamp.framework.c_ops.signatures import IntArray
+from simamp.framework.arguments import IntArray, integers, is_channels_last, named, pair
 from simamp.framework.lacking import lacks
 from simamp.framework.runtime import AmpLevel, runtime
 from simamp.framework.tensor import Tensor, run

@@ -4,11 +4,10 @@ import builtins
 from collections.abc import Sequence
 
 from simamp.arithmetic.formats import BOOL
-from simamp.framework.arguments import deliver, integers, with_out
+from simamp.framework.arguments import IntArray, deliver, integers, with_out
 from simamp.framework.c_ops.creation import assign_value, full
 from simamp.framework.c_ops.layout import broadcast_tensors, reshape
 from simamp.framework.c_ops.searching import positions
-from simamp.framework.c_ops.signatures import IntArray
 from simamp.framework.keyword_aliases import also_taking
 from simamp.framework.lacking import refuse
 from simamp.framework.tensor import Tensor, run

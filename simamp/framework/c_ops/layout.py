@@ -5,10 +5,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from simamp.framework.arguments import integers, is_channels_last, number, with_out
+from simamp.framework.arguments import (
+    IntArray,
+    Scalar,
+    integers,
+    is_channels_last,
+    number,
+    with_out,
+)
 from simamp.framework.c_ops.binary import bitwise_or
 from simamp.framework.c_ops.creation import full_like
-from simamp.framework.c_ops.signatures import IntArray, Scalar
 from simamp.framework.keyword_aliases import aliased
 from simamp.framework.tensor import Tensor, run
 from simamp.ops import layout as ops

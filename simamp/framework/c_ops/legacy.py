@@ -19,7 +19,7 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _attributes(op: str, pairs: Sequence[Any], **defaults: Any) -> dict[str, Any]:
+def _attributes(op: str, pairs: Sequence[Any], **defaults: int) -> dict[str, int]:
     given = dict(zip(pairs[::2], pairs[1::2], strict=True))
     for name in given:
         if name not in defaults:
@@ -30,7 +30,7 @@ def _attributes(op: str, pairs: Sequence[Any], **defaults: Any) -> dict[str, Any
 def _activation(name: str, function: TensorFunction) -> TensorFunction:
     """As `nn.BatchNorm` calls it, with no attributes."""
 
-    def legacy(x: Tensor, *attributes: Any) -> Tensor:
+    def legacy(x: Tensor, *attributes: object) -> Tensor:
         _attributes(name, attributes)
         return function(x)
 
@@ -62,7 +62,7 @@ def check_finite_and_unscale(
     return list(out), found_infinite
 
 
-def elementwise_add(x: Tensor, y: Tensor, *attributes: Any) -> Tensor:
+def elementwise_add(x: Tensor, y: Tensor, *attributes: object) -> Tensor:
     """`axis` says where among the axes of the larger tensor those of the smaller one start."""
     axis = _attributes("elementwise_add", attributes, axis=-1)["axis"]
     rank = max(x.ndim, y.ndim)

@@ -2,9 +2,8 @@
 
 from collections.abc import Callable
 
-from simamp.framework.arguments import integers, is_channels_last
+from simamp.framework.arguments import IntArray, integers, is_channels_last
 from simamp.framework.c_ops.creation import full
-from simamp.framework.c_ops.signatures import IntArray
 from simamp.framework.lacking import lacks
 from simamp.framework.tensor import Tensor, run
 from simamp.ops import normalization as ops

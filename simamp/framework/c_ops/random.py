@@ -1,10 +1,11 @@
 """Random tensors. A seed of 0 means the Machine's own stream."""
 
 from simamp.arithmetic.random import Stream
-from simamp.framework.arguments import integers, number, with_out
-from simamp.framework.c_ops.signatures import IntArray, PlaceLike, Scalar, made, overwritten
+from simamp.framework.arguments import IntArray, Scalar, integers, number, with_out
+from simamp.framework.c_ops.signatures import made, overwritten
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
 from simamp.framework.lacking import refuse
+from simamp.framework.places import PlaceLike
 from simamp.framework.runtime import current_machine
 from simamp.framework.tensor import Op, Tensor, run
 from simamp.ops import random as ops

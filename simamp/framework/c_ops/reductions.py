@@ -3,10 +3,17 @@
 from collections.abc import Callable
 
 from simamp.arithmetic.formats import FLOAT16, FLOAT32
-from simamp.framework.arguments import as_dtype, deliver, integers, named, operand, with_out
+from simamp.framework.arguments import (
+    IntArray,
+    as_dtype,
+    deliver,
+    integers,
+    named,
+    operand,
+    with_out,
+)
 from simamp.framework.c_ops.binary import divide, floor_divide, subtract
 from simamp.framework.c_ops.creation import numel
-from simamp.framework.c_ops.signatures import IntArray
 from simamp.framework.c_ops.unary import pow, scale, sqrt
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
 from simamp.framework.graph.builder import as_written

@@ -1,20 +1,15 @@
-"""What the families share: the common signatures, and the arguments that many ops take.
+"""What the families share: the common signatures, and the ways to deliver a result.
 
 Most ops take their arguments by position only. Those that Paddle exports as they are, such as
 `paddle.sum`, have the public signature instead, with its `name` and its PyTorch keywords.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from simamp.framework.arguments import deliver
-from simamp.framework.places import Place
+from simamp.framework.places import PlaceLike
 from simamp.framework.runtime import current_machine, on_place
 from simamp.framework.tensor import Op, Tensor, run
-
-#: C++ takes a tensor wherever it takes a number or a list of integers.
-Scalar = float | Tensor
-IntArray = int | Sequence[int | Tensor] | Tensor
-PlaceLike = Place | str | None
 
 
 def unary(name: str, op: Op) -> Callable[..., Tensor]:

@@ -1,7 +1,7 @@
 """Elementwise functions of one tensor."""
 
-from simamp.framework.arguments import number, with_out
-from simamp.framework.c_ops.signatures import Scalar, in_place, unary
+from simamp.framework.arguments import Scalar, number, with_out
+from simamp.framework.c_ops.signatures import in_place, unary
 from simamp.framework.keyword_aliases import aliased
 from simamp.framework.lacking import refuse
 from simamp.framework.tensor import Tensor, run

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from simamp.framework.places import device_at
+from simamp.framework.places import PlaceLike, device_at
 from simamp.paddle.amp import accuracy_compare, debugging, grad_scaler
 from simamp.paddle.amp.amp_lists import black_list, white_list
 from simamp.paddle.amp.auto_cast import (
@@ -28,10 +28,10 @@ __all__ = [
 get_autocast_cpu_dtype = get_autocast_gpu_dtype = get_autocast_dtype
 
 
-def is_float16_supported(device: Any = None) -> bool:
+def is_float16_supported(device: PlaceLike = None) -> bool:
     """What the device reports, which is not always what `auto_cast` allows."""
     return "float16" in device_at(device).paddle.amp.reported_dtypes
 
 
-def is_bfloat16_supported(device: Any = None) -> bool:
+def is_bfloat16_supported(device: PlaceLike = None) -> bool:
     return "bfloat16" in device_at(device).paddle.amp.reported_dtypes

@@ -28,7 +28,7 @@ _TITLES = (
     *_STATISTICS,
 )
 #: A cell's value, and its colour if it has one.
-_Cell = tuple[Any, str | None]
+_Cell = tuple[object, str | None]
 
 
 class TensorInfo(NamedTuple):

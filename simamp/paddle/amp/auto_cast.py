@@ -1,12 +1,14 @@
 """`auto_cast` sets the tracer's AMP attributes for a block; `decorate` readies a model for O2."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from simamp.framework.amp_lists import black_list, white_list
-from simamp.framework.places import current_place
+from simamp.framework.dtypes import DataType
+from simamp.framework.places import PlaceLike, current_place
 from simamp.framework.runtime import Tracer, current_machine, is_static, warn
+from simamp.framework.tensor import Parameter, Tensor
 from simamp.paddle import nn
 from simamp.paddle.base import core
 from simamp.paddle.base.framework import (
@@ -32,12 +34,15 @@ _BATCH_NORMS = (nn.BatchNorm, nn.BatchNorm1D, nn.BatchNorm2D, nn.BatchNorm3D, nn
 _FLOAT32_UNDER_FLOAT16 = (nn.LayerNorm, nn.InstanceNorm1D, nn.InstanceNorm2D, nn.InstanceNorm3D)
 
 Names = Iterable[str] | None
+_Models = nn.Layer | list[nn.Layer]
+_Optimizers = Optimizer | DygraphShardingOptimizer | list[Optimizer | DygraphShardingOptimizer]
+_Excluded = nn.Layer | type[nn.Layer] | list[nn.Layer | type[nn.Layer]] | None
 
 
 class AMPGlobalState:
     def __init__(self) -> None:
         #: Those whose gradients `master_grad` widens.
-        self.model_parameters: list[Any] = []
+        self.model_parameters: list[Parameter] = []
         self.use_master_grad = False
         self.already_register_final_backward_hook = False
         #: What the last `auto_cast` asked for. As in Paddle, leaving the block does not restore it.
@@ -97,11 +102,11 @@ def amp_guard(
     custom_white_list: Names = None,
     custom_black_list: Names = None,
     level: str = "O1",
-    dtype: Any = "float16",
+    dtype: str | DataType = "float16",
     use_promote: bool = True,
 ) -> Iterator[None]:
     assert in_dynamic_or_pir_mode(), "We only support 'amp_guard' in dynamic or pir mode."
-    level, dtype = level.upper(), getattr(dtype, "name", dtype).lower()
+    level, dtype = level.upper(), (dtype if isinstance(dtype, str) else dtype.name).lower()
     if level not in ("O0", "OD", "O1", "O2"):
         raise ValueError("level should be O0, OD, O1 or O2.")
     if enable and dtype not in ("float16", "bfloat16"):
@@ -137,19 +142,19 @@ auto_cast = amp_guard
 
 def autocast(
     device_type: str | None,
-    dtype: Any = "float16",
+    dtype: str | DataType = "float16",
     enabled: bool = True,
     cache_enabled: bool = True,
-) -> Any:
+) -> AbstractContextManager[None]:
     return auto_cast(enable=enabled, dtype=dtype)
 
 
-def is_autocast_enabled(device_type: Any = None) -> bool:
+def is_autocast_enabled(device_type: PlaceLike = None) -> bool:
     """All devices share one AMP state."""
     return _dygraph_tracer()._amp_level is not core.AmpLevel.O0
 
 
-def get_autocast_dtype(device_type: Any = None) -> str:
+def get_autocast_dtype(device_type: PlaceLike = None) -> str:
     return _dygraph_tracer()._amp_dtype if is_autocast_enabled() else "float16"
 
 
@@ -161,7 +166,7 @@ def decorate(
     master_weight: bool | None = None,
     save_dtype: str | None = None,
     master_grad: bool = False,
-    excluded_layers: Any = None,
+    excluded_layers: _Excluded = None,
 ) -> Any:
     if not is_static():
         return amp_decorate(
@@ -189,15 +194,15 @@ def decorate(
 
 @dygraph_only
 def amp_decorate(
-    models: Any,
-    optimizers: Any = None,
+    models: _Models,
+    optimizers: _Optimizers | None = None,
     level: str = "O1",
     dtype: str = "float16",
     master_weight: bool | None = None,
     save_dtype: str | None = None,
     master_grad: bool = False,
-    excluded_layers: Any = None,
-) -> Any:
+    excluded_layers: _Excluded = None,
+) -> _Models | tuple[_Models, _Optimizers]:
     if level not in ("O1", "O2"):
         raise ValueError(
             "level should be O1 or O2, O1 represent AMP train mode, "
@@ -228,7 +233,7 @@ def amp_decorate(
     return result
 
 
-def _models(models: Any) -> list[nn.Layer]:
+def _models(models: _Models) -> list[nn.Layer]:
     if not isinstance(models, nn.Layer | list):
         raise TypeError("models must be either a single model or a list of models.")
     layers = models if isinstance(models, list) else [models]
@@ -242,7 +247,7 @@ def _models(models: Any) -> list[nn.Layer]:
     return layers
 
 
-def _optimizers(optimizers: Any) -> list[Optimizer]:
+def _optimizers(optimizers: _Optimizers) -> list[Optimizer]:
     """Those that do the updates, inside any sharding optimizer."""
     if not isinstance(optimizers, Optimizer | DygraphShardingOptimizer | list):
         raise TypeError("optimizers must be either a single optimizer or a list of optimizers.")
@@ -257,7 +262,7 @@ def _optimizers(optimizers: Any) -> list[Optimizer]:
     return inner
 
 
-def _cast_parameters(models: list[nn.Layer], dtype: str, excluded: Any) -> None:
+def _cast_parameters(models: list[nn.Layer], dtype: str, excluded: _Excluded) -> None:
     layers = [layer for model in models for layer in model.sublayers(include_self=True)]
     for item in excluded if isinstance(excluded, list) else [] if excluded is None else [excluded]:
         if isinstance(item, nn.Layer):
@@ -288,7 +293,7 @@ class _SaveAs:
     def __init__(self, dtype: str | None) -> None:
         self._dtype = dtype
 
-    def __call__(self, state: dict[str, Any]) -> None:
+    def __call__(self, state: dict[str, Tensor]) -> None:
         with _dygraph_guard(Tracer()):
             for key, tensor in state.items():
                 if tensor.is_floating_point():

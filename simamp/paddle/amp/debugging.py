@@ -5,7 +5,6 @@ import random
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import Enum
-from typing import Any
 
 import numpy as np
 
@@ -140,7 +139,7 @@ def check_layer_numerics(func: Callable[..., Tensor]) -> Callable[..., Tensor]:
     """Decorates a layer's `forward`, so that its ops are checked, forward and backward."""
 
     @functools.wraps(func)
-    def checked(self: Any, *args: Any, **kwargs: Any) -> Tensor:
+    def checked(self: object, *args: object, **kwargs: object) -> Tensor:
         if not args:
             raise RuntimeError("No elements found in args.")
         first, *others = args

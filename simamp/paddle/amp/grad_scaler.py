@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from enum import Enum
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
 from simamp.framework.keyword_aliases import also_taking
+from simamp.framework.optimizing import SkipsUpdates, Stepper
 from simamp.framework.phases import in_scaler_phase
 from simamp.framework.runtime import is_static, warn
 from simamp.framework.tensor import Tensor
@@ -32,6 +33,10 @@ class OptimizerState(Enum):
 
 def _flag() -> Tensor:
     return to_tensor(np.zeros(1, bool))
+
+
+def _skips_updates(optimizer: Stepper) -> TypeGuard[SkipsUpdates]:
+    return hasattr(optimizer, "_set_auxiliary_var")
 
 
 class AmpScaler:
@@ -61,7 +66,7 @@ class AmpScaler:
         self._decr_ratio, self._decr_every_n_nan_or_inf = decr_ratio, decr_every_n_nan_or_inf
         self._incr_count = self._decr_count = 0
         self._scale: Any = None
-        self._cache_found_inf: Any = None
+        self._cache_found_inf: object = None
         self._optimizer_states: dict[int, OptimizerState] = {}
         if enable and is_static():
             self._scale = counter("loss_scaling", init_loss_scaling, "float32")
@@ -86,7 +91,7 @@ class AmpScaler:
             return var * self._scale if self._use_dynamic_loss_scaling else var
         return var * self._scale if self._enable else var
 
-    def minimize(self, optimizer: Any, *args: Any, **kwargs: Any) -> Any:
+    def minimize(self, optimizer: Stepper, *args: Any, **kwargs: Any) -> object:
         if is_static():
             assert isinstance(optimizer, OptimizerWithMixedPrecision), (
                 "Decorate the optimizer first."
@@ -104,10 +109,10 @@ class AmpScaler:
         self._optimizer_states.clear()
         return result or (None, None)
 
-    def _unless_overflowed(self, optimizer: Any, step: Callable[[], Any]) -> Any:
+    def _unless_overflowed(self, optimizer: Stepper, step: Callable[[], object]) -> object:
         if self._state_of(optimizer) is OptimizerState.INIT:
             self._unscale(optimizer)
-        if not hasattr(optimizer, "_set_auxiliary_var"):
+        if not _skips_updates(optimizer):
             self._cache_found_inf = bool(self._found_inf)
             return None if self._cache_found_inf else step()
         # Paddle's optimizers clip and create their state first, and skip only the update.
@@ -116,11 +121,11 @@ class AmpScaler:
         self._cache_found_inf = optimizer._get_auxiliary_var("found_inf")
         return result
 
-    def _state_of(self, optimizer: Any) -> OptimizerState:
+    def _state_of(self, optimizer: Stepper) -> OptimizerState:
         return self._optimizer_states.get(id(optimizer), OptimizerState.INIT)
 
     @in_scaler_phase
-    def _unscale(self, optimizer: Any) -> None:
+    def _unscale(self, optimizer: Stepper) -> None:
         if not self._enable:
             return
         if self._state_of(optimizer) is OptimizerState.UNSCALED:
@@ -200,7 +205,7 @@ class AmpScaler:
     def set_decr_every_n_nan_or_inf(self, new_decr_every_n_nan_or_inf: int) -> None:
         self._decr_every_n_nan_or_inf = new_decr_every_n_nan_or_inf
 
-    def state_dict(self) -> dict[str, Any]:
+    def state_dict(self) -> dict[str, object]:
         if not self._enable:
             return {}
         return {
@@ -252,10 +257,10 @@ class GradScaler(AmpScaler):
             use_dynamic_loss_scaling,
         )
 
-    def unscale_(self, optimizer: Any) -> None:
+    def unscale_(self, optimizer: Stepper) -> None:
         self._unscale(optimizer)
 
-    def step(self, optimizer: Any) -> None:
+    def step(self, optimizer: Stepper) -> None:
         if not self._enable:
             optimizer.step()
             return

@@ -1,8 +1,6 @@
 """The backward pass from several tensors."""
 
-from typing import Any
-
-from simamp.framework.gradients import Tensors, run_backward
+from simamp.framework.gradients import Seeds, Tensors, run_backward
 from simamp.framework.lacking import refuse
 
 __all__ = ["backward"]
@@ -10,7 +8,7 @@ __all__ = ["backward"]
 
 def backward(
     tensors: Tensors,
-    grad_tensors: Any = None,
+    grad_tensors: Seeds = None,
     retain_graph: bool = False,
     *,
     dump_backward_graph_path: str | None = None,

@@ -10,14 +10,14 @@ __all__ = ["PyLayer", "PyLayerContext"]
 
 class PyLayerContext:
     def __init__(self) -> None:
-        self.container: tuple[Any, ...] = ()
+        self.container: tuple[Tensor | None, ...] = ()
         self.non_differentiable: tuple[Tensor, ...] = ()
         self.materialize_grads = True
 
-    def save_for_backward(self, *tensors: Any) -> None:
+    def save_for_backward(self, *tensors: Tensor | None) -> None:
         self.container = tensors
 
-    def saved_tensor(self) -> tuple[Any, ...]:
+    def saved_tensor(self) -> tuple[Tensor | None, ...]:
         return self.container
 
     def mark_non_differentiable(self, *args: Tensor) -> None:
@@ -40,5 +40,5 @@ class PyLayer:
         raise NotImplementedError("You must implement the backward function for PyLayer.")
 
     @classmethod
-    def apply(cls, *args: Any, **kwargs: Any) -> Any:
+    def apply(cls, *args: object, **kwargs: object) -> object:
         return user_gradients.apply(cls, PyLayerContext(), args, kwargs)

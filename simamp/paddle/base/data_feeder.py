@@ -1,7 +1,5 @@
 """Checks and conversions that Paddle's own Python code uses."""
 
-from typing import Any
-
 from simamp.framework.dtypes import DTypeLike, data_type
 from simamp.framework.runtime import is_static
 
@@ -14,7 +12,11 @@ def convert_dtype(dtype: DTypeLike) -> str:
 
 
 def check_type(
-    input: Any, input_name: str, expected_type: Any, op_name: str, extra_message: str = ""
+    input: object,
+    input_name: str,
+    expected_type: type | tuple[type, ...],
+    op_name: str,
+    extra_message: str = "",
 ) -> None:
     """Eager mode checks nothing."""
     if is_static() and not isinstance(input, expected_type):

@@ -3,9 +3,10 @@
 import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import ParamSpec, TypeVar
 
 from simamp.framework.dtypes import OLDER, DataType, DTypeLike, VarType, data_type
+from simamp.framework.flags import FlagValue
 from simamp.framework.graph.builder import builder
 from simamp.framework.graph.program import Program
 from simamp.framework.graph.tracing import Tracing
@@ -16,6 +17,7 @@ from simamp.framework.places import (
     CUDAPinnedPlace,
     CUDAPlace,
     Place,
+    PlaceLike,
     XPUPinnedPlace,
     XPUPlace,
     current_place,
@@ -45,6 +47,9 @@ __all__ = [
     "program_guard", "set_flags", "use_pir_api", "xpu_places",
 ]  # fmt: skip
 
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
 Block = Program
 EagerParamBase = Parameter
 Operator = absent_class("base.framework.Operator")
@@ -56,7 +61,7 @@ def in_dygraph_mode() -> bool:
 
 
 def use_pir_api() -> bool:
-    return runtime().flags["FLAGS_enable_pir_api"]
+    return bool(runtime().flags["FLAGS_enable_pir_api"])
 
 
 def in_pir_mode() -> bool:
@@ -67,9 +72,9 @@ def in_dynamic_or_pir_mode() -> bool:
     return in_dygraph_mode() or use_pir_api()
 
 
-def dygraph_only(function: Callable[..., Any]) -> Callable[..., Any]:
+def dygraph_only(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
     @functools.wraps(function)
-    def checked(*args: Any, **kwargs: Any) -> Any:
+    def checked(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
         assert in_dygraph_mode(), f"We only support '{function.__name__}()' in dynamic graph mode."
         return function(*args, **kwargs)
 
@@ -155,28 +160,28 @@ def _create_tensor(
     shape: Iterable[int] | None = None,
     dtype: DTypeLike = None,
     persistable: bool | None = None,
-    **kwargs: Any,
+    **kwargs: object,
 ) -> Tensor:
     """A tensor with no values yet."""
     found = data_type("float32" if dtype is None else dtype)
     return Tensor(found, list(shape or ()), name, type or VarType.DENSE_TENSOR, bool(persistable))
 
 
-def _get_paddle_place(place: Any) -> Place | None:
+def _get_paddle_place(place: PlaceLike) -> Place | None:
     if place is None or isinstance(place, Place):
         return place
     named = {"device": Place, "gpu_pinned": CUDAPinnedPlace, "xpu_pinned": XPUPinnedPlace}
     return named[place]() if place in named else place_of(device_at(place))
 
 
-def set_flags(flags: Mapping[str, Any]) -> None:
+def set_flags(flags: Mapping[str, FlagValue]) -> None:
     if not isinstance(flags, Mapping):
         raise TypeError("flags in set_flags should be a dict")
     for name, value in flags.items():
         runtime().set_flag(name, value)
 
 
-def get_flags(flags: str | Iterable[str]) -> dict[str, Any]:
+def get_flags(flags: str | Iterable[str]) -> dict[str, FlagValue]:
     known, names = runtime().flags, [flags] if isinstance(flags, str) else list(flags)
     for name in names:
         if name not in known:

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from simamp import paddle
-from simamp.framework.arguments import dtype_or_default
+from simamp.framework.arguments import TensorLike, dtype_or_default
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
 from simamp.framework.lacking import lacks
 from simamp.framework.parameters import initializing, persistent
+from simamp.framework.places import PlaceLike
 from simamp.framework.runtime import is_static, on_place, runtime, unique_name
 from simamp.framework.tensor import Parameter, Tensor
 from simamp.paddle.base.framework import _create_tensor
@@ -49,7 +50,7 @@ class LayerHelperBase:
     def set_default_dtype(cls, dtype: DTypeLike) -> None:
         runtime().default_dtype = numpy_dtype(dtype)
 
-    def to_variable(self, value: Any, name: str | None = None) -> Tensor:
+    def to_variable(self, value: TensorLike, name: str | None = None) -> Tensor:
         return value if isinstance(value, Tensor) else Tensor(value, name=name or "")
 
     def create_parameter(
@@ -61,7 +62,7 @@ class LayerHelperBase:
         default_initializer: "Initializer | None" = None,
         stop_gradient: bool = False,
         type: object = None,
-        device: Any = None,
+        device: PlaceLike = None,
     ) -> Any:
         """A Parameter, or None if `attr` is False. As in Paddle, only `attr` can freeze it."""
         settings = ParamAttr._to_attr(attr)

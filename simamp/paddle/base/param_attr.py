@@ -63,4 +63,4 @@ if TYPE_CHECKING:
     _One = ParamAttr | Initializer | WeightDecayRegularizer | str | bool | None
     AttrLike = _One | list[_One] | tuple[_One, ...]
 else:
-    AttrLike = Any
+    AttrLike = object

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from simamp.framework.runtime import UniqueNameGenerator, runtime, unique_name
 
@@ -25,7 +24,7 @@ class _Current:
     def __call__(self, key: str) -> str:
         return unique_name(key)
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         return getattr(runtime().names, name)
 
 

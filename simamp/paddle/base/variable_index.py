@@ -1,12 +1,15 @@
 """Subscripts: `x[key]` and `x[key] = value`."""
 
 import builtins
+from collections.abc import Sequence
+from types import EllipsisType
 from typing import Any
 
 import numpy as np
 
 from simamp.arithmetic.formats import BOOL
 from simamp.framework.arguments import (
+    TensorLike,
     as_dtype,
     operand,
 )
@@ -19,9 +22,12 @@ from simamp.paddle.tensor.manipulation import unsqueeze
 
 __all__: list[str] = []
 
+_Index = TensorLike | slice | EllipsisType | None
+_Key = _Index | tuple[_Index, ...]
+
 
 @method
-def __getitem__(x: Tensor, key: Any) -> Tensor:
+def __getitem__(x: Tensor, key: _Key) -> Tensor:
     subscript, indices = _parse(x, key)
     if indices:
         return run(ops.Index(subscript), x, *indices)
@@ -36,7 +42,7 @@ def __getitem__(x: Tensor, key: Any) -> Tensor:
 
 
 @method
-def __setitem__(x: Tensor, key: Any, value: Any) -> None:
+def __setitem__(x: Tensor, key: _Key, value: TensorLike) -> None:
     subscript, indices = _parse(x, key)
     run.in_place(ops.SetValue(subscript), x, as_dtype(operand(value, x), x.dtype), *indices)
 
@@ -65,7 +71,7 @@ def _parse(x: Tensor, key: Any) -> tuple[ops.Subscript, list[Tensor]]:
     return tuple(subscript), indices
 
 
-def _check_mask(x: Tensor, mask: Tensor, before: list[Any]) -> None:
+def _check_mask(x: Tensor, mask: Tensor, before: Sequence[object]) -> None:
     first = sum(item is not None for item in before)
     if not mask.ndim:
         lacks("a 0-D mask as a subscript")

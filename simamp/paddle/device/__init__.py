@@ -1,11 +1,14 @@
 """Choosing and asking about the device."""
 
 import sys
+from contextlib import AbstractContextManager
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
-from simamp.framework.places import Place, current_place, device_at, place_of
+from simamp.framework.dtypes import DataType
+from simamp.framework.places import Place, PlaceLike, current_place, device_at, place_of
 from simamp.framework.runtime import current_machine
+from simamp.framework.tensor import Tensor
 from simamp.paddle.amp import GradScaler, auto_cast
 from simamp.paddle.base import core
 from simamp.paddle.base.core import (
@@ -35,18 +38,18 @@ __all__ = [
 ]  # fmt: skip
 
 
-def set_device(device: Any) -> Place:
+def set_device(device: PlaceLike) -> Place:
     current_machine().place = device_at(device)
     return current_place()
 
 
-def get_device(input: Any = None) -> Any:
+def get_device(input: Tensor | None = None) -> str | int:
     if input is None:
         return current_place().device_string()
     return -1 if input.place.is_cpu_place() else input.place.get_device_id()
 
 
-def _convert_to_place(device: Any) -> Any:
+def _convert_to_place(device: PlaceLike) -> PlaceLike:
     return place_of(device_at(device)) if isinstance(device, str) else device
 
 
@@ -57,7 +60,9 @@ def get_cudnn_version() -> int | None:
 memory_allocated = memory_reserved = max_memory_allocated
 
 
-def _cuda_autocast(enabled: bool = True, dtype: Any = "float16", cache_enabled: bool = True) -> Any:
+def _cuda_autocast(
+    enabled: bool = True, dtype: str | DataType = "float16", cache_enabled: bool = True
+) -> AbstractContextManager[None]:
     return auto_cast(enable=enabled, dtype=dtype)
 
 

@@ -1,8 +1,6 @@
 """Counting cards and their memory. Paddle takes these from the module of its build's device."""
 
-from typing import Any
-
-from simamp.framework.places import device_at
+from simamp.framework.places import PlaceLike, device_at
 from simamp.paddle.base import core
 
 __all__ = [
@@ -15,13 +13,13 @@ def device_count() -> int:
     return len(core.get_available_device())
 
 
-def max_memory_allocated(device: Any = None) -> int:
+def max_memory_allocated(device: PlaceLike = None) -> int:
     """Tensors live in the host's memory, so none of the card's is ever in use."""
     device_at(device)
     return 0
 
 
-def reset_max_memory_allocated(device: Any = None) -> None:
+def reset_max_memory_allocated(device: PlaceLike = None) -> None:
     device_at(device)
 
 

@@ -1,7 +1,6 @@
 """Making groups."""
 
 from datetime import timedelta
-from typing import Any
 
 from simamp.framework.lacking import lacks
 from simamp.paddle.distributed.communication.group import Group
@@ -14,7 +13,7 @@ def new_group(
     backend: str | None = None,
     timeout: timedelta = timedelta(minutes=30),
     nccl_comm_init_option: int = 0,
-    nccl_config: Any = None,
+    nccl_config: object = None,
 ) -> Group:
     if ranks is not None and sorted(ranks) != Group().ranks:
         lacks("groups of only some of the ranks")

@@ -10,6 +10,7 @@ from simamp.paddle.base.core import get_all_custom_device_type
 from simamp.paddle.distributed.communication import all_reduce, broadcast
 from simamp.paddle.distributed.communication.group import Group
 from simamp.paddle.nn import Layer
+from simamp.paddle.nn.layer.layers import State
 from simamp.paddle.tensor import zeros_like
 
 __all__ = ["DataParallel", "ParallelEnv", "get_rank", "get_world_size", "init_parallel_env"]
@@ -23,7 +24,7 @@ def get_world_size(group: Group | None = None) -> int:
     return current_machine().ranks
 
 
-def init_parallel_env(nccl_config: Any = None) -> Group:
+def init_parallel_env(nccl_config: object = None) -> Group:
     current_machine().state(Joined).is_initialized = get_world_size() > 1
     return Group()
 
@@ -54,17 +55,17 @@ class Wrapper(Layer):
         self._layers = layers
         share_parameters(layers)
 
-    def __call__(self, *inputs: Any, **kwargs: Any) -> Any:
+    def __call__(self, *inputs: object, **kwargs: object) -> object:
         """Adds nothing to layer paths, so that wrapped and plain runs line up."""
         return self._dygraph_call_func(*inputs, **kwargs)
 
-    def forward(self, *inputs: Any, **kwargs: Any) -> Any:
+    def forward(self, *inputs: object, **kwargs: object) -> object:
         return self._layers(*inputs, **kwargs)
 
-    def state_dict(self, *args: Any, **kwargs: Any) -> Any:
+    def state_dict(self, *args: Any, **kwargs: Any) -> State:
         return self._layers.state_dict(*args, **kwargs)
 
-    def set_state_dict(self, *args: Any, **kwargs: Any) -> Any:
+    def set_state_dict(self, *args: Any, **kwargs: Any) -> tuple[list[str], list[str]]:
         return self._layers.set_state_dict(*args, **kwargs)
 
     set_dict = load_dict = set_state_dict
@@ -76,7 +77,7 @@ class DataParallel(Wrapper):
     def __init__(
         self,
         layers: Layer,
-        strategy: Any = None,
+        strategy: object = None,
         comm_buffer_size: int = 25,
         last_comm_buffer_size: float = 1,
         find_unused_parameters: bool = False,
@@ -85,7 +86,7 @@ class DataParallel(Wrapper):
         super().__init__(layers)
         self.find_unused_parameters, self.grad_need_sync = find_unused_parameters, True
 
-    def forward(self, *inputs: Any, **kwargs: Any) -> Any:
+    def forward(self, *inputs: object, **kwargs: object) -> object:
         machine = current_machine()
         syncs = machine.ranks > 1 and machine.grad_enabled and self.grad_need_sync
         if syncs and self._average_gradients not in machine.after_backward:

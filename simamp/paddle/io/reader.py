@@ -1,14 +1,15 @@
 """The data loader. It loads in this process, in the order that Paddle's workers deliver."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from simamp.framework.batching import batches
 from simamp.framework.lacking import refuse
-from simamp.framework.places import current_place
+from simamp.framework.places import PlaceLike, current_place
 from simamp.framework.runtime import is_static
+from simamp.framework.tensor import Tensor
 from simamp.paddle.base.framework import _get_paddle_place
 from simamp.paddle.io.dataloader.batch_sampler import BatchSampler
 from simamp.paddle.io.dataloader.collate import default_collate_fn
@@ -17,8 +18,14 @@ from simamp.paddle.tensor import to_tensor
 
 __all__ = ["DataLoader"]
 
+_Places = PlaceLike | list[PlaceLike] | tuple[PlaceLike, ...]
 
-def _as_tensors(batch: Any, place: Any) -> Any:
+
+def _first(places: _Places) -> PlaceLike:
+    return places[0] if isinstance(places, list | tuple) else places
+
+
+def _as_tensors(batch: object, place: PlaceLike) -> object:
     if isinstance(batch, np.ndarray):
         return to_tensor(batch, place=place)
     if isinstance(batch, Mapping):
@@ -32,21 +39,21 @@ class DataLoader:
     def __init__(
         self,
         dataset: Any,
-        feed_list: Any = None,
-        places: Any = None,
+        feed_list: Sequence[Tensor] | None = None,
+        places: _Places = None,
         return_list: bool = True,
         batch_sampler: Any = None,
         batch_size: int | None = 1,
         shuffle: bool = False,
         drop_last: bool = False,
-        collate_fn: Callable[[list[Any]], Any] | None = None,
+        collate_fn: Callable[..., object] | None = None,
         num_workers: int = 0,
         use_buffer_reader: bool = True,
         reader_buffer_size: int = 2,
         prefetch_factor: int = 2,
         use_shared_memory: bool = True,
         timeout: int = 0,
-        worker_init_fn: Any = None,
+        worker_init_fn: Callable[[int], object] | None = None,
         persistent_workers: bool = False,
     ) -> None:
         refuse("io.DataLoader", feed_list=feed_list, return_list=not return_list and is_static())
@@ -57,7 +64,7 @@ class DataLoader:
         self.prefetch_factor, self.use_shared_memory = prefetch_factor, use_shared_memory
         self.timeout, self.worker_init_fn = timeout, worker_init_fn
         self._persistent_workers = persistent_workers
-        self._place = places[0] if isinstance(places, list | tuple) else places
+        self._place = _first(places)
         self.places = [_get_paddle_place(self._place) or current_place()]
         self.auto_collate_batch = batch_sampler is not None or batch_size is not None
         if batch_sampler is not None:
@@ -73,12 +80,12 @@ class DataLoader:
             raise ValueError("length of IterableDataset not supported")
         return len(self.dataset if self.batch_sampler is None else self.batch_sampler)
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[object]:
         return (_as_tensors(batch, self._place) for batch in self._batches())
 
     __call__ = __iter__
 
-    def _batches(self) -> Iterable[Any]:
+    def _batches(self) -> Iterable[object]:
         collate = self.collate_fn or default_collate_fn
         if self.batch_sampler is not None:
             return (
@@ -92,7 +99,7 @@ class DataLoader:
 
     @staticmethod
     def from_generator(
-        feed_list: Any = None,
+        feed_list: Sequence[Tensor] | None = None,
         capacity: int | None = None,
         use_double_buffer: bool = True,
         iterable: bool = True,
@@ -106,20 +113,17 @@ class DataLoader:
 
 class GeneratorLoader:
     def set_batch_generator(
-        self, reader: Callable[[], Iterable[Any]], places: Any = None
+        self, reader: Callable[[], Iterable[object]], places: _Places = None
     ) -> "GeneratorLoader":
-        self._reader, self._place = (
-            reader,
-            places[0] if isinstance(places, list | tuple) else places,
-        )
+        self._reader, self._place = reader, _first(places)
         return self
 
     def set_sample_list_generator(
-        self, reader: Callable[[], Iterable[Any]], places: Any = None
+        self, reader: Callable[[], Iterable[Sequence[object]]], places: _Places = None
     ) -> "GeneratorLoader":
         return self.set_batch_generator(lambda: map(default_collate_fn, reader()), places)
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[object]:
         return (_as_tensors(batch, self._place) for batch in self._reader())
 
     __call__ = __iter__

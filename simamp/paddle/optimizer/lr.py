@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from simamp.arithmetic.scalars import cos, power
+from simamp.framework.arguments import Scalar, number
 from simamp.framework.runtime import warn
 from simamp.framework.tensor import Tensor
 
@@ -64,7 +65,7 @@ class LRScheduler:
     def state_keys(self) -> None:
         self.keys = ["last_epoch", "last_lr"]
 
-    def state_dict(self) -> dict[str, Any]:
+    def state_dict(self) -> dict[str, object]:
         self.state_keys()
         state = {key: getattr(self, key) for key in self.keys if hasattr(self, key)}
         return {key: float(x) if isinstance(x, Tensor) else x for key, x in state.items()}
@@ -164,7 +165,7 @@ class LinearWarmup(LRScheduler):
         self.learning_rate.step(self.last_epoch - self.warmup_steps)
         return self.learning_rate()
 
-    def state_dict(self) -> dict[str, Any]:
+    def state_dict(self) -> dict[str, object]:
         state = super().state_dict()
         if isinstance(self.learning_rate, LRScheduler):
             state["LinearWarmup_LR"] = self.learning_rate.state_dict()
@@ -380,12 +381,12 @@ class ReduceOnPlateau(LRScheduler):
     def state_keys(self) -> None:
         self.keys = ["cooldown_counter", "best", "num_bad_epochs", "last_epoch", "last_lr"]
 
-    def step(self, metrics: Any, epoch: int | None = None) -> None:  # type: ignore[override]
+    def step(self, metrics: Scalar, epoch: int | None = None) -> None:  # type: ignore[override]
         self.last_epoch = self.last_epoch + 1 if epoch is None else epoch
         if self.cooldown_counter > 0:
             self.cooldown_counter -= 1
             return
-        value = metrics.item() if hasattr(metrics, "item") else metrics
+        value = number(metrics)
         if self.best is None or self._is_better(value, self.best):
             self.best, self.num_bad_epochs = value, 0
         else:

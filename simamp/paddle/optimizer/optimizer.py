@@ -11,12 +11,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from importlib import import_module
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 from simamp.arithmetic.formats import FLOAT32, HALVES
+from simamp.framework.arguments import TensorLike
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
 from simamp.framework.gradients import with_gradients
-from simamp.framework.graph.program import Program
+from simamp.framework.graph.program import Call, Program
 from simamp.framework.optimizing import Group, Pair, Pairs, members, with_keyed_events
 from simamp.framework.parameters import persistent
 from simamp.framework.runtime import (
@@ -26,10 +27,11 @@ from simamp.framework.runtime import (
     unique_name,
     warn,
 )
-from simamp.framework.tensor import Tensor, run
+from simamp.framework.tensor import Parameter, Tensor, run
 from simamp.ops.creation import Fill
 from simamp.paddle import tensor as T
 from simamp.paddle.autograd import no_grad
+from simamp.paddle.base.layer_helper_base import LayerHelperBase
 from simamp.paddle.nn.clip import GradientClipBase
 from simamp.paddle.nn.initializer import Constant
 from simamp.paddle.optimizer.lr import LRScheduler
@@ -41,6 +43,7 @@ __all__ = ["Optimizer"]
 Rate = float | LRScheduler
 Parameters = Iterable[Tensor] | Iterable[Group] | None
 Decay = float | WeightDecayRegularizer | None
+_Item = TypeVar("_Item")
 
 
 def as_regularizer(decay: Decay) -> WeightDecayRegularizer | None:
@@ -81,16 +84,16 @@ class Optimizer:
         #: By kind, and then by the name of the weight: the master's, if there is one.
         self._accumulators: dict[str, dict[str, Tensor]] = defaultdict(dict)
         #: Loaded state, waiting for the first step to create the tensors that it belongs in.
-        self._accumulators_holder: dict[str, Any] = {}
+        self._accumulators_holder: dict[str, TensorLike] = {}
         self._already_create_accumulator: set[str] = set()
         self._opti_name_list: list[str] = []
         self._param_device_map: dict[str, str] = {}
         self._master_weights: dict[str, Tensor] = {}
         self._master_grads: dict[str, Tensor] = {}
-        self._auxiliary_vars: dict[str, Any] = {}
+        self._auxiliary_vars: dict[str, object] = {}
 
     @cached_property
-    def helper(self) -> Any:
+    def helper(self) -> LayerHelperBase:
         """Borrowed when a subclass first asks, since nothing here needs it."""
         return import_module("simamp.paddle.base").layer_helper.LayerHelper(type(self).__name__)
 
@@ -139,7 +142,7 @@ class Optimizer:
     def _group_defaults(self) -> Group:
         return {"weight_decay": self.regularization, "grad_clip": self._grad_clip}
 
-    def _give_decay(self, parameter: Any, decay: Decay) -> None:
+    def _give_decay(self, parameter: Parameter, decay: Decay) -> None:
         parameter.regularizer = as_regularizer(decay)
 
     # A step.
@@ -161,7 +164,7 @@ class Optimizer:
         startup_program: Program | None = None,
         parameters: Sequence[Tensor] | None = None,
         no_grad_set: Iterable[Tensor | str] | None = None,
-    ) -> tuple[list[Any], Pairs]:
+    ) -> tuple[list[Call], Pairs]:
         """In eager mode this only steps: `backward` must have been called."""
         pairs = self.backward(loss, startup_program, parameters, no_grad_set)
         self._apply_optimize(loss, startup_program, _trainable(pairs))
@@ -180,7 +183,7 @@ class Optimizer:
         return with_gradients(wanted) if appended is None else appended
 
     @no_grad()
-    def apply_gradients(self, params_grads: Pairs) -> list[Any]:
+    def apply_gradients(self, params_grads: Pairs) -> list[Call]:
         pairs = self._clipped_and_decayed(_trainable(params_grads), self._grad_clip)
         return self._create_optimization_pass(pairs)
 
@@ -191,7 +194,7 @@ class Optimizer:
         startup_program: Program | None,
         params_grads: Pairs | Group,
         param_group_idx: int = 0,
-    ) -> list[Any]:
+    ) -> list[Call]:
         if isinstance(params_grads, dict):
             clip = params_grads["grad_clip"]
             params_grads["params"] = self._clipped_and_decayed(params_grads["params"], clip)
@@ -228,8 +231,8 @@ class Optimizer:
 
     def _create_optimization_pass(
         self, parameters_and_grads: Pairs | Group, param_group_idx: int = 0
-    ) -> list[Any]:
-        def in_group(item: Any) -> Any:
+    ) -> list[Call]:
+        def in_group(item: _Item) -> _Item | Group:
             given = parameters_and_grads
             return given | {"params": item} if isinstance(given, dict) else item
 
@@ -257,7 +260,7 @@ class Optimizer:
     def _set_auxiliary_var(self, key: str, val: object) -> None:
         self._auxiliary_vars[key] = val
 
-    def _get_auxiliary_var(self, key: str) -> Any:
+    def _get_auxiliary_var(self, key: str) -> object:
         return self._auxiliary_vars.get(key)
 
     def clear_grad(self, set_to_zero: bool = True) -> None:
@@ -369,8 +372,8 @@ class Optimizer:
     def _named_state(self) -> dict[str, Tensor]:
         return {x.name: x for by_weight in self._accumulators.values() for x in by_weight.values()}
 
-    def state_dict(self) -> dict[str, Any]:
-        state: dict[str, Any] = self._named_state() or dict(self._accumulators_holder)
+    def state_dict(self) -> dict[str, object]:
+        state: dict[str, object] = dict(self._named_state() or self._accumulators_holder)
         if self._master_weights:
             state["master_weights"] = self._master_weights
         if isinstance(self._learning_rate, LRScheduler):

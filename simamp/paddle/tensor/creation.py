@@ -1,9 +1,13 @@
 """Making and copying tensors."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 from simamp.arithmetic.formats import BOOL, INT64
 from simamp.framework.arguments import (
+    IntArray,
+    Scalar,
+    TensorLike,
     as_dtype,
     deliver,
     dtype_or_default,
@@ -17,13 +21,16 @@ from simamp.framework.arguments import (
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
 from simamp.framework.keyword_aliases import aliased
 from simamp.framework.lacking import refuse
-from simamp.framework.places import device_at
+from simamp.framework.places import PlaceLike, device_at
 from simamp.framework.runtime import unique_name
 from simamp.framework.tensor import Parameter, Tensor, imported, method, run
 from simamp.ops import creation
 from simamp.paddle import _C_ops
 from simamp.paddle.base.layer_helper_base import LayerHelperBase
 from simamp.paddle.base.param_attr import ParamAttr
+
+if TYPE_CHECKING:
+    from simamp.paddle.nn.initializer import Initializer
 
 __all__ = [
     "arange", "assign", "clone", "create_parameter", "empty", "empty_like", "eye", "full",
@@ -33,7 +40,7 @@ __all__ = [
 
 
 def to_tensor(
-    data: Any, dtype: DTypeLike = None, place: Any = None, stop_gradient: bool = True
+    data: TensorLike, dtype: DTypeLike = None, place: PlaceLike = None, stop_gradient: bool = True
 ) -> Tensor:
     if isinstance(data, Tensor):
         array = (data if dtype is None else as_dtype(data.detach(), dtype))._array
@@ -48,7 +55,9 @@ def to_tensor(
 @aliased
 @with_placement
 @with_out
-def full(shape: Any, fill_value: Any, dtype: DTypeLike = None, name: str | None = None) -> Tensor:
+def full(
+    shape: IntArray, fill_value: Scalar, dtype: DTypeLike = None, name: str | None = None
+) -> Tensor:
     found = (
         BOOL if dtype is None and isinstance(number(fill_value), bool) else dtype_or_default(dtype)
     )
@@ -58,21 +67,21 @@ def full(shape: Any, fill_value: Any, dtype: DTypeLike = None, name: str | None 
 @aliased
 @with_placement
 @with_out
-def zeros(shape: Any, dtype: DTypeLike = None, name: str | None = None) -> Tensor:
+def zeros(shape: IntArray, dtype: DTypeLike = None, name: str | None = None) -> Tensor:
     return full(shape, 0, dtype)
 
 
 @aliased
 @with_placement
 @with_out
-def ones(shape: Any, dtype: DTypeLike = None, name: str | None = None) -> Tensor:
+def ones(shape: IntArray, dtype: DTypeLike = None, name: str | None = None) -> Tensor:
     return full(shape, 1, dtype)
 
 
 @aliased
 @with_placement
 def full_like(
-    x: Tensor, fill_value: Any, dtype: DTypeLike = None, name: str | None = None
+    x: Tensor, fill_value: Scalar, dtype: DTypeLike = None, name: str | None = None
 ) -> Tensor:
     return run(creation.FullLike(number(fill_value), numpy_dtype(dtype or x.dtype)), x)
 
@@ -92,7 +101,7 @@ def ones_like(x: Tensor, dtype: DTypeLike = None, name: str | None = None) -> Te
 @aliased
 @with_placement
 @with_out
-def empty(shape: Any, dtype: DTypeLike = None, name: str | None = None) -> Tensor:
+def empty(shape: IntArray, dtype: DTypeLike = None, name: str | None = None) -> Tensor:
     """Zeros, so that even a program that reads them gives the same bits every time."""
     return full(shape, 0, dtype)
 
@@ -106,9 +115,9 @@ def empty_like(x: Tensor, dtype: DTypeLike = None, name: str | None = None) -> T
 @with_placement
 @with_out
 def arange(
-    start: Any = 0,
-    end: Any = None,
-    step: Any = 1,
+    start: Scalar = 0,
+    end: Scalar | None = None,
+    step: Scalar = 1,
     dtype: DTypeLike = None,
     *,
     name: str | None = None,
@@ -123,7 +132,7 @@ def arange(
 @with_device
 @with_out
 def linspace(
-    start: Any, stop: Any, num: Any, dtype: DTypeLike = None, name: str | None = None
+    start: Scalar, stop: Scalar, num: int | Tensor, dtype: DTypeLike = None, name: str | None = None
 ) -> Tensor:
     return _C_ops.linspace(start, stop, num, dtype_or_default(dtype))
 
@@ -138,7 +147,7 @@ def eye(
     return run(creation.Eye(integers((num_rows, columns)), dtype_or_default(dtype)))
 
 
-def assign(x: Any, output: Tensor | None = None) -> Tensor:
+def assign(x: TensorLike, output: Tensor | None = None) -> Tensor:
     return deliver(run(creation.Assign(), x) if isinstance(x, Tensor) else to_tensor(x), output)
 
 
@@ -155,19 +164,19 @@ tril = method(_C_ops.tril)
 triu = method(_C_ops.triu)
 
 
-def meshgrid(*args: Any, **kwargs: Any) -> list[Tensor]:
+def meshgrid(*args: Any, **kwargs: str | None) -> list[Tensor]:
     refuse("meshgrid", indexing=kwargs.get("indexing") not in (None, "ij"))
     vectors = args[0] if len(args) == 1 and isinstance(args[0], list | tuple) else args
     return _C_ops.meshgrid(vectors)
 
 
 def create_parameter(
-    shape: Any,
+    shape: Sequence[int],
     dtype: DTypeLike,
     name: str | None = None,
     attr: ParamAttr | None = None,
     is_bias: bool = False,
-    default_initializer: Any = None,
+    default_initializer: "Initializer | None" = None,
 ) -> Parameter:
     helper = LayerHelperBase(unique_name("create_parameter"), "create_parameter")
     attr = ParamAttr(name=name) if attr is None else attr

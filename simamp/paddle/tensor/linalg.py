@@ -1,9 +1,8 @@
 """Matrix products, transposes and norms."""
 
-from typing import Any
-
 from simamp.framework.arguments import (
     Axes,
+    IntArray,
     as_dtype,
     deliver,
     integers,
@@ -26,7 +25,7 @@ bmm = method(_C_ops.bmm)
 
 @method
 @aliased
-def transpose(x: Tensor, perm: Any, name: Any = None) -> Tensor:
+def transpose(x: Tensor, perm: IntArray, name: str | int | None = None) -> Tensor:
     """Two integers in place of `perm` name two axes to swap."""
     if isinstance(perm, int) and isinstance(name, int):
         order = list(range(x.ndim))
@@ -50,7 +49,7 @@ setattr(Tensor, "mT", property(lambda x: transpose(x, -2, -1)))  # noqa: B010
 @aliased
 def norm(
     x: Tensor,
-    p: Any = None,
+    p: float | str | None = None,
     axis: Axes = None,
     keepdim: bool = False,
     out: Tensor | None = None,

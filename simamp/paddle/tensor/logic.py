@@ -1,7 +1,5 @@
 """Comparisons, logic and bitwise ops."""
 
-from typing import Any
-
 from simamp.framework.arguments import TensorFunction, deliver, named, operand
 from simamp.framework.keyword_aliases import aliased
 from simamp.framework.tensor import Op, Tensor, method, run
@@ -68,5 +66,5 @@ def equal_all(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
 
 
 @aliased
-def is_tensor(x: Any) -> bool:
+def is_tensor(x: object) -> bool:
     return isinstance(x, Tensor)

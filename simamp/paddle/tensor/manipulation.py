@@ -6,6 +6,9 @@ from typing import Any
 
 from simamp.framework.arguments import (
     Axes,
+    IntArray,
+    Scalar,
+    TensorFunction,
     deliver,
     integers,
     operand,
@@ -33,12 +36,12 @@ def cast(x: Tensor, dtype: DTypeLike) -> Tensor:
 
 
 @aliased
-def reshape(x: Tensor, shape: Any, name: str | None = None) -> Tensor:
+def reshape(x: Tensor, shape: IntArray, name: str | None = None) -> Tensor:
     return run(layout.Reshape(integers(shape)), x)
 
 
 @method
-def reshape_(x: Tensor, shape: Any, name: str | None = None) -> Tensor:
+def reshape_(x: Tensor, shape: IntArray, name: str | None = None) -> Tensor:
     return run.in_place(layout.Reshape(integers(shape)), x)
 
 
@@ -61,13 +64,13 @@ def unsqueeze(x: Tensor, axis: Axes, name: str | None = None) -> Tensor:
 
 
 @aliased
-def expand(x: Tensor, shape: Any, name: str | None = None) -> Tensor:
+def expand(x: Tensor, shape: IntArray, name: str | None = None) -> Tensor:
     return run(layout.Expand(integers(shape)), x)
 
 
 @method
 @aliased
-def broadcast_to(x: Tensor, shape: Any, name: str | None = None) -> Tensor:
+def broadcast_to(x: Tensor, shape: IntArray, name: str | None = None) -> Tensor:
     return expand(x, shape)
 
 
@@ -75,11 +78,11 @@ expand_as = method(_C_ops.expand_as)
 
 
 @aliased
-def tile(x: Tensor, repeat_times: Any, name: str | None = None) -> Tensor:
+def tile(x: Tensor, repeat_times: IntArray, name: str | None = None) -> Tensor:
     return run(layout.Tile(integers(repeat_times)), x)
 
 
-def _add_spreading_method(function: Any, keyword: str) -> None:
+def _add_spreading_method(function: TensorFunction, keyword: str) -> None:
     """As methods, these also take their integers as separate arguments."""
 
     def as_method(x: Tensor, *values: Any, name: str | None = None, **given: Any) -> Tensor:
@@ -103,7 +106,7 @@ def flip(x: Tensor, axis: Axes, name: str | None = None) -> Tensor:
 
 @aliased
 @with_out
-def concat(x: Sequence[Tensor], axis: Any = 0, name: str | None = None) -> Tensor:
+def concat(x: Sequence[Tensor], axis: int | Tensor = 0, name: str | None = None) -> Tensor:
     return run(layout.Concat(int(axis)), *x)
 
 
@@ -114,14 +117,16 @@ def stack(x: Sequence[Tensor], axis: int = 0, name: str | None = None) -> Tensor
 
 
 @method
-def split(x: Tensor, num_or_sections: Any, axis: Any = 0, name: str | None = None) -> list[Tensor]:
+def split(
+    x: Tensor, num_or_sections: IntArray, axis: int | Tensor = 0, name: str | None = None
+) -> list[Tensor]:
     op = layout.SplitEvenly if isinstance(num_or_sections, int) else layout.Split
     return run.outputs(op(int(axis), integers(num_or_sections)), x)
 
 
 @method
 @aliased
-def chunk(x: Tensor, chunks: int, axis: Any = 0, name: str | None = None) -> list[Tensor]:
+def chunk(x: Tensor, chunks: int, axis: int | Tensor = 0, name: str | None = None) -> list[Tensor]:
     return split(x, chunks, axis)
 
 
@@ -137,17 +142,21 @@ def unbind(input: Tensor, axis: int = 0) -> list[Tensor]:
 
 
 @method
-def masked_fill(x: Tensor, mask: Tensor, value: Any, name: str | None = None) -> Tensor:
+def masked_fill(x: Tensor, mask: Tensor, value: Scalar, name: str | None = None) -> Tensor:
     return run(binary.MaskedFill(), operand(value, x), x, cast(mask, "bool"))
 
 
-def slice(input: Tensor, axes: Sequence[int], starts: Any, ends: Any) -> Tensor:
+def slice(input: Tensor, axes: Sequence[int], starts: IntArray, ends: IntArray) -> Tensor:
     return _C_ops.slice(input, axes, starts, ends)
 
 
 @method
 def gather(
-    x: Tensor, index: Tensor, axis: Any = None, name: str | None = None, out: Tensor | None = None
+    x: Tensor,
+    index: Tensor,
+    axis: int | Tensor | None = None,
+    name: str | None = None,
+    out: Tensor | None = None,
 ) -> Tensor:
     return deliver(run(indexing.Gather(0 if axis is None else int(axis)), x, index), out)
 
@@ -169,7 +178,7 @@ def take_along_axis(arr: Tensor, indices: Tensor, axis: int, broadcast: bool = T
 
 
 @method
-def fill_(x: Tensor, value: Any) -> Tensor:
+def fill_(x: Tensor, value: Scalar) -> Tensor:
     return _C_ops.fill_(x, value)
 
 

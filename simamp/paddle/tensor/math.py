@@ -2,12 +2,21 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from simamp.arithmetic.formats import FLOATS
-from simamp.framework.arguments import Axes, as_dtype, deliver, integers, number, operand, with_out
+from simamp.framework.arguments import (
+    Axes,
+    Scalar,
+    TensorLike,
+    as_dtype,
+    deliver,
+    integers,
+    number,
+    operand,
+    with_out,
+)
 from simamp.framework.dtypes import DTypeLike
 from simamp.framework.keyword_aliases import aliased
 from simamp.framework.lacking import refuse
@@ -44,7 +53,7 @@ any = method(_C_ops.any)
 logsumexp = method(_C_ops.logsumexp)
 
 
-def _times(y: Any, alpha: float, like: Tensor) -> Tensor:
+def _times(y: TensorLike, alpha: float, like: Tensor) -> Tensor:
     return operand(y, like) if alpha == 1 else scale(operand(y, like), alpha)
 
 
@@ -95,7 +104,7 @@ def divide_(
 @method
 @aliased
 @with_out
-def pow(x: Tensor, y: Any, name: str | None = None) -> Tensor:
+def pow(x: Tensor, y: Scalar, name: str | None = None) -> Tensor:
     return run(binary.POWER, x, y) if isinstance(y, Tensor) else run(unary.Pow(number(y)), x)
 
 
@@ -107,7 +116,7 @@ def add_n(inputs: Tensor | Sequence[Tensor], name: str | None = None) -> Tensor:
 @method
 def scale(
     x: Tensor,
-    scale: Any = 1.0,
+    scale: Scalar = 1.0,
     bias: float = 0.0,
     bias_after_scale: bool = True,
     act: str | None = None,
@@ -120,7 +129,7 @@ def scale(
 @method
 def scale_(
     x: Tensor,
-    scale: Any = 1.0,
+    scale: Scalar = 1.0,
     bias: float = 0.0,
     bias_after_scale: bool = True,
     act: str | None = None,
@@ -140,7 +149,7 @@ def neg(x: Tensor, name: str | None = None) -> Tensor:
     return scale(x, -1.0)
 
 
-def _clip_op(x: Tensor, low: Any, high: Any) -> Op:
+def _clip_op(x: Tensor, low: Scalar | None, high: Scalar | None) -> Op:
     dtype = x._array.dtype
     lowest, highest = (
         (-math.inf, math.inf) if dtype in FLOATS else (np.iinfo(dtype).min, np.iinfo(dtype).max)
@@ -153,12 +162,16 @@ def _clip_op(x: Tensor, low: Any, high: Any) -> Op:
 @method
 @aliased
 @with_out
-def clip(x: Tensor, min: Any = None, max: Any = None, name: str | None = None) -> Tensor:
+def clip(
+    x: Tensor, min: Scalar | None = None, max: Scalar | None = None, name: str | None = None
+) -> Tensor:
     return run(_clip_op(x, min, max), x)
 
 
 @method
-def clip_(x: Tensor, min: Any = None, max: Any = None, name: str | None = None) -> Tensor:
+def clip_(
+    x: Tensor, min: Scalar | None = None, max: Scalar | None = None, name: str | None = None
+) -> Tensor:
     return run.in_place(_clip_op(x, min, max), x)
 
 

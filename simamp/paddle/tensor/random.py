@@ -1,8 +1,8 @@
 """Random tensors. The numbers are simamp's own: the same on every device, and not Paddle's."""
 
-from typing import Any
-
 from simamp.framework.arguments import (
+    IntArray,
+    Scalar,
     dtype_or_default,
     with_device,
     with_out,
@@ -23,10 +23,10 @@ __all__ = [
 @with_device
 @with_out
 def uniform(
-    shape: Any,
+    shape: IntArray,
     dtype: DTypeLike = None,
-    min: Any = 0,
-    max: Any = 1.0,
+    min: Scalar = 0,
+    max: Scalar = 1.0,
     seed: int = 0,
     name: str | None = None,
 ) -> Tensor:
@@ -36,12 +36,12 @@ def uniform(
 @aliased
 @with_placement
 @with_out
-def rand(shape: Any, dtype: DTypeLike = None, name: str | None = None) -> Tensor:
+def rand(shape: IntArray, dtype: DTypeLike = None, name: str | None = None) -> Tensor:
     return uniform(shape, dtype)
 
 
 def gaussian(
-    shape: Any, mean: float = 0.0, std: float = 1.0, seed: int = 0, dtype: DTypeLike = None
+    shape: IntArray, mean: float = 0.0, std: float = 1.0, seed: int = 0, dtype: DTypeLike = None
 ) -> Tensor:
     return _C_ops.gaussian(shape, mean, std, seed, dtype_or_default(dtype))
 
@@ -49,29 +49,34 @@ def gaussian(
 @aliased
 @with_placement
 @with_out
-def randn(shape: Any, dtype: DTypeLike = None, name: str | None = None) -> Tensor:
+def randn(shape: IntArray, dtype: DTypeLike = None, name: str | None = None) -> Tensor:
     return gaussian(shape, dtype=dtype)
 
 
 @with_device
 @with_out
-def standard_normal(shape: Any, dtype: DTypeLike = None, name: str | None = None) -> Tensor:
+def standard_normal(shape: IntArray, dtype: DTypeLike = None, name: str | None = None) -> Tensor:
     return gaussian(shape, dtype=dtype)
 
 
 @aliased
 @with_out
-def normal(mean: Any = 0.0, std: Any = 1.0, shape: Any = None, name: str | None = None) -> Tensor:
-    for given in (mean, std):
-        if isinstance(given, Tensor):
-            return gaussian(given.shape, dtype=given.dtype) * std + mean
-    return gaussian(shape, mean, std)
+def normal(
+    mean: Scalar = 0.0, std: Scalar = 1.0, shape: IntArray | None = None, name: str | None = None
+) -> Tensor:
+    if isinstance(mean, Tensor):
+        like = mean
+    elif isinstance(std, Tensor):
+        like = std
+    else:
+        return gaussian(() if shape is None else shape, mean, std)
+    return gaussian(like.shape, dtype=like.dtype) * std + mean
 
 
 def randint(
     low: int = 0,
     high: int | None = None,
-    shape: Any = (1,),
+    shape: IntArray = (1,),
     dtype: DTypeLike = None,
     name: str | None = None,
 ) -> Tensor:

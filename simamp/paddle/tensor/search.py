@@ -1,8 +1,8 @@
 """Finding, selecting and sorting."""
 
-from typing import Any
+from typing import overload
 
-from simamp.framework.arguments import deliver, with_out
+from simamp.framework.arguments import Scalar, deliver, with_out
 from simamp.framework.c_ops import searching
 from simamp.framework.keyword_aliases import aliased
 from simamp.framework.runtime import current_mode
@@ -23,7 +23,9 @@ argmin = method(_C_ops.argmin)
 
 @method
 @aliased
-def nonzero(x: Tensor, as_tuple: bool = False, *, out: Tensor | None = None) -> Any:
+def nonzero(
+    x: Tensor, as_tuple: bool = False, *, out: Tensor | None = None
+) -> Tensor | tuple[Tensor, ...]:
     return tuple(searching.positions(x)) if as_tuple else searching.nonzero(x, out=out)
 
 
@@ -34,16 +36,22 @@ def masked_select(x: Tensor, mask: Tensor, name: str | None = None) -> Tensor:
     return _C_ops.masked_select(x, mask)
 
 
+@overload
+def where(condition: Tensor) -> tuple[Tensor, ...]: ...
+@overload
+def where(
+    condition: Tensor, x: Scalar, y: Scalar, name: str | None = None, *, out: Tensor | None = None
+) -> Tensor: ...
 @method
 @aliased
 def where(
     condition: Tensor,
-    x: Any = None,
-    y: Any = None,
+    x: Scalar | None = None,
+    y: Scalar | None = None,
     name: str | None = None,
     *,
     out: Tensor | None = None,
-) -> Any:
+) -> Tensor | tuple[Tensor, ...]:
     if x is None and y is None:
         return nonzero(condition, as_tuple=True)
     if x is None or y is None:
@@ -88,7 +96,7 @@ def argsort(
 @aliased
 def topk(
     x: Tensor,
-    k: Any,
+    k: int | Tensor,
     axis: int | None = None,
     largest: bool = True,
     sorted: bool = True,

@@ -1,12 +1,20 @@
 """Building blocks of image models."""
 
 from collections.abc import Callable
+from typing import TypedDict
 
 from simamp.paddle import nn
 
 __all__ = ["ConvNormActivation"]
 
 LayerMaker = Callable[..., nn.Layer]
+
+
+class HeadOptions(TypedDict, total=False):
+    """The keywords with which every model's builder shapes its last layers."""
+
+    num_classes: int
+    with_pool: bool
 
 
 class ConvNormActivation(nn.Sequential):

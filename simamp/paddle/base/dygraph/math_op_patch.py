@@ -1,12 +1,11 @@
 """Tensor's operators and conversions. With a number, each runs the op that Paddle's does."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from simamp.arithmetic.formats import BOOL, BY_NAME, FLOATS
-from simamp.framework.arguments import as_dtype, number, operand
+from simamp.framework.arguments import TensorFunction, TensorLike, as_dtype, number, operand
 from simamp.framework.dtypes import DTypeLike
 from simamp.framework.runtime import current_machine, current_mode
 from simamp.framework.tensor import Op, Tensor, method, run
@@ -17,13 +16,13 @@ __all__: list[str] = []
 
 
 #: The op that takes the number as an attribute, or None if it must become a tensor.
-WithNumber = Callable[[Any], Op | None]
+WithNumber = Callable[[float], Op | None]
 
 
 def _operator(
     op: Op, with_number: WithNumber = lambda c: None, *, reflected: bool = False
-) -> Callable[[Tensor, Any], Tensor]:
-    def operator(self: Tensor, other: Any) -> Tensor:
+) -> Callable[[Tensor, TensorLike], Tensor]:
+    def operator(self: Tensor, other: TensorLike) -> Tensor:
         if isinstance(other, int | float | np.number | np.bool_):
             other = number(other)
             self = _able_to_meet(self, other, op)
@@ -59,7 +58,7 @@ def _raised_to(exponent: float) -> Op | None:
     return unary.Pow(exponent) if current_mode().has_scalar_kernels else None
 
 
-_OPERATORS: dict[str, Any] = {
+_OPERATORS: dict[str, TensorFunction] = {
     "add": _operator(binary.ADD, lambda c: unary.Scale(1, c)),
     "radd": _operator(binary.ADD, lambda c: unary.Scale(1, c)),
     "sub": _operator(binary.SUBTRACT, lambda c: unary.Scale(1, -c)),

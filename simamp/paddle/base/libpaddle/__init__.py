@@ -20,6 +20,7 @@ from simamp.framework.dtypes import (
     finfo,
     iinfo,
 )
+from simamp.framework.flags import FlagValue
 from simamp.framework.graph.replay import Scope
 from simamp.framework.op_names import phi_name
 from simamp.framework.places import (
@@ -216,10 +217,10 @@ _is_all_prim_enabled = _is_bwd_prim_enabled = _is_eager_prim_enabled = _is_fwd_p
 class GlobalVarGetterSetterRegistry:
     """The Machine's flags."""
 
-    def __getitem__(self, name: str) -> Any:
+    def __getitem__(self, name: str) -> FlagValue:
         return runtime().flags[name]
 
-    def __setitem__(self, name: str, value: Any) -> None:
+    def __setitem__(self, name: str, value: FlagValue) -> None:
         runtime().set_flag(name, value)
 
     def __contains__(self, name: str) -> bool:
@@ -227,7 +228,7 @@ class GlobalVarGetterSetterRegistry:
 
     is_public = __contains__
 
-    def get(self, name: str, default: Any = None) -> Any:
+    def get(self, name: str, default: FlagValue | None = None) -> FlagValue | None:
         return runtime().flags.get(name, default)
 
     def keys(self) -> set[str]:
@@ -311,7 +312,7 @@ def set_skipped_op_list(names: str) -> None:
 
 
 def get_cublas_switch() -> bool:
-    return runtime().flags["FLAGS_cublas_allow_tf32"]
+    return bool(runtime().flags["FLAGS_cublas_allow_tf32"])
 
 
 def set_cublas_switch(allow_tf32: bool) -> None:
@@ -319,7 +320,7 @@ def set_cublas_switch(allow_tf32: bool) -> None:
 
 
 def get_cudnn_switch() -> bool:
-    return runtime().flags["FLAGS_cudnn_allow_tf32"]
+    return bool(runtime().flags["FLAGS_cudnn_allow_tf32"])
 
 
 def set_cudnn_switch(allow_tf32: bool) -> None:

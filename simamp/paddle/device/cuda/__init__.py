@@ -3,7 +3,7 @@
 from typing import Any
 
 from simamp.device.schema import Place
-from simamp.framework.places import device_at
+from simamp.framework.places import PlaceLike, device_at
 from simamp.paddle.base.core import get_cuda_device_count
 
 __all__ = [
@@ -13,7 +13,7 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _gpu(device: Any) -> Place:
+def _gpu(device: PlaceLike) -> Place:
     return device_at(
         f"gpu:{device or 0}" if isinstance(device, int | None) else device
     ).paddle.place
@@ -23,15 +23,15 @@ def device_count() -> int:
     return get_cuda_device_count()
 
 
-def get_device_capability(device: Any = None) -> tuple[int, int]:
+def get_device_capability(device: PlaceLike = None) -> tuple[int, int]:
     return _gpu(device).capability
 
 
-def get_device_name(device: Any = None) -> str:
+def get_device_name(device: PlaceLike = None) -> str:
     return _gpu(device).reported_name
 
 
-def synchronize(device: Any = None) -> None:
+def synchronize(device: PlaceLike = None) -> None:
     """Every op has finished by the time it returns."""
 
 
@@ -39,7 +39,7 @@ def empty_cache() -> None:
     """There is no cache."""
 
 
-def max_memory_allocated(device: Any = None) -> int:
+def max_memory_allocated(device: PlaceLike = None) -> int:
     """Tensors live in the host's memory, so none of the card's is ever in use."""
     _gpu(device)
     return 0
@@ -48,7 +48,7 @@ def max_memory_allocated(device: Any = None) -> int:
 max_memory_reserved = memory_allocated = memory_reserved = max_memory_allocated
 
 
-def reset_max_memory_allocated(device: Any = None) -> None:
+def reset_max_memory_allocated(device: PlaceLike = None) -> None:
     _gpu(device)
 
 

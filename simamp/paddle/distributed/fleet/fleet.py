@@ -1,7 +1,5 @@
 """Setting fleet up. Paddle's are methods of one object, and `fleet` exports them."""
 
-from typing import Any
-
 from simamp.framework.lacking import refuse
 from simamp.framework.runtime import current_machine
 from simamp.paddle.distributed.communication import barrier
@@ -18,10 +16,10 @@ class _Fleet:
 
 
 def init(
-    role_maker: Any = None,
+    role_maker: object = None,
     is_collective: bool = False,
     strategy: DistributedStrategy | None = None,
-    log_level: Any = "INFO",
+    log_level: int | str = "INFO",
 ) -> None:
     refuse("distributed.fleet.init", role_maker=role_maker)
     init_parallel_env()

@@ -1,14 +1,18 @@
 """Making a loss scaler agree across the ranks."""
 
 from types import MethodType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from simamp.framework.gradients import with_gradients
+from simamp.framework.optimizing import Stepper
 from simamp.framework.runtime import current_machine
 from simamp.paddle import _C_ops, _legacy_C_ops
 from simamp.paddle.distributed.communication import ReduceOp, all_reduce
 from simamp.paddle.distributed.fleet.fleet import is_sharded
 from simamp.paddle.tensor import to_tensor
+
+if TYPE_CHECKING:
+    from simamp.paddle.amp import GradScaler
 
 __all__ = ["distributed_scaler"]
 
@@ -20,7 +24,7 @@ def distributed_scaler(scaler: Any) -> Any:
     return scaler
 
 
-def _unscale_on_every_rank(scaler: Any, optimizer: Any) -> None:
+def _unscale_on_every_rank(scaler: "GradScaler", optimizer: Stepper) -> None:
     """As in Paddle, this does not note that it ran: `unscale_` and then `step` unscale twice."""
     if not scaler._enable:
         return

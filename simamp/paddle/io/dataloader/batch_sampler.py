@@ -1,6 +1,6 @@
 """Samplers of whole batches."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from typing import Any
 
 from simamp.arithmetic.random import Stream
@@ -17,7 +17,7 @@ class BatchSampler(Sampler):
 
     def __init__(
         self,
-        dataset: Any = None,
+        dataset: Sized | None = None,
         sampler: Any = None,
         shuffle: bool = False,
         batch_size: int = 1,
@@ -46,7 +46,7 @@ class DistributedBatchSampler(BatchSampler):
 
     def __init__(
         self,
-        dataset: Any,
+        dataset: Sized,
         batch_size: int,
         num_replicas: int | None = None,
         rank: int | None = None,

@@ -12,7 +12,7 @@ from simamp.paddle.tensor import stack
 __all__ = ["default_collate_fn"]
 
 
-def default_collate_fn(batch: Sequence[Any]) -> Any:
+def default_collate_fn(batch: Sequence[Any]) -> object:
     first = batch[0]
     if isinstance(first, Tensor):
         return stack(batch)

@@ -1,9 +1,8 @@
 """Samplers. Shuffling draws from the Machine's stream, so it follows `paddle.seed`."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sized
 from types import GenericAlias
-from typing import Any
 
 from simamp.framework.runtime import current_machine
 
@@ -13,15 +12,17 @@ __all__ = ["RandomSampler", "Sampler", "SequenceSampler"]
 class Sampler:
     __class_getitem__ = classmethod(GenericAlias)  # type: ignore[var-annotated]
 
-    def __init__(self, data_source: Any = None) -> None:
+    def __init__(self, data_source: Sized | None = None) -> None:
         self.data_source = data_source
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[object]:
         raise NotImplementedError
 
 
 class SequenceSampler(Sampler):
-    def __init__(self, data_source: Any) -> None:
+    data_source: Sized
+
+    def __init__(self, data_source: Sized) -> None:
         super().__init__(data_source)
 
     def __iter__(self) -> Iterator[int]:
@@ -32,12 +33,14 @@ class SequenceSampler(Sampler):
 
 
 class RandomSampler(Sampler):
+    data_source: Sized
+
     def __init__(
         self,
-        data_source: Any,
+        data_source: Sized,
         replacement: bool = False,
         num_samples: int | None = None,
-        generator: Any = None,
+        generator: Iterable[int] | None = None,
     ) -> None:
         super().__init__(data_source)
         self.replacement, self.generator = replacement, generator

@@ -1,8 +1,8 @@
 """Linear maps, dropout, padding and resizing."""
 
-from typing import Any
+from collections.abc import Sequence
 
-from simamp.framework.arguments import integers, is_channels_last
+from simamp.framework.arguments import Axes, IntArray, integers, is_channels_last
 from simamp.framework.graph.builder import as_written
 from simamp.framework.keyword_aliases import aliased
 from simamp.framework.lacking import refuse
@@ -63,7 +63,7 @@ def linear(
 def dropout(
     x: Tensor,
     p: float = 0.5,
-    axis: Any = None,
+    axis: Axes = None,
     training: bool = True,
     inplace: bool = False,
     mode: str = "upscale_in_train",
@@ -111,7 +111,7 @@ def label_smooth(
 @aliased
 def pad(
     x: Tensor,
-    pad: Any,
+    pad: IntArray,
     mode: str = "constant",
     value: float = 0.0,
     data_format: str | None = None,
@@ -137,8 +137,8 @@ def pad(
 
 def interpolate(
     x: Tensor,
-    size: Any = None,
-    scale_factor: Any = None,
+    size: IntArray | None = None,
+    scale_factor: float | Sequence[float] | Tensor | None = None,
     mode: str = "nearest",
     align_corners: bool = False,
     align_mode: int = 0,
@@ -175,8 +175,8 @@ def interpolate(
 
 def upsample(
     x: Tensor,
-    size: Any = None,
-    scale_factor: Any = None,
+    size: IntArray | None = None,
+    scale_factor: float | Sequence[float] | Tensor | None = None,
     mode: str = "nearest",
     align_corners: bool = False,
     align_mode: int = 0,

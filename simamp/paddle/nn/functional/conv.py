@@ -1,6 +1,7 @@
 """Convolutions. The bias is never fused, so under O1 it is added in float32."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from simamp.framework.arguments import integers, is_channels_last, pair
 from simamp.framework.keyword_aliases import aliased
@@ -14,11 +15,19 @@ Sizes = int | Sequence[int]
 PaddingLike = str | Sizes | Sequence[Sequence[int]]
 
 
-def per_axis(sizes: object, axes: int) -> list[int]:
+def per_axis(sizes: Any, axes: int) -> list[int]:
     values = list(integers(sizes))
     if len(values) not in (1, axes):
         raise ValueError(f"Expected one integer or {axes} of them, but got {sizes!r}.")
     return values if len(values) == axes else values * axes
+
+
+def _widths(padding: Any, channel_last: bool) -> list[int]:
+    """From plain integers, or from a pair for each axis of the input."""
+    if isinstance(padding, list | tuple) and isinstance(padding[0], list | tuple):
+        spatial = padding[1:-1] if channel_last else padding[2:]
+        return [width for sides in spatial for width in pair(sides)]
+    return list(integers(padding))
 
 
 def _update_padding_nd(
@@ -29,10 +38,7 @@ def _update_padding_nd(
         if padding.upper() not in ("SAME", "VALID"):
             raise ValueError(f"Unknown padding: '{padding}'. It can only be 'SAME' or 'VALID'.")
         return [0] * num_dims, padding.upper()
-    if isinstance(padding, list | tuple) and isinstance(padding[0], list | tuple):
-        spatial = padding[1:-1] if channel_last else padding[2:]
-        padding = [width for sides in spatial for width in pair(sides)]
-    widths = list(integers(padding))
+    widths = _widths(padding, channel_last)
     if len(widths) != 2 * num_dims:
         return per_axis(widths, num_dims), "EXPLICIT"
     return widths[::2] if widths[::2] == widths[1::2] else widths, "EXPLICIT"

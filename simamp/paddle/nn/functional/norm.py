@@ -1,8 +1,6 @@
 """Normalization."""
 
-from typing import Any
-
-from simamp.framework.arguments import deliver, integers, is_channels_last
+from simamp.framework.arguments import IntArray, deliver, integers, is_channels_last
 from simamp.framework.keyword_aliases import aliased
 from simamp.framework.lacking import refuse
 from simamp.framework.runtime import current_mode
@@ -35,7 +33,7 @@ def batch_norm(
     return op(x, running_mean, running_var, weight, bias, *settings)[0]
 
 
-def _trailing(x: Tensor, normalized_shape: Any) -> int:
+def _trailing(x: Tensor, normalized_shape: IntArray) -> int:
     """The first of the axes that `normalized_shape` covers."""
     shape = list(integers(normalized_shape))
     first = x.ndim - len(shape)
@@ -50,7 +48,7 @@ def _trailing(x: Tensor, normalized_shape: Any) -> int:
 @aliased
 def layer_norm(
     x: Tensor,
-    normalized_shape: Any,
+    normalized_shape: IntArray,
     weight: Tensor | None = None,
     bias: Tensor | None = None,
     epsilon: float = 1e-05,
@@ -61,7 +59,7 @@ def layer_norm(
 
 def rms_norm(
     input: Tensor,
-    normalized_shape: Any,
+    normalized_shape: IntArray,
     weight: Tensor | None = None,
     eps: float = 1e-05,
     name: str | None = None,

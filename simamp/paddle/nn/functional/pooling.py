@@ -1,7 +1,6 @@
 """Pooling."""
 
 import math
-from typing import Any
 
 from simamp.framework.arguments import is_channels_last, pair
 from simamp.framework.keyword_aliases import aliased
@@ -76,14 +75,16 @@ def avg_pool2d(
 
 @aliased
 def adaptive_avg_pool2d(
-    x: Tensor, output_size: Any, data_format: str = "NCHW", name: str | None = None
+    x: Tensor,
+    output_size: int | list[int | None] | tuple[int | None, ...],
+    data_format: str = "NCHW",
+    name: str | None = None,
 ) -> Tensor:
-    if isinstance(output_size, list | tuple):
-        size = x.shape[1:3] if is_channels_last(data_format) else x.shape[2:]
-        output_size = [
-            n if wanted is None else wanted for wanted, n in zip(output_size, size, strict=True)
-        ]
-    return _pool(x, "avg", output_size, 1, 0, data_format, adaptive=True)
+    if not isinstance(output_size, list | tuple):
+        return _pool(x, "avg", output_size, 1, 0, data_format, adaptive=True)
+    size = x.shape[1:3] if is_channels_last(data_format) else x.shape[2:]
+    kept = [n if wanted is None else wanted for wanted, n in zip(output_size, size, strict=True)]
+    return _pool(x, "avg", kept, 1, 0, data_format, adaptive=True)
 
 
 @aliased

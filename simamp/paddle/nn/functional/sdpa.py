@@ -1,7 +1,6 @@
 """Scaled dot-product attention, from its parts."""
 
 import math
-from typing import Any
 
 from simamp.arithmetic.formats import BOOL
 from simamp.framework.lacking import refuse
@@ -21,7 +20,7 @@ def scaled_dot_product_attention(
     dropout_p: float = 0.0,
     is_causal: bool = False,
     training: bool = True,
-    backend: Any = None,
+    backend: object = None,
     scale: float | None = None,
     enable_gqa: bool = True,
     name: str | None = None,

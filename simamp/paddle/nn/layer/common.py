@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from simamp.framework.dtypes import DTypeLike
 from simamp.framework.keyword_aliases import also_taking
 from simamp.framework.lacking import refuse
-from simamp.framework.layers import PlaceLike, describe
+from simamp.framework.layers import describe
+from simamp.framework.places import PlaceLike
 from simamp.framework.runtime import grad_mode, is_static
 from simamp.framework.tensor import Tensor
 from simamp.paddle.base.param_attr import AttrLike

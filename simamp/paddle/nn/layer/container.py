@@ -4,9 +4,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
 from simamp.framework.keyword_aliases import also_taking
+from simamp.framework.tensor import Parameter
 from simamp.paddle.nn.layer.layers import Layer
 
 __all__ = ["LayerDict", "LayerList", "ParameterList", "Sequential"]
+
+_Member = Layer | Parameter
+_NamedLayers = Mapping[str, Layer] | Iterable[tuple[str, Layer]]
 
 
 class _Listing(Layer):
@@ -27,7 +31,7 @@ class _Listing(Layer):
             return self._members[index]
         return self._of([*self][index]) if isinstance(index, slice) else [*self][index]
 
-    def __setitem__(self, index: int | str, member: Any) -> None:
+    def __setitem__(self, index: int | str, member: _Member) -> None:
         self._members[index if isinstance(index, str) else [*self._members][index]] = member
 
     def __delitem__(self, index: int | slice) -> None:
@@ -35,25 +39,25 @@ class _Listing(Layer):
         del members[index]
         self._renumber(members)
 
-    def append(self, member: Any) -> Self:
+    def append(self, member: _Member) -> Self:
         setattr(self, str(len(self)), member)
         return self
 
-    def extend(self, members: Iterable[Any]) -> Self:
+    def extend(self, members: Iterable[_Member]) -> Self:
         for member in members:
             self.append(member)
         return self
 
-    def insert(self, index: int, member: Any) -> None:
+    def insert(self, index: int, member: _Member) -> None:
         members = [*self]
         members.insert(index, member)
         self._renumber(members)
 
-    def _renumber(self, members: list[Any]) -> None:
+    def _renumber(self, members: list[_Member]) -> None:
         self._members.clear()
         self.extend(members)
 
-    def _of(self, members: list[Any]) -> Self:
+    def _of(self, members: list[_Member]) -> Self:
         return type(self)(members)  # type: ignore[arg-type]
 
 
@@ -67,7 +71,7 @@ class LayerList(_Listing):
         self.add_sublayer(str(len(self)), sublayer)
         return self
 
-    def pop(self, key: int | slice) -> Any:
+    def pop(self, key: int | slice) -> Layer:
         removed = self[key]
         del self[key]
         return removed
@@ -80,12 +84,12 @@ class LayerList(_Listing):
 
 
 class ParameterList(_Listing):
-    def __init__(self, parameters: Iterable[Any] | None = None) -> None:
+    def __init__(self, parameters: Iterable[Parameter] | None = None) -> None:
         super().__init__()
         self.extend(() if parameters is None else parameters)
 
     @property
-    def _members(self) -> dict[str, Any]:
+    def _members(self) -> dict[str, Parameter | None]:
         return self._parameters
 
 
@@ -96,22 +100,22 @@ class Sequential(_Listing):
         for index, layer in enumerate(given):
             self.add_sublayer(*(layer if isinstance(layer, list | tuple) else (str(index), layer)))
 
-    def forward(self, input: Any) -> Any:
+    def forward(self, input: object) -> object:
         for layer in self:
             input = layer(input)
         return input
 
-    def _of(self, members: list[Any]) -> Any:
+    def _of(self, members: list[_Member]) -> "Sequential":
         return Sequential(*members)
 
 
 class LayerDict(Layer):
     @also_taking(modules="sublayers")
-    def __init__(self, sublayers: Any = None) -> None:
+    def __init__(self, sublayers: _NamedLayers | None = None) -> None:
         super().__init__()
         self.update(() if sublayers is None else sublayers)
 
-    def __getitem__(self, key: str) -> Any:
+    def __getitem__(self, key: str) -> Layer:
         return self._sub_layers[key]
 
     def __setitem__(self, key: str, sublayer: Layer) -> None:
@@ -132,18 +136,18 @@ class LayerDict(Layer):
     def keys(self) -> Iterable[str]:
         return self._sub_layers.keys()
 
-    def values(self) -> Iterable[Any]:
+    def values(self) -> Iterable[Layer]:
         return self._sub_layers.values()
 
-    def items(self) -> Iterable[tuple[str, Any]]:
+    def items(self) -> Iterable[tuple[str, Layer]]:
         return self._sub_layers.items()
 
-    def pop(self, key: str) -> Any:
+    def pop(self, key: str) -> Layer:
         return self._sub_layers.pop(key)
 
     def clear(self) -> None:
         self._sub_layers.clear()
 
-    def update(self, sublayers: Any) -> None:
+    def update(self, sublayers: _NamedLayers) -> None:
         for key, sublayer in dict(sublayers).items():
             self[key] = sublayer

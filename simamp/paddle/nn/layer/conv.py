@@ -5,7 +5,8 @@ import math
 from simamp.framework.arguments import is_channels_last
 from simamp.framework.dtypes import DTypeLike
 from simamp.framework.keyword_aliases import also_taking
-from simamp.framework.layers import PlaceLike, describe
+from simamp.framework.layers import describe
+from simamp.framework.places import PlaceLike
 from simamp.framework.tensor import Tensor
 from simamp.paddle.base.core import is_compiled_with_cuda, is_compiled_with_rocm
 from simamp.paddle.base.param_attr import AttrLike

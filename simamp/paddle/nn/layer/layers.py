@@ -9,12 +9,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from simamp.arithmetic.formats import FLOATS
+from simamp.arithmetic.formats import FLOATS, Array
 from simamp.framework.arguments import dtype_or_default
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
 from simamp.framework.lacking import lacks
-from simamp.framework.layers import PlaceLike, Tree, convert, keyed_by_path
-from simamp.framework.places import device_at
+from simamp.framework.layers import Tree, convert, keyed_by_path
+from simamp.framework.places import PlaceLike, device_at
 from simamp.framework.runtime import grad_mode, is_static, unique_name, warn
 from simamp.framework.tensor import Tensor
 from simamp.paddle.base.layer_helper_base import LayerHelperBase
@@ -26,6 +26,8 @@ __all__ = ["HookRemoveHelper", "Layer", "LayerObjectHelper", "LayerOpsRecorder"]
 _WORD_BREAK = re.compile(r"(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])")
 Hook = Callable[..., Any]
 State = dict[str, Tensor]
+_Inputs = tuple[object, ...]
+_Keywords = dict[str, object]
 _ByHook = dict[int, Any]
 _Kinds = type | Sequence[type] | None
 
@@ -144,7 +146,7 @@ class Layer(Tree):
             return self._dygraph_call_func(*inputs, **kwargs)
         return self.forward(*inputs, **kwargs)
 
-    def _dygraph_call_func(self, *inputs: Any, **kwargs: Any) -> Any:
+    def _dygraph_call_func(self, *inputs: object, **kwargs: object) -> object:
         """`forward` with its hooks."""
         outputs, called = None, set()
         try:
@@ -166,9 +168,7 @@ class Layer(Tree):
             raise
         return outputs
 
-    def _after_pre_hooks(
-        self, inputs: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    def _after_pre_hooks(self, inputs: _Inputs, kwargs: _Keywords) -> tuple[_Inputs, _Keywords]:
         for key, hook in tuple(self._forward_pre_hooks.items()):
             if key in self._forward_pre_hooks_with_kwargs_flag:
                 inputs, kwargs = hook(self, inputs, kwargs) or (inputs, kwargs)
@@ -177,8 +177,8 @@ class Layer(Tree):
         return inputs, kwargs
 
     def _after_post_hook(
-        self, key: int, inputs: tuple[Any, ...], kwargs: dict[str, Any], outputs: Any
-    ) -> Any:
+        self, key: int, inputs: _Inputs, kwargs: _Keywords, outputs: object
+    ) -> object:
         hook = self._forward_post_hooks.get(key)  # An earlier hook may have removed it.
         given = (inputs, kwargs) if key in self._forward_post_hooks_with_kwargs_flag else (inputs,)
         result = None if hook is None else hook(self, *given, outputs)
@@ -265,7 +265,7 @@ class Layer(Tree):
         return state
 
     def set_state_dict(
-        self, state_dict: Mapping[str, Any], use_structured_name: bool = True
+        self, state_dict: Mapping[str, Tensor | Array], use_structured_name: bool = True
     ) -> tuple[list[str], list[str]]:
         """Gives the keys that were missing or did not fit, and those that were not expected."""
         missing, used = [], set()

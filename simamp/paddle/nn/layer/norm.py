@@ -6,7 +6,8 @@ from simamp.framework.arguments import integers, is_channels_last
 from simamp.framework.dtypes import DTypeLike
 from simamp.framework.keyword_aliases import also_taking
 from simamp.framework.lacking import lacks
-from simamp.framework.layers import PlaceLike, describe
+from simamp.framework.layers import Tree, describe
+from simamp.framework.places import PlaceLike
 from simamp.framework.runtime import current_machine, warn
 from simamp.framework.tensor import Parameter, Tensor
 from simamp.paddle import _legacy_C_ops
@@ -227,7 +228,7 @@ class SyncBatchNorm(_BatchNormBase):
         return self._normalize(x, self._data_format, None)
 
     @classmethod
-    def convert_sync_batchnorm(cls, layer: Layer) -> Layer:
+    def convert_sync_batchnorm(cls, layer: Tree) -> Tree:
         if isinstance(layer, _BatchNormBase):
             synced = cls(
                 layer._num_features, layer._momentum, layer._epsilon, data_format=layer._data_format

@@ -1,7 +1,5 @@
 """Pooling as layers."""
 
-from collections.abc import Sequence
-
 from simamp.framework.keyword_aliases import also_taking
 from simamp.framework.layers import describe
 from simamp.framework.tensor import Tensor
@@ -11,7 +9,7 @@ from simamp.paddle.nn.layer.layers import Layer
 
 __all__ = ["AdaptiveAvgPool1D", "AdaptiveAvgPool2D", "AvgPool2D", "MaxPool2D"]
 
-_OutputSize = int | Sequence[int | None]
+_OutputSize = int | list[int | None] | tuple[int | None, ...]
 
 
 class MaxPool2D(Layer):

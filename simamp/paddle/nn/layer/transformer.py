@@ -1,8 +1,8 @@
 """Attention, and transformer encoders and decoders."""
 
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 from simamp.arithmetic.formats import FLOATS
 from simamp.framework.dtypes import DTypeLike
@@ -23,7 +23,7 @@ __all__ = [
 _Mask = Tensor | None
 
 
-def _each(attr: AttrLike, count: int) -> list[Any]:
+def _each(attr: AttrLike, count: int) -> list[AttrLike]:
     """One attribute for each sublayer, from one for all or from a list."""
     if not isinstance(attr, list | tuple):
         return [ParamAttr._to_attr(attr)] * count
@@ -79,8 +79,8 @@ class MultiHeadAttention(Layer):
         key: Tensor | None = None,
         value: Tensor | None = None,
         attn_mask: Tensor | None = None,
-        cache: Any = None,
-    ) -> Any:
+        cache: "_Cache | None" = None,
+    ) -> "Tensor | tuple[Tensor | _Cache, ...]":
         key, value = query if key is None else key, query if value is None else value
         q, k, v, *caches = self._prepare_qkv(query, key, value, cache)
         scores = matmul(q * (1 / math.sqrt(self.head_dim)), k, transpose_y=True)
@@ -94,7 +94,7 @@ class MultiHeadAttention(Layer):
         return (self.out_proj(merged), *extras) if extras else self.out_proj(merged)
 
     def _prepare_qkv(
-        self, query: Tensor, key: Tensor, value: Tensor, cache: Any = None
+        self, query: Tensor, key: Tensor, value: Tensor, cache: "_Cache | None" = None
     ) -> tuple[Any, ...]:
         """Each by head, and then the cache if there is one."""
         q = self._by_head(self.q_proj(query))
@@ -107,7 +107,9 @@ class MultiHeadAttention(Layer):
         k, v = self.k_proj(key), self.v_proj(value)
         return self._by_head(k), self._by_head(v)
 
-    def gen_cache(self, key: Tensor, value: Tensor | None = None, type: Any = Cache) -> Any:
+    def gen_cache(
+        self, key: Tensor, value: Tensor | None = None, type: "type[_Cache]" = Cache
+    ) -> "_Cache":
         if type is self.StaticCache:
             return self.StaticCache(*self.compute_kv(key, key if value is None else value))
         if value is not None:
@@ -117,6 +119,12 @@ class MultiHeadAttention(Layer):
 
     def _by_head(self, x: Tensor) -> Tensor:
         return transpose(reshape(x, [0, 0, self.num_heads, self.head_dim]), [0, 2, 1, 3])
+
+
+_Cache = MultiHeadAttention.Cache | MultiHeadAttention.StaticCache
+#: A decoder layer's: that of its self-attention, and that of its cross-attention.
+_Caches = tuple[_Cache | None, _Cache | None]
+_Kept = TypeVar("_Kept")
 
 
 class _Block(Layer):
@@ -160,8 +168,8 @@ class _Block(Layer):
         self.activation = getattr(F, activation)
 
     def _residual(
-        self, index: int, x: Tensor, sublayer: Callable[[Tensor], Any]
-    ) -> tuple[Tensor, Any]:
+        self, index: int, x: Tensor, sublayer: Callable[[Tensor], Tensor | tuple[Tensor, _Cache]]
+    ) -> tuple[Tensor, _Cache | None]:
         """Gives the result, and the cache if the sublayer gave one."""
         norm, dropout = getattr(self, f"norm{index}"), getattr(self, f"dropout{index}")
         result = sublayer(norm(x) if self.normalize_before else x)
@@ -176,13 +184,15 @@ class _Block(Layer):
 class TransformerEncoderLayer(_Block):
     _attentions = ("self_attn",)
 
-    def forward(self, src: Tensor, src_mask: _Mask = None, cache: Any = None) -> Any:
+    def forward(
+        self, src: Tensor, src_mask: _Mask = None, cache: _Cache | None = None
+    ) -> Tensor | tuple[Tensor, _Cache | None]:
         mask = additive_mask(src_mask, src.dtype)
         x, grown = self._residual(1, src, lambda x: self.self_attn(x, x, x, mask, cache))
         x, _ = self._residual(2, x, self._feed_forward)
         return x if cache is None else (x, grown)
 
-    def gen_cache(self, src: Tensor) -> Any:
+    def gen_cache(self, src: Tensor) -> _Cache:
         return self.self_attn.gen_cache(src)
 
 
@@ -195,8 +205,8 @@ class TransformerDecoderLayer(_Block):
         memory: Tensor,
         tgt_mask: _Mask = None,
         memory_mask: _Mask = None,
-        cache: Any = None,
-    ) -> Any:
+        cache: _Caches | None = None,
+    ) -> Tensor | tuple[Tensor, _Caches]:
         own_mask, cross_mask = (
             additive_mask(tgt_mask, tgt.dtype),
             additive_mask(memory_mask, memory.dtype),
@@ -209,19 +219,21 @@ class TransformerDecoderLayer(_Block):
         x, _ = self._residual(3, x, self._feed_forward)
         return x if cache is None else (x, (own, cross))
 
-    def gen_cache(self, memory: Tensor) -> tuple[Any, Any]:
+    def gen_cache(self, memory: Tensor) -> _Caches:
         static = self.cross_attn.gen_cache(memory, memory, MultiHeadAttention.StaticCache)
         return self.self_attn.gen_cache(memory), static
 
 
 class _Stack(Layer):
-    def _fill(self, first: Any, num_layers: int, norm: Layer | None) -> None:
+    def _fill(self, first: Layer, num_layers: int, norm: Layer | None) -> None:
         self.layers = LayerList(
             [first, *(type(first)(**first._config) for _ in range(num_layers - 1))]
         )
         self.num_layers, self.norm = num_layers, norm
 
-    def _through(self, x: Tensor, caches: Any, *context: Any) -> Any:
+    def _through(
+        self, x: Tensor, caches: Sequence[_Kept] | None, *context: Tensor | None
+    ) -> Tensor | tuple[Tensor, list[_Kept]]:
         grown = []
         for index, layer in enumerate(self.layers):
             if caches is None:
@@ -238,10 +250,12 @@ class TransformerEncoder(_Stack):
         super().__init__()
         self._fill(encoder_layer, num_layers, norm)
 
-    def forward(self, src: Tensor, src_mask: _Mask = None, cache: Any = None) -> Any:
+    def forward(
+        self, src: Tensor, src_mask: _Mask = None, cache: Sequence[_Cache] | None = None
+    ) -> Tensor | tuple[Tensor, list[_Cache]]:
         return self._through(src, cache, additive_mask(src_mask, src.dtype))
 
-    def gen_cache(self, src: Tensor) -> list[Any]:
+    def gen_cache(self, src: Tensor) -> list[_Cache]:
         return [layer.gen_cache(src) for layer in self.layers]
 
 
@@ -256,17 +270,17 @@ class TransformerDecoder(_Stack):
         memory: Tensor,
         tgt_mask: _Mask = None,
         memory_mask: _Mask = None,
-        cache: Any = None,
-    ) -> Any:
+        cache: Sequence[_Caches] | None = None,
+    ) -> Tensor | tuple[Tensor, list[_Caches]]:
         masks = additive_mask(tgt_mask, tgt.dtype), additive_mask(memory_mask, memory.dtype)
         return self._through(tgt, cache, memory, *masks)
 
-    def gen_cache(self, memory: Tensor, do_zip: bool = False) -> list[Any]:
+    def gen_cache(self, memory: Tensor, do_zip: bool = False) -> list[tuple[_Cache, ...]]:
         caches = [layer.gen_cache(memory) for layer in self.layers]
         return list(zip(*caches, strict=True)) if do_zip else caches
 
 
-def _encoder_and_decoder(attr: AttrLike) -> tuple[Any, Any]:
+def _encoder_and_decoder(attr: AttrLike) -> tuple[AttrLike, AttrLike]:
     """A list names the attributes of self-attention, cross-attention and the feed-forward part."""
     if not isinstance(attr, list | tuple):
         return attr, attr

@@ -1,11 +1,11 @@
 """MobileNet V1 (Howard et al., 2017)."""
 
-from typing import Any
+from typing import Unpack
 
 from simamp.framework.lacking import refuse
 from simamp.framework.tensor import Tensor
 from simamp.paddle import nn
-from simamp.paddle.vision.ops import ConvNormActivation
+from simamp.paddle.vision.ops import ConvNormActivation, HeadOptions
 
 __all__ = ["DepthwiseSeparable", "MobileNetV1", "mobilenet_v1"]
 
@@ -61,6 +61,8 @@ class MobileNetV1(nn.Layer):
         return self.fc(x.flatten(1)) if self.num_classes > 0 else x
 
 
-def mobilenet_v1(pretrained: bool = False, scale: float = 1.0, **kwargs: Any) -> MobileNetV1:
+def mobilenet_v1(
+    pretrained: bool = False, scale: float = 1.0, **kwargs: Unpack[HeadOptions]
+) -> MobileNetV1:
     refuse("vision.models.mobilenet_v1", pretrained=pretrained)
     return MobileNetV1(scale, **kwargs)

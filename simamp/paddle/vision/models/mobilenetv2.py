@@ -1,13 +1,13 @@
 """MobileNet V2 (Sandler et al., 2018)."""
 
 from functools import partial
-from typing import Any
+from typing import Unpack
 
 from simamp.framework.lacking import refuse
 from simamp.framework.tensor import Tensor
 from simamp.paddle import nn
 from simamp.paddle.vision.models._utils import _make_divisible
-from simamp.paddle.vision.ops import ConvNormActivation, LayerMaker
+from simamp.paddle.vision.ops import ConvNormActivation, HeadOptions, LayerMaker
 
 __all__ = ["InvertedResidual", "MobileNetV2", "mobilenet_v2"]
 
@@ -69,6 +69,8 @@ class MobileNetV2(nn.Layer):
         return self.classifier(x.flatten(1)) if self.num_classes > 0 else x
 
 
-def mobilenet_v2(pretrained: bool = False, scale: float = 1.0, **kwargs: Any) -> MobileNetV2:
+def mobilenet_v2(
+    pretrained: bool = False, scale: float = 1.0, **kwargs: Unpack[HeadOptions]
+) -> MobileNetV2:
     refuse("vision.models.mobilenet_v2", pretrained=pretrained)
     return MobileNetV2(scale, **kwargs)

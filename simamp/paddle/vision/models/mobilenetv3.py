@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Unpack
 
 from simamp.framework.lacking import refuse
 from simamp.framework.tensor import Tensor
 from simamp.paddle import nn
 from simamp.paddle.nn import functional as F
 from simamp.paddle.vision.models._utils import _make_divisible
-from simamp.paddle.vision.ops import ConvNormActivation, LayerMaker
+from simamp.paddle.vision.ops import ConvNormActivation, HeadOptions, LayerMaker
 
 __all__ = [
     "InvertedResidual", "InvertedResidualConfig", "MobileNetV3", "MobileNetV3Large",
@@ -171,11 +171,15 @@ class MobileNetV3Large(MobileNetV3):
         super().__init__(_config(_LARGE, scale), head, scale, num_classes, with_pool)
 
 
-def mobilenet_v3_small(pretrained: bool = False, scale: float = 1.0, **kwargs: Any) -> MobileNetV3:
+def mobilenet_v3_small(
+    pretrained: bool = False, scale: float = 1.0, **kwargs: Unpack[HeadOptions]
+) -> MobileNetV3:
     refuse("vision.models.mobilenet_v3_small", pretrained=pretrained)
     return MobileNetV3Small(scale, **kwargs)
 
 
-def mobilenet_v3_large(pretrained: bool = False, scale: float = 1.0, **kwargs: Any) -> MobileNetV3:
+def mobilenet_v3_large(
+    pretrained: bool = False, scale: float = 1.0, **kwargs: Unpack[HeadOptions]
+) -> MobileNetV3:
     refuse("vision.models.mobilenet_v3_large", pretrained=pretrained)
     return MobileNetV3Large(scale, **kwargs)

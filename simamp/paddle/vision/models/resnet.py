@@ -1,12 +1,12 @@
 """ResNet (He et al., 2015)."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Unpack
 
 from simamp.framework.lacking import refuse
 from simamp.framework.tensor import Tensor
 from simamp.paddle import nn
-from simamp.paddle.vision.ops import LayerMaker
+from simamp.paddle.vision.ops import HeadOptions, LayerMaker
 
 __all__ = [
     "BasicBlock", "BottleneckBlock", "ResNet", "_resnet", "resnet18", "resnet34", "resnet50",
@@ -139,13 +139,20 @@ class ResNet(nn.Layer):
         return self.fc(x.flatten(1)) if self.num_classes > 0 else x
 
 
-def _resnet(arch: str, Block: _Block, depth: int, pretrained: bool, **kwargs: Any) -> ResNet:
+class _Options(HeadOptions, total=False):
+    width: int
+    groups: int
+
+
+def _resnet(
+    arch: str, Block: _Block, depth: int, pretrained: bool, **kwargs: Unpack[_Options]
+) -> ResNet:
     refuse(f"vision.models.{arch}", pretrained=pretrained)
     return ResNet(Block, depth, **kwargs)
 
 
 def _builder(block: _Block, depth: int) -> Callable[..., ResNet]:
-    def build(pretrained: bool = False, **kwargs: Any) -> ResNet:
+    def build(pretrained: bool = False, **kwargs: Unpack[_Options]) -> ResNet:
         return _resnet(build.__name__, block, depth, pretrained, **kwargs)
 
     build.__name__ = build.__qualname__ = f"resnet{depth}"

@@ -1,7 +1,5 @@
 """How the ranks share the work."""
 
-from typing import Any
-
 __all__ = ["DistributedStrategy"]
 
 
@@ -11,5 +9,5 @@ class DistributedStrategy:
     __slots__ = ("find_unused_parameters", "hybrid_configs")
 
     def __init__(self) -> None:
-        self.hybrid_configs: dict[str, Any] = {}
+        self.hybrid_configs: dict[str, int] = {}
         self.find_unused_parameters = False

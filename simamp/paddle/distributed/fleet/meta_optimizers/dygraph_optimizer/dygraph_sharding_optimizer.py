@@ -4,13 +4,15 @@ from typing import Any
 
 from simamp.framework.gradients import with_gradients
 from simamp.framework.lacking import absent_class
-from simamp.framework.optimizing import counts_as_step
+from simamp.framework.optimizing import Pairs, counts_as_step
 from simamp.framework.runtime import current_machine
 from simamp.framework.tensor import Tensor
 from simamp.paddle import tensor as T
 from simamp.paddle.autograd import no_grad
 from simamp.paddle.distributed.communication import ReduceOp, broadcast, reduce
+from simamp.paddle.distributed.fleet.base.topology import HybridCommunicateGroup
 from simamp.paddle.distributed.parallel import get_rank, get_world_size
+from simamp.paddle.optimizer import Optimizer
 
 __all__ = ["DygraphShardingOptimizer", "DygraphShardingOptimizerV2"]
 
@@ -29,20 +31,20 @@ class AroundOptimizer:
     def step(self) -> None:
         raise NotImplementedError
 
-    def minimize(self, loss: Tensor, *args: Any, **kwargs: Any) -> tuple[list[Any], Any]:
+    def minimize(self, loss: Tensor, *args: object, **kwargs: object) -> tuple[list[object], Pairs]:
         self.step()
         return [], with_gradients(self._parameter_list)
 
 
 class DygraphShardingOptimizer(AroundOptimizer):
-    def __init__(self, optimizer: Any, hcg: Any) -> None:
+    def __init__(self, optimizer: Optimizer, hcg: HybridCommunicateGroup) -> None:
         if isinstance(optimizer._parameter_list[0], dict):
             raise TypeError(
                 "Do not support param_groups now, "
                 "please set optimizer._parameter_list as a list of Parameter"
             )
         self._inner_opt, self._hcg, self._parameter_list = optimizer, hcg, optimizer._parameter_list
-        self._rank2params: dict[int, list[Any]] = {rank: [] for rank in range(get_world_size())}
+        self._rank2params: dict[int, list[Tensor]] = {rank: [] for rank in range(get_world_size())}
         for parameter in sorted(self._parameter_list, key=lambda p: -p.size):
             min(self._rank2params.values(), key=lambda held: sum(p.size for p in held)).append(
                 parameter
@@ -51,7 +53,7 @@ class DygraphShardingOptimizer(AroundOptimizer):
         own = [p for p in self._parameter_list if self._param2rank[p.name] == get_rank()]
         optimizer._parameter_list = optimizer._param_groups = own
 
-    def reduce_gradients(self, parameter_list: list[Any], hcg: Any) -> None:
+    def reduce_gradients(self, parameter_list: list[Tensor], hcg: HybridCommunicateGroup) -> None:
         """Average each gradient onto its owner, in its own dtype."""
         for parameter in parameter_list:
             if parameter.stop_gradient:

@@ -1,7 +1,5 @@
 """The optimizer that `fleet.distributed_optimizer` gives."""
 
-from typing import Any
-
 from simamp.framework.clipping import (
     LoosePairs,
     clipped,
@@ -13,11 +11,14 @@ from simamp.framework.optimizing import Pairs
 from simamp.paddle import tensor as T
 from simamp.paddle.autograd import no_grad
 from simamp.paddle.distributed.communication import all_reduce
+from simamp.paddle.distributed.fleet.base.distributed_strategy import DistributedStrategy
+from simamp.paddle.distributed.fleet.base.topology import HybridCommunicateGroup
 from simamp.paddle.distributed.fleet.meta_optimizers.dygraph_optimizer.dygraph_sharding_optimizer import (  # noqa: E501
     AroundOptimizer,
     DygraphShardingOptimizer,
 )
 from simamp.paddle.nn.clip import ClipGradByGlobalNorm, _squared_l2_norm
+from simamp.paddle.optimizer import Optimizer
 
 __all__ = ["HybridParallelClipGrad", "HybridParallelOptimizer"]
 
@@ -25,7 +26,7 @@ __all__ = ["HybridParallelClipGrad", "HybridParallelOptimizer"]
 class HybridParallelClipGrad:
     """Clips by the norm over all the ranks' shards."""
 
-    def __init__(self, clip: ClipGradByGlobalNorm, hcg: Any) -> None:
+    def __init__(self, clip: ClipGradByGlobalNorm, hcg: HybridCommunicateGroup) -> None:
         self._clip, self._hcg, self.clip_norm = clip, hcg, clip.clip_norm
 
     @no_grad()
@@ -43,7 +44,12 @@ class HybridParallelClipGrad:
 class HybridParallelOptimizer(AroundOptimizer):
     """Under sharding, gradients are reduced here, after the scaler has checked them."""
 
-    def __init__(self, optimizer: Any, hcg: Any, strategy: Any) -> None:
+    def __init__(
+        self,
+        optimizer: Optimizer | DygraphShardingOptimizer,
+        hcg: HybridCommunicateGroup,
+        strategy: DistributedStrategy | None,
+    ) -> None:
         self._hcg, self._inner_opt = hcg, optimizer
         if hcg.get_sharding_parallel_world_size() > 1:
             if not isinstance(optimizer, DygraphShardingOptimizer):
