@@ -196,7 +196,7 @@ class Skippable(Op):
     def label(self) -> str:
         return self.update.label
 
-    def infer(self, *inputs: Shaped | None) -> tuple[Spec | None, ...]:
+    def infer(self, *inputs: Any) -> tuple[Spec | None, ...]:
         return self.update.infer(*inputs[:-1])
 
     def forward(self, on: Arithmetic, *inputs: Any) -> Arrays:

@@ -49,7 +49,7 @@ def __setitem__(x: Tensor, key: _Key, value: TensorLike) -> None:
 
 def _parse(x: Tensor, key: Any) -> tuple[ops.Subscript, list[Tensor]]:
     """A subscript of plain values, and the index tensors that it refers to."""
-    subscript: list[Any] = []
+    subscript: list[int | slice | EllipsisType | str | None] = []
     indices: list[Tensor] = []
     for item in key if isinstance(key, tuple) else (key,):
         if isinstance(item, list | tuple | range | np.ndarray):

@@ -1,7 +1,6 @@
 """The data loader. It loads in this process, in the order that Paddle's workers deliver."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from simamp.framework.tensor import Tensor
 from simamp.paddle.base.framework import _get_paddle_place
 from simamp.paddle.io.dataloader.batch_sampler import BatchSampler
 from simamp.paddle.io.dataloader.collate import default_collate_fn
-from simamp.paddle.io.dataloader.dataset import IterableDataset
+from simamp.paddle.io.dataloader.dataset import Dataset, IterableDataset
 from simamp.paddle.tensor import to_tensor
 
 __all__ = ["DataLoader"]
@@ -38,11 +37,11 @@ def _as_tensors(batch: object, place: PlaceLike) -> object:
 class DataLoader:
     def __init__(
         self,
-        dataset: Any,
+        dataset: Dataset,
         feed_list: Sequence[Tensor] | None = None,
         places: _Places = None,
         return_list: bool = True,
-        batch_sampler: Any = None,
+        batch_sampler: BatchSampler | None = None,
         batch_size: int | None = 1,
         shuffle: bool = False,
         drop_last: bool = False,
@@ -86,13 +85,16 @@ class DataLoader:
     __call__ = __iter__
 
     def _batches(self) -> Iterable[object]:
-        collate = self.collate_fn or default_collate_fn
+        collate: Callable[..., object] = self.collate_fn or default_collate_fn
         if self.batch_sampler is not None:
             return (
                 collate([self.dataset[index] for index in batch]) for batch in self.batch_sampler
             )
-        streamed = isinstance(self.dataset, IterableDataset)
-        samples = self.dataset if streamed else (self.dataset[index] for index in range(len(self)))
+        samples: Iterable[object] = (
+            self.dataset
+            if isinstance(self.dataset, IterableDataset)
+            else (self.dataset[index] for index in range(len(self)))
+        )
         if self.batch_size is None:
             return samples if self.collate_fn is None else map(collate, samples)
         return map(collate, batches(samples, self.batch_size, self.drop_last))

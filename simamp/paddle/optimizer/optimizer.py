@@ -110,7 +110,7 @@ class Optimizer:
     def _finish_update(self, block: Program, parameters_and_grads: Pairs | Group) -> None:
         """Runs after a group's updates, and also when an overflow has skipped them."""
 
-    def _update_param_group(self, parameters: Group) -> Any:
+    def _update_param_group(self, parameters: Group) -> object:
         """Take the group's settings for the optimizer's own, and give its "params"."""
 
     # Groups.

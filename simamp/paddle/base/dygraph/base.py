@@ -9,7 +9,7 @@ from typing import Any, cast, overload
 from simamp.framework.gradients import Tensors, partial_gradients
 from simamp.framework.graph.builder import builder
 from simamp.framework.lacking import refuse
-from simamp.framework.places import device_at
+from simamp.framework.places import PlaceLike, device_at
 from simamp.framework.runtime import EAGER, Tracer, current_machine, grad_mode, on_place
 from simamp.framework.tensor import Function, Tensor
 from simamp.paddle.base import unique_name
@@ -23,7 +23,7 @@ __all__ = [
 
 
 @contextmanager
-def guard(place: Any = None) -> Iterator[None]:
+def guard(place: PlaceLike = None) -> Iterator[None]:
     """Run eagerly on `place`, with AMP off and names counted afresh."""
     with (
         current_machine().in_mode(EAGER),
@@ -51,7 +51,7 @@ def disable_dygraph() -> None:
     current_machine().mode = builder()
 
 
-def enable_dygraph(place: Any = None) -> None:
+def enable_dygraph(place: PlaceLike = None) -> None:
     machine = current_machine()
     machine.mode, machine.place = EAGER, device_at(place)
 

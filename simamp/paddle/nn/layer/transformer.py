@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from simamp.arithmetic.formats import FLOATS
 from simamp.framework.dtypes import DTypeLike
@@ -95,7 +95,7 @@ class MultiHeadAttention(Layer):
 
     def _prepare_qkv(
         self, query: Tensor, key: Tensor, value: Tensor, cache: "_Cache | None" = None
-    ) -> tuple[Any, ...]:
+    ) -> "tuple[Tensor, Tensor, Tensor, *tuple[_Cache, ...]]":
         """Each by head, and then the cache if there is one."""
         q = self._by_head(self.q_proj(query))
         k, v = cache if isinstance(cache, self.StaticCache) else self.compute_kv(key, value)
