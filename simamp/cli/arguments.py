@@ -103,7 +103,7 @@ _COMMANDS = {
         "replay recordings and compare",
         ("scripts", "--device", "--set", "--ranks", *_SOURCE, "--golden", "-j --jobs"),
     ),
-    "diff": ("compare two recordings", ("expected", "actual")),
+    "diff": ("compare two recordings", ("expected", "actual", "--json")),
     "compare": (
         "run on two devices, and explain where and why they part",
         ("script", *_RUNNING, "--amp-off", "--json", "--html", "--save-repro"),

@@ -1,11 +1,16 @@
 """`simamp diff`."""
 
+import json
 from argparse import Namespace
 
-from simamp.golden.diff import first_difference
+from simamp.golden.diff import compare
+from simamp.golden.report import as_json
 
 
 def main(options: Namespace) -> int:
-    difference = first_difference(options.expected, options.actual)
-    print(difference or "The recordings are equal.")
+    difference = compare(options.expected, options.actual)
+    if options.json:
+        print(json.dumps(as_json(difference), indent=2))
+    else:
+        print(difference or "The recordings are equal.")
     return 1 if difference else 0

@@ -1,153 +1,147 @@
-"""Finding the first event in which two recordings differ, and saying how."""
+"""Comparing two recordings: a summary of the whole run, and the first difference."""
 
 import itertools
+import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
-import numpy as np
+from simamp.errors import InputError
+from simamp.golden.casts import cast_findings, decision, shown_cast
+from simamp.golden.compact import (
+    CompactSummary,
+    compact_run,
+    read_visits,
+    shown_visit,
+    visit_change,
+)
+from simamp.golden.format import Line, read_casts, read_events
+from simamp.golden.forms import reduce
+from simamp.golden.headers import descriptor_change, setup_findings
+from simamp.golden.lines import Judge, Recording, shown, where
+from simamp.golden.report import Difference, Finding, First
+from simamp.golden.run import Run
+from simamp.golden.summary import Summary
+from simamp.golden.tolerance import EXACT, Tolerance
 
-from simamp.arithmetic.formats import BY_NAME, FLOATS, Array, ulp_distance
-from simamp.arithmetic.rounding import widen
-from simamp.golden.format import Header, Line, Value, read_events, read_header
-from simamp.golden.tensors import TensorReader, tensors_path
-from simamp.golden.values import listed_values
+__all__ = ["EXACT", "Difference", "Tolerance", "compare", "first_difference"]
+
+_Found = tuple[list[Finding], First] | None
 
 
-@dataclass(frozen=True)
-class Tolerance:
-    #: Compare no values at all.
-    dtypes_only: bool = False
-    #: Needs the values, which must be few or stored.
-    ulps: int = 0
+def compare(expected: Path, actual: Path, tolerance: Tolerance = EXACT) -> Difference | None:
+    """None if the recordings are equal. A full one is first reduced to the other's form.
 
-
-EXACT = Tolerance()
-
-
-class Recording:
-    def __init__(self, path: Path) -> None:
-        self.path, self.header = path, read_header(path)
-
-    @cached_property
-    def _tensors(self) -> TensorReader:
-        return TensorReader(tensors_path(self.path))
-
-    def array(self, value: Value) -> Array | None:
-        listed = listed_values(value, BY_NAME[value.dtype]) if value.dtype in BY_NAME else None
-        return self._tensors.get(value.digest) if listed is None else listed
+    Both files are read to their ends.
+    """
+    old, new = Recording(expected), Recording(actual)
+    forms = {old.header.form, new.header.form} - {"full"}
+    if len(forms) > 1:
+        raise InputError(
+            f"{expected} is in the {old.header.form} form and {actual} in the {new.header.form} "
+            "form, which have nothing in common."
+        )
+    if not forms:
+        found = _compare_full(Judge(old, new, tolerance))
+    elif tolerance != EXACT and "compact" in forms:
+        raise InputError(
+            f"{expected}: the compact form holds only digests, so it has no tolerance."
+        )
+    else:
+        (form,) = forms
+        with tempfile.TemporaryDirectory() as scratch:
+            a, b = (
+                x if x.header.form == form else Recording(reduce(x.path, form, Path(scratch, form)))
+                for x in (old, new)
+            )
+            by_form = _compare_casts if form == "casts" else _compare_compact
+            found = by_form(Judge(a, b, EXACT), expected)
+    if found is None:
+        return None
+    findings, first = found
+    if all(finding.minor or not finding.count for finding in findings):
+        # Never a summary that names no change.
+        findings = [Finding("structure", f"{first.subject}: {first.change}", 1), *findings]
+    return Difference((*setup_findings(old.header, new.header), *findings), first)
 
 
 def first_difference(expected: Path, actual: Path, tolerance: Tolerance = EXACT) -> str | None:
-    """A report, or None if the recordings are equal. Both files are read to their ends."""
-    old, new = Recording(expected), Recording(actual)
-    pairs = itertools.zip_longest(read_events(expected), read_events(actual), fillvalue=(0, None))
+    """The text of `compare`."""
+    difference = compare(expected, actual, tolerance)
+    return None if difference is None else str(difference)
+
+
+def _parting(
+    judge: Judge, old: Iterator[tuple[int, Line]], new: Iterator[tuple[int, Line]]
+) -> tuple[int, int, Line | None, Line | None, str] | None:
+    """The first events that differ: their count, the old one's line number, both, and how."""
+    pairs = itertools.zip_longest(old, new, fillvalue=(0, None))
     for index, ((number, before), (_, after)) in enumerate(pairs, 1):
-        if (change := _change(old, before, new, after, tolerance)) is None:
-            continue
-        for _ in pairs:
-            pass
-        line = before or after
-        assert line is not None
-        place = f"{expected}:{number}" if number else f"after the end of {expected}"
-        return "\n".join(
-            [
-                f"First difference at event {index} ({place}): {line.subject}, {_where(line)}",
-                f"  change:     {change}",
-                f"  expected:   {_shown(before)}",
-                f"  actual:     {_shown(after)}",
-                f"  descriptor: {_descriptor_change(old.header, new.header)}",
-            ]
-        )
+        if change := judge.change(before, after):
+            return index, number, before, after, change
     return None
 
 
-def _change(
-    old: Recording, before: Line | None, new: Recording, after: Line | None, tolerance: Tolerance
-) -> str | None:
-    if before is None or after is None:
-        return f"the op sequence: the actual run {'goes on' if before is None else 'stops here'}"
-    if before.warning != after.warning:
-        return "the warnings"
-    if (_where(before), before.subject, len(before.out)) != (
-        _where(after),
-        after.subject,
-        len(after.out),
-    ):
-        return "the loss scale" if before.loss_scale != after.loss_scale else "the op sequence"
-    if before.loss_scale != after.loss_scale and not tolerance.dtypes_only:
-        return "the loss scale"
-    prefix = "the program's input: " if before.input else ""
-    if before.dtype != after.dtype:
-        return f"a dtype: {before.op} ran in {after.dtype}, not {before.dtype}"
-    for a, b in zip(before.out, after.out, strict=True):
-        if a is None or b is None:
-            if a is not b:
-                return "the op sequence: the op gives other results"
-        elif a.dtype != b.dtype:
-            return f"{prefix}a dtype: {b.dtype}, not {a.dtype}"
-        elif a.shape != b.shape:
-            return f"{prefix}a shape: {b.shape}, not {a.shape}"
-        elif a.digest != b.digest and not tolerance.dtypes_only:
-            detail = _value_change(old.array(a), new.array(b), tolerance.ulps)
-            if detail is not None:
-                return f"{prefix}values{detail}"
-    return None
-
-
-def _value_change(a: Array | None, b: Array | None, allowed: int) -> str | None:
-    if a is None or b is None or a.size != b.size:
-        return " (record with --tensors to measure it in ULPs)"
-    a, b = a.reshape(-1), b.reshape(-1)
-    if a.dtype not in FLOATS:
-        return f": {np.count_nonzero(a != b)} of {a.size} differ"
-    distance = ulp_distance(a, b)
-    if not distance.any():
-        return None if allowed else ": only the digests differ, as they do for zeros of two signs"
-    worst = int(distance.argmax())
-    if distance[worst] <= allowed:
+def _compare_full(judge: Judge) -> _Found:
+    old, new = judge.old, judge.new
+    if (parting := _parting(judge, read_events(old.path), read_events(new.path))) is None:
         return None
-    return (
-        f": {np.count_nonzero(distance)} of {a.size} differ, by up to {distance[worst]:g} ULPs "
-        f"(element {worst}: {float(widen(b)[worst]):.9g}, not {float(widen(a)[worst]):.9g})"
+    index, number, before, after, change = parting
+    line = before or after
+    assert line is not None
+    runs = [Run(line for _, line in read_events(x.path)) for x in (old, new)]
+    return Summary(runs[0], runs[1], judge).findings(), First(
+        file=str(old.path),
+        line=number,
+        event=index,
+        subject=line.subject,
+        where=where(line),
+        layer=line.layer,
+        change=change,
+        expected=shown(before),
+        actual=shown(after),
+        descriptor=descriptor_change(old.header, new.header),
     )
 
 
-def _where(line: Line) -> str:
-    parts = (line.rank and f"rank {line.rank}", f"step {line.step}", line.phase, line.layer)
-    return ", ".join(part for part in parts if part)
+def _compare_compact(judge: Judge, golden: Path) -> _Found:
+    old, new = judge.old, judge.new
+    if (parting := _parting(judge, read_visits(old.path), read_visits(new.path))) is None:
+        return None
+    _, number, before, after, change = parting
+    line = before or after
+    assert line is not None
+    expected, actual = (shown_visit(x) if x and x.op else shown(x) for x in (before, after))
+    return CompactSummary(compact_run(old.path), compact_run(new.path), judge).findings(), First(
+        file=str(golden),
+        line=number if old.path == golden else 1,
+        subject=line.subject,
+        where=where(line),
+        layer=line.layer,
+        change=visit_change(before, after, change),
+        expected=expected,
+        actual=actual,
+        descriptor=descriptor_change(old.header, new.header),
+    )
 
 
-def _shown(line: Line | None) -> str:
-    if line is None:
-        return "(no more events)"
-    if line.warning or line.loss_scale is not None:
-        return f"{line.subject}: {line.warning or line.loss_scale}"
-    results = "; ".join(itertools.islice(_shown_values(line), 4))
-    dtype, why = line.dtype and f" in {line.dtype}", line.why and f" ({line.why})"
-    return f"{line.subject}{dtype} at {_where(line)} -> {results}{why}"
-
-
-def _shown_values(line: Line) -> Iterator[str]:
-    for value in filter(None, line.out):
-        text = f"{value.type} #{value.digest}"
-        if value.values is not None:
-            text += f" = {value.values}"
-        if value.range is not None:
-            text += f" from {value.range[0]} to {value.range[1]}"
-        yield text + (f", {value.nonfinite} not finite" if value.nonfinite else "")
-
-
-def _descriptor_change(old: Header, new: Header) -> str:
-    if old.device != new.device:
-        return f"differs: {new.device}, not {old.device}"
-    if moved := [
-        f"{name}@{revision}, not {name}@{old.revisions[name]}"
-        for name, revision in new.revisions.items()
-        if old.revisions.get(name, revision) != revision
-    ]:
-        return f"another revision: {'; '.join(moved)}"
-    if old.descriptor_digest != new.descriptor_digest:
-        return f"changed since the recording ({new.descriptor or new.device})"
-    return "unchanged" + (", but the switches differ" if old.switches != new.switches else "")
+def _compare_casts(judge: Judge, golden: Path) -> _Found:
+    """Lines have no order here, so the first difference is that of the leading finding."""
+    old, new = judge.old, judge.new
+    numbers = {cast: number for number, cast in read_casts(old.path)}
+    casts = [cast for _, cast in read_casts(new.path)]
+    if (before := set(map(decision, numbers))) == (after := set(map(decision, casts))):
+        return None
+    findings = cast_findings(list(numbers), casts)
+    op = findings[0].op if findings else ""
+    olds = [cast for cast in numbers if cast.op == op]
+    gone = next((cast for cast in olds if decision(cast) not in after), None)
+    come = next((cast for cast in casts if cast.op == op and decision(cast) not in before), None)
+    return findings, First(
+        file=str(golden),
+        line=numbers[gone or olds[0]] if olds and old.path == golden else 1,
+        subject=op or "warning",
+        change="how the op runs" if op else "the warnings",
+        expected=shown_cast(gone),
+        actual=shown_cast(come),
+        descriptor=descriptor_change(old.header, new.header),
+    )

@@ -1,8 +1,8 @@
 """The golden format: a header, one event a line, and an end line, each a JSON object."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Annotated, Any, BinaryIO
+from typing import Annotated, Any, BinaryIO, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct, field
@@ -10,18 +10,25 @@ from msgspec import Meta, Struct, field
 from simamp.errors import InputError
 
 VERSION = 1
+#: That of the reduced forms, so that a simamp that does not know them refuses them.
+REDUCED_VERSION = 2
+FELL_BACK = "no kernel, so it ran on the CPU"
 MAX_LINE_BYTES = 4 << 20
 MAX_RANKS = 64
 _REPAIR = "Restore it from version control, or record it again."
 
 #: A finite number, or one of "inf", "-inf" and "nan", which JSON lacks.
 Number = bool | int | float | str
+#: What a file keeps of a run.
+Form = Literal["full", "casts", "compact"]
+T = TypeVar("T")
 
 
 class Header(Struct, kw_only=True, omit_defaults=True):
     """All that a replay needs. Paths are relative to the folder that holds the golden folder."""
 
     simamp_golden: int
+    form: Form = "full"
     #: One of these two says what was recorded.
     script: str = ""
     test: str = ""
@@ -39,6 +46,8 @@ class Header(Struct, kw_only=True, omit_defaults=True):
     switches: dict[str, str] = field(default_factory=dict)
     #: Whole tensors are stored beside this file.
     tensors: bool = False
+    #: Ops list their `inputs`, which the casts form is made from.
+    input_dtypes: bool = False
     #: The version of Paddle's source, if the run borrowed from it.
     paddle_source: str = ""
 
@@ -72,6 +81,8 @@ class Line(Struct, kw_only=True, omit_defaults=True):
     op: str = ""
     #: The dtype that selected the kernel.
     dtype: str = ""
+    #: Only if the header asks for them.
+    inputs: tuple[str, ...] = ()
     input: bool = False
     pin: str = ""
     warning: str = ""
@@ -85,6 +96,51 @@ class Line(Struct, kw_only=True, omit_defaults=True):
             return self.op or f"pinned tensor {self.pin!r}"
         return "input" if self.input else "warning" if self.warning else "loss scale"
 
+    @property
+    def fell_back(self) -> bool:
+        return self.why.endswith(FELL_BACK)
+
+    @property
+    def reason(self) -> str:
+        """Why AMP or type promotion chose the dtype."""
+        return self.why.removesuffix(FELL_BACK).removesuffix("; ")
+
+    @property
+    def origin(self) -> str:
+        """Who did it, unless that was the first rank."""
+        return f"rank {self.rank}" if self.rank else ""
+
+
+class Cast(Struct, frozen=True, order=True, omit_defaults=True, forbid_unknown_fields=True):
+    """A line of the casts form: a way in which an op ran, or else a warning."""
+
+    warning: str = ""
+    op: str = ""
+    #: The distinct dtypes that it was given. One that was cast for it reads "float32>float16".
+    inputs: tuple[str, ...] = ()
+    dtype: str = ""
+    #: The distinct dtypes of its results, unless `dtype` is the only one.
+    outputs: tuple[str, ...] = ()
+    cpu_fallback: bool = False
+    why: str = ""
+
+
+class Stage(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """A line of the compact form: where the lines below it happened, or else a plain fact."""
+
+    origin: str = ""
+    step: int
+    phase: str
+    warning: str = ""
+    loss_scale: Number | None = None
+    #: These two only inform.
+    loss: Number | None = None
+    skipped: bool = False
+
+
+#: The compact form's other line: a layer's path, or its number if it was named before; a digest.
+Visit = tuple[str | Annotated[int, Meta(ge=0)], str]
+
 
 class _End(Struct, forbid_unknown_fields=True):
     #: How many events there are, so that a file that was cut short is noticed.
@@ -93,6 +149,8 @@ class _End(Struct, forbid_unknown_fields=True):
 
 encode = msgspec.json.Encoder().encode
 _decode_line = msgspec.json.Decoder(Line).decode
+_decode_cast = msgspec.json.Decoder(Cast).decode
+_decode_compact: Callable[[bytes], Stage | Visit] = msgspec.json.Decoder(Stage | Visit).decode
 
 
 def end_line(events: int) -> bytes:
@@ -105,9 +163,22 @@ def read_header(path: Path) -> Header:
 
 
 def read_events(path: Path) -> Iterator[tuple[int, Line]]:
-    """Each event with its line number, one at a time."""
+    """Each event of a full recording with its line number, one at a time."""
+    return _read(path, "full", _decode_line)
+
+
+def read_casts(path: Path) -> Iterator[tuple[int, Cast]]:
+    return _read(path, "casts", _decode_cast)
+
+
+def read_compact(path: Path) -> Iterator[tuple[int, Stage | Visit]]:
+    return _read(path, "compact", _decode_compact)
+
+
+def _read(path: Path, form: Form, decode: Callable[[bytes], T]) -> Iterator[tuple[int, T]]:
     with _opened(path) as file:
-        _header(path, file)
+        if (found := _header(path, file).form) != form:
+            raise InputError(f"{path}: this recording is in the {found} form, not the {form} one.")
         events, ended, number = 0, False, 1
         while text := _read_line(path, file, number := number + 1):
             if text.isspace():
@@ -121,7 +192,7 @@ def read_events(path: Path) -> Iterator[tuple[int, Line]]:
                             f"it counts {count} events, but there are {events}"
                         )
                     continue
-                line = _decode_line(text)
+                line = decode(text)
             except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
                 state = "damaged" if text.endswith(b"\n") else "cut short"
                 raise InputError(
@@ -133,9 +204,10 @@ def read_events(path: Path) -> Iterator[tuple[int, Line]]:
         raise InputError(f"{path}: this golden file is cut short: it has no end line. {_REPAIR}")
 
 
-def validate(path: Path) -> None:
-    for _ in read_events(path):
-        pass
+def validate(path: Path) -> int:
+    """Read a file of any form to its end, and count the lines between its first and its last."""
+    read = {"full": read_events, "casts": read_casts, "compact": read_compact}
+    return sum(1 for _ in read[read_header(path).form](path))
 
 
 def _opened(path: Path) -> BinaryIO:
@@ -159,12 +231,13 @@ def _header(path: Path, file: BinaryIO) -> Header:
     try:
         fields = msgspec.json.decode(text, type=dict[str, Any])
         version = fields.get("simamp_golden")
-        if isinstance(version, int) and version > VERSION:
+        if isinstance(version, int) and version > REDUCED_VERSION:
             raise InputError(
                 f"{path}: golden format {version} is newer than this simamp. Upgrade simamp."
             )
-        if version != VERSION:
-            raise msgspec.DecodeError(f"its first line must give simamp_golden as {VERSION}")
+        due = VERSION if fields.get("form", "full") == "full" else REDUCED_VERSION
+        if version != due:
+            raise msgspec.DecodeError(f"its first line must give simamp_golden as {due}")
         return msgspec.convert(fields, Header)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(

@@ -51,7 +51,7 @@ class TensorWriter:
 
 
 class TensorReader:
-    """Stored tensors only add detail to a report, so a missing or damaged one reads as None."""
+    """A tensor that is missing, or does not bear out its digest, reads as None."""
 
     def __init__(self, path: Path) -> None:
         self._path = path

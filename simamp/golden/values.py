@@ -8,6 +8,7 @@ import xxhash
 
 from simamp.arithmetic.formats import (
     BFLOAT16,
+    BY_NAME,
     FLOAT16,
     FLOAT32,
     FLOAT64,
@@ -75,11 +76,23 @@ def _add_statistics(value: Value, array: Array) -> None:
     value.zeros = array.size - int(np.count_nonzero(unsigned << 1))
 
 
-def listed_values(value: Value, dtype: DType) -> Array | None:
-    """The values of a small array, as they were."""
-    if value.values is None:
+def listed_values(value: Value) -> Array | None:
+    """The values of a small array, as they were. None unless they bear out its digest."""
+    if value.values is None or (dtype := BY_NAME.get(value.dtype)) is None:
         return None
     try:
-        return convert(np.array([float(x) for x in value.values]), dtype)
-    except ValueError:
+        shape = [int(length) for length in value.shape[1:-1].split(",") if length]
+        if dtype in FLOATS:
+            array = convert(np.array([float(x) for x in value.values]), dtype).reshape(shape)
+        else:
+            array = np.array(value.values, dtype).reshape(shape)
+    except (ValueError, OverflowError):
         return None
+    return array if describe(array, with_statistics=False).digest == value.digest else None
+
+
+def count_nonfinite(value: Value | None) -> int:
+    """As far as the file tells: of an op's large results, it counts only in the first."""
+    if value is None:
+        return 0
+    return sum(isinstance(x, str) for x in value.values) if value.values else value.nonfinite

@@ -113,7 +113,7 @@ def test_a_file_cut_anywhere_is_refused(record):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        (b'"simamp_golden":1', b'"simamp_golden":2', "newer than this simamp"),
+        (b'"simamp_golden":1', b'"simamp_golden":3', "newer than this simamp"),
         (b'"seed":0', b'"seed":"x"', r"damaged.*\$.seed"),
         (b'"op":"scale"', b'"op":7', r":3: .*damaged.*\$.op"),
         (b'{"end":2}', b'{"end":3}', "counts 3 events"),
