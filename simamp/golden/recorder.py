@@ -6,6 +6,7 @@ from typing import BinaryIO
 from simamp.arithmetic.formats import BY_NAME, FLOAT64, Array
 from simamp.engine.events import Event, InputEvent, Key, LossScaleEvent, OpEvent, WarningEvent
 from simamp.engine.machine import current_machine
+from simamp.golden.casts import InputDtypes
 from simamp.golden.format import Header, Line, Value, encode, end_line
 from simamp.golden.tensors import TensorWriter
 from simamp.golden.values import describe, number
@@ -20,6 +21,7 @@ _NAMES = {dtype: name for name, dtype in BY_NAME.items()}
 class Recorder:
     def __init__(self, file: BinaryIO, header: Header) -> None:
         self.tensors = TensorWriter() if header.tensors else None
+        self._input_dtypes = InputDtypes() if header.input_dtypes else None
         self.computed_in_float64 = False
         self._device, self._used_card = header.device, False
         self._has_card = len(header.revisions.keys() - {"cpu"}) > 0
@@ -34,6 +36,8 @@ class Recorder:
                 if event.op.recorded_since > current_machine().device.paddle.composition.version:
                     return
                 line.op, line.dtype, line.why = event.op.label, _NAMES[event.dtype], event.reason
+                if self._input_dtypes is not None:
+                    line.inputs = self._input_dtypes(event)
                 if event.fell_back:
                     line.why = "; ".join(
                         filter(None, (event.reason, "no kernel, so it ran on the CPU"))

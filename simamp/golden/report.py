@@ -45,8 +45,9 @@ class First(Struct, frozen=True, kw_only=True):
     def __str__(self) -> str:
         place = f"{self.file}:{self.line}" if self.line else f"after the end of {self.file}"
         at = f" at event {self.event}" if self.event else ""
+        what = ", ".join(filter(None, (self.subject, self.where)))
         return (
-            f"First difference{at} ({place}): {', '.join(filter(None, (self.subject, self.where)))}\n"
+            f"First difference{at} ({place}): {what}\n"
             f"  change:     {self.change}\n"
             f"  expected:   {self.expected}\n"
             f"  actual:     {self.actual}\n"

@@ -92,7 +92,8 @@ class Summary:
             i, j = next(self._pairs(changed))
             before, after = ", ".join(self.old.traits[i].types), ", ".join(self.new.traits[j].types)
             how = f"{after}, not {before}" if before != after else f"values of {before}"
-            text = f"{counted(len(changed), 'input')} changed (first at step {self.old.steps[i]}: {how})"
+            first = f"first at step {self.old.steps[i]}: {how}"
+            text = f"{counted(len(changed), 'input')} changed ({first})"
             yield Finding("inputs", text, len(changed), expected=before, actual=after)
 
     def dtypes(self) -> list[Finding]:
