@@ -6,11 +6,11 @@ from typing import Any
 
 from simamp.framework.collectives import Joined
 from simamp.framework.runtime import current_machine
+from simamp.framework.tensor import Tensor
 from simamp.paddle.base.core import get_all_custom_device_type
 from simamp.paddle.distributed.communication import all_reduce, broadcast
 from simamp.paddle.distributed.communication.group import Group
 from simamp.paddle.nn import Layer
-from simamp.paddle.nn.layer.layers import State
 from simamp.paddle.tensor import zeros_like
 
 __all__ = ["DataParallel", "ParallelEnv", "get_rank", "get_world_size", "init_parallel_env"]
@@ -62,7 +62,7 @@ class Wrapper(Layer):
     def forward(self, *inputs: object, **kwargs: object) -> object:
         return self._layers(*inputs, **kwargs)
 
-    def state_dict(self, *args: Any, **kwargs: Any) -> State:
+    def state_dict(self, *args: Any, **kwargs: Any) -> dict[str, Tensor]:
         return self._layers.state_dict(*args, **kwargs)
 
     def set_state_dict(self, *args: Any, **kwargs: Any) -> tuple[list[str], list[str]]:
