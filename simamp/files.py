@@ -13,7 +13,9 @@ from simamp.errors import InputError
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file to write, which takes the place of `path` in one step if the block succeeds."""
-    draft = path.with_name(f".{secrets.token_hex(8)}.tmp")
+    if os.path.isdir(path):
+        raise InputError(f"{path}: this is a folder. Name a file.")
+    draft = path.parent / f".{secrets.token_hex(8)}.tmp"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:

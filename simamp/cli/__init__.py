@@ -1,29 +1,61 @@
-"""The `simamp` command. Exit status: 0 equal, 1 different, 2 bad input or a failed script."""
+"""The `simamp` command. Exit status: 0 equal, 1 different, 2 bad input or any failure."""
 
+import io
 import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
+from typing import TextIO
 
 from simamp.cli.arguments import parse
-from simamp.errors import InputError, UnsupportedError
+from simamp.cli.failures import explained
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    options = parse(sys.argv[1:] if argv is None else argv)
     if argv is None:
-        # Leave through the usual clean-up, so that no process or scratch file stays behind.
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        _prepare_process()
     try:
-        # Only the command that runs is imported.
-        return import_module(f"simamp.cli.{options.command}").main(options)
-    except (InputError, UnsupportedError) as error:
-        print(f"simamp: {error}", file=sys.stderr)
-        return 2
+        try:
+            options = parse(sys.argv[1:] if argv is None else argv)
+            # Only the command that runs is imported.
+            return import_module(f"simamp.cli.{options.command}").main(options)
+        finally:
+            _flush(sys.stdout)
     except KeyboardInterrupt:
-        print("simamp: interrupted.", file=sys.stderr)
-        return 130
+        return _fail(130, "interrupted.")
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
+    except Exception as error:
+        return _fail(2, explained(error))
+    finally:
+        with suppress(OSError):
+            _flush(sys.stderr)
+
+
+def _prepare_process() -> None:
+    # Leave through the usual clean-up, so that no process or scratch file stays behind.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A standard stream that is closed would otherwise give its number to the next file.
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(descriptor, True)
+    nowhere = open(descriptor, "w")  # noqa: SIM115
+    sys.stdout, sys.stderr = sys.stdout or nowhere, sys.stderr or nowhere
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def _flush(stream: TextIO) -> None:
+    """What cannot be written is dropped, or Python would try again as it exits."""
+    try:
+        stream.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        raise
+
+
+def _fail(status: int, message: str) -> int:
+    with suppress(OSError):
+        print(f"simamp: {message}", file=sys.stderr)
+    return status

@@ -10,6 +10,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
+
+from simamp.cli.failures import explained
 from simamp.device import Device, select_devices
 from simamp.device.overrides import parse_overrides, with_overrides
 from simamp.errors import InputError
@@ -30,7 +33,7 @@ def source_of(options: Namespace) -> Choice:
 
 def new_job(script: Path, device: Device, options: Namespace, root: Path | None = None) -> Job:
     """A script inside `root` runs there, as it will when it is checked. Any other runs here."""
-    if not script.is_file():
+    if not os.path.isfile(script):
         raise InputError(f"{script}: there is no such script. Check the path.")
     inside = root is not None and script.resolve().is_relative_to(root)
     root = root or Path.cwd()
@@ -46,13 +49,20 @@ def new_job(script: Path, device: Device, options: Namespace, root: Path | None 
         tensors=getattr(options, "tensors", False),
     )
     path, folder = (header.script, root) if inside else (str(script), Path.cwd())
-    return Job(
+    job = Job(
         header=header,
         root=str(root),
         script=path,
         folder=str(folder),
         source=source_of(options),
     )
+    try:
+        msgspec.json.encode(job)
+    except UnicodeEncodeError as error:
+        raise InputError(
+            f"{os.fsencode(error.object)!r} is not UTF-8, as arguments, paths and switches must be."
+        ) from None
+    return job
 
 
 def _for_device(argument: str, device: Device) -> str:
@@ -142,5 +152,5 @@ class Batch:
 def _or_error(task: Callable[[], Result]) -> Result:
     try:
         return task()
-    except InputError as error:
-        return Result(2, f"simamp: {error}")
+    except Exception as error:
+        return Result(2, f"simamp: {explained(error)}")

@@ -122,19 +122,21 @@ def relative(path: Path, root: Path) -> str:
 
 
 def new_header(device: Device, root: Path, **fields: Any) -> Header:
+    return Header(simamp_golden=VERSION, **device_fields(device, root), **fields)
+
+
+def device_fields(device: Device, root: Path) -> dict[str, Any]:
     """A descriptor is named by its path unless it is built in or is found from outside `root`."""
     by_path = device.origin == "path" or (
         device.origin == "SIMAMP_DEVICE_PATH" and device.path.is_relative_to(root.resolve())
     )
-    return Header(
-        simamp_golden=VERSION,
-        device=lasting_name(device),
-        descriptor=relative(device.given_path or device.path, root) if by_path else "",
-        revisions=dict(sorted(device.revisions.items())),
-        descriptor_digest=device.digest,
-        overrides=dict(sorted(device.overrides.items())),
-        **fields,
-    )
+    return {
+        "device": lasting_name(device),
+        "descriptor": relative(device.given_path or device.path, root) if by_path else "",
+        "revisions": dict(sorted(device.revisions.items())),
+        "descriptor_digest": device.digest,
+        "overrides": dict(sorted(device.overrides.items())),
+    }
 
 
 def recorded_device(header: Header, root: Path) -> Device:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import subprocess
 import sys
 import tempfile
@@ -62,14 +63,15 @@ class Launch:
         orders = self._scratch / f"{rank}.json"
         orders.write_bytes(msgspec.json.encode(assignment))
         log = stack.enter_context(self._log(rank).open("wb")) if options.capture else None
+        descriptors = [far.fileno() for far in theirs]
         process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "simamp.runner.child", str(orders)],
+            _kept([sys.executable, "-P", "-m", "simamp.runner.child", str(orders)], descriptors),
             cwd=self.job.folder,
             env=self._environment(rank),
             stdin=subprocess.DEVNULL if options.capture or rank else None,
             stdout=log,
             stderr=log,
-            pass_fds=[far.fileno() for far in theirs],
+            pass_fds=descriptors,
         )
         self._processes.append(process)
         for far in theirs:
@@ -100,7 +102,8 @@ class Launch:
 
     def stop(self) -> None:
         for process in self._processes:
-            process.kill()
+            process.terminate()
+            process.send_signal(signal.SIGCONT)  # In case it was suspended.
         for process in self._processes:
             process.wait()
 
@@ -209,6 +212,13 @@ def launched(job: Job, options: Options) -> Iterator[Launch]:
     """On leaving the block, no process of the job is left and its files are gone."""
     with tempfile.TemporaryDirectory(prefix="simamp-") as scratch, ExitStack() as stack:
         yield Launch(job, Path(scratch), stack, options)
+
+
+def _kept(command: list[str], descriptors: list[int]) -> list[str]:
+    """The command, under a keeper that ends every process of it when it is sent SIGTERM."""
+    keeper = str(Path(__file__).with_name("keeper.py"))
+    handed_on = " ".join(map(str, descriptors))
+    return [sys.executable, "-I", "-S", keeper, str(os.getpid()), handed_on, *command]
 
 
 def _received(hub: Connection) -> Any:

@@ -21,14 +21,19 @@ def compiled_kernels(is_large: bool) -> Any:
     if choice == "numpy" or not (choice or is_large or _load.cache_info().currsize):
         return None
     if choice and _load() is None:
-        raise InputError("SIMAMP_KERNELS is numba, which is not installed. Install simamp[fast].")
+        raise InputError(
+            "SIMAMP_KERNELS is numba, which is not installed, is broken, or is turned off by "
+            "NUMBA_DISABLE_JIT. Install simamp[fast], or unset one of the two."
+        )
     return _load()
 
 
 @cache
 def _load() -> Any:
     try:
-        import_module("numba")
-    except ImportError:
+        numba = import_module("numba")
+    except Exception:  # Also one that does not fit this numpy, or cannot load its LLVM.
+        return None
+    if numba.config.DISABLE_JIT:
         return None
     return import_module("simamp.arithmetic.compiled.kernels")

@@ -1,20 +1,24 @@
 """Compiling, and looking at the bits of a float inside a kernel."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
 from numba.extending import intrinsic
+
+from simamp.arithmetic.compiled.cache import ForgivingCache
 
 # No fast-math: nothing may be fused or reordered.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # No folder can be written to, so each process compiles for itself.
-        return numba.njit(**_OPTIONS)(function)
+    compiled = numba.njit(**_OPTIONS)(function)
+    # Where no folder can be written to, each process compiles for itself.
+    with suppress(RuntimeError, OSError):
+        compiled._cache = ForgivingCache(function)
+    return compiled
 
 
 def inlined(function: Callable[..., Any]) -> Any:
