@@ -59,14 +59,28 @@ class _Absent(ABCMeta):
         return vars(cls)[name]
 
 
+class _Undefined(_Absent):
+    """It may stand for a number, a flag or a table, and so must not pass for any."""
+
+    def _fail(cls, *arguments: object) -> NoReturn:
+        lacks(f"paddle.{cls._absence}")
+
+    __bool__ = __iter__ = __len__ = __getitem__ = __contains__ = __index__ = __float__ = _fail
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = _fail
+    __truediv__ = __rtruediv__ = __lt__ = __le__ = __gt__ = __ge__ = _fail
+
+
 def absent_class(name: str, why: str = "") -> Any:
     """Something that can be imported, subclassed and tested for, and fails when it is called."""
+    return _absent(_Absent, name, why)
+
+
+def undefined(name: str, why: str) -> Any:
+    """Likewise for a name whose definition failed, which fails when it is used as a value too."""
+    return _absent(_Undefined, name, why)
+
+
+def _absent(kind: type[_Absent], name: str, why: str) -> _Absent:
     absence = f"{name}: {why}" if why else name
     members = {"__init__": absent_function(absence), "is_absent": True, "_absence": absence}
-    return _Absent(name.rpartition(".")[2], (), members)
-
-
-def unless_borrowed(absent: Any) -> Any:
-    """Mark an absent name that gives way to Paddle's own, where its source is at hand."""
-    absent.gives_way = True
-    return absent
+    return kind(name.rpartition(".")[2], (), members)

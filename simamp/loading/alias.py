@@ -32,9 +32,10 @@ class _Alias(MetaPathFinder, Loader):
             raise
         # Importing a submodule binds it in its package, where a function of its name may be.
         # With all of them present from the start, nothing is imported again.
-        for known, loaded in list(sys.modules.items()):
-            if known.startswith(f"{ours.__name__}."):
-                sys.modules.setdefault(known.removeprefix("simamp."), loaded)
+        prefix = f"{ours.__name__}."
+        for known in list(sys.modules) if hasattr(ours, "__path__") else ():
+            if known.startswith(prefix):
+                sys.modules.setdefault(known.removeprefix("simamp."), sys.modules[known])
 
 
 @contextmanager

@@ -11,9 +11,11 @@ from typing import Any
 
 from simamp.framework.lacking import LackingModule
 from simamp.framework.tensor import Tensor
-from simamp.loading.borrower import Borrower, Supplement
+from simamp.loading import state
+from simamp.loading.borrower import Borrower
 from simamp.loading.members import add_members
 from simamp.loading.source import Choice, Source, is_within
+from simamp.loading.supplement import SupplementedModule, supplement_of
 
 _ROOT = "simamp.paddle"
 
@@ -36,70 +38,34 @@ class _Finder:
         return ModuleSpec(fullname, _Borrowed(), is_package=borrower.is_package(name))
 
 
-class _Module(ModuleType):
-    __slots__ = ("_supplement",)
-    _supplement: Supplement
-
-    def __getattr__(self, name: str) -> Any:
-        if name == "_supplement":
-            raise AttributeError(name)
-        return self._supplement.missing(name)
-
-    @property
-    def __all__(self) -> list[str]:
-        # simamp's own imports never look at the source.
-        if not sys._getframe(1).f_globals.get("__name__", "").startswith(("simamp.", "importlib")):
-            return self._supplement.exported()
-        if "__all__" not in vars(self):
-            raise AttributeError("__all__")
-        return vars(self)["__all__"]
-
-    def __dir__(self) -> list[str]:
-        return self._supplement.listing()
-
-    def __setattr__(self, name: str, value: object) -> None:
-        """Importing a submodule binds it here, where Paddle may have a function of that name."""
-        if isinstance(value, ModuleType) and value.__name__ == f"{self.__name__}.{name}":
-            is_ours = isinstance(value.__loader__, _BuiltIn) and isinstance(
-                self.__loader__, _BuiltIn
-            )
-            if name in vars(self) or (not is_ours and self._supplement.binds(name)):
-                return
-        super().__setattr__(name, value)
-
-
 class _BuiltIn(SourceFileLoader):
     def create_module(self, spec: ModuleSpec) -> ModuleType:
-        return _Module(spec.name)
+        return SupplementedModule(spec.name, FINDER.borrower, is_built_in=True)
 
     def exec_module(self, module: ModuleType) -> None:
-        supplement = FINDER.borrower.attach(module, is_built_in=True)
         super().exec_module(module)
-        supplement.is_loading = False
-        if not FINDER.borrower.source.problem:
-            _drop_stand_ins(vars(module))
+        supplement_of(module).is_loading = False
         if module.__name__ == _ROOT:
-            add_members(module, FINDER.borrower.member)
-
-
-def _drop_stand_ins(names: dict[str, Any]) -> None:
-    for name in list(names.get("__all__", ())):
-        if "gives_way" in getattr(names.get(name), "__dict__", ()):
-            names["__all__"].remove(name)
-            del names[name]
+            add_members(module, FINDER.borrower)
 
 
 class _Borrowed(Loader):
     def create_module(self, spec: ModuleSpec) -> ModuleType:
-        return _Module(spec.name)
-
-    def exec_module(self, module: ModuleType) -> None:
-        borrower, path = FINDER.borrower, module.__name__.removeprefix("simamp.")
+        borrower, path = FINDER.borrower, spec.name.removeprefix("simamp.")
         if not borrower.can_borrow(path):
             error = LackingModule.without_source(f"the module {path}", borrower.source.problem)
-            error.name = module.__name__
+            error.name = spec.name
             raise error
-        borrower.attach(module, is_built_in=False).run()
+        return SupplementedModule(spec.name, borrower, is_built_in=False)
+
+    def exec_module(self, module: ModuleType) -> None:
+        # A thread that is loading may need this module, whose import lock is held here. So rather
+        # than wait for that thread, leave the module to run when it is first asked for a name.
+        if state.LOCK.acquire(blocking=False):
+            try:
+                supplement_of(module).run()
+            finally:
+                state.LOCK.release()
 
 
 FINDER = _Finder()

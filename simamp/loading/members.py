@@ -1,38 +1,39 @@
 """Borrowing the members that our Tensor, Layer and Optimizer lack."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, reduce
 from types import ModuleType
 from typing import Any, NoReturn
 
 from simamp.framework.lacking import LackingAttribute, lacks
+from simamp.loading.borrower import Borrower
 from simamp.loading.compiled import member_homes
-
-#: Gives what a home defines under a name, for a class. Raises if there is no source to ask.
-Finder = Callable[[str, str, type], object]
+from simamp.loading.scope import NOTHING
 
 
-def add_members(paddle: ModuleType, find: Finder) -> None:
+def add_members(paddle: ModuleType, borrower: Borrower) -> None:
     for path, homes in member_homes().items():
         owner: Any = reduce(getattr, path.split(".")[1:], paddle)
         for home, entries in homes.items():
             for name, _, defined_as in (entry.partition("=") for entry in entries.split()):
-                known = next((vars(c)[name] for c in owner.__mro__ if name in vars(c)), _Member)
-                if known is _Member or isinstance(known, _Member):
-                    member = _Member(f"{path}.{name}", owner, home, defined_as or name, find)
+                known = [vars(kind)[name] for kind in owner.__mro__ if name in vars(kind)]
+                # Tensor outlives `paddle`, and so may have members from an earlier source.
+                if not known or isinstance(known[0], _Member):
+                    member = _Member(f"{path}.{name}", owner, home, defined_as or name, borrower)
                     setattr(owner, name, member)
 
 
 class _Member:
-    def __init__(self, path: str, owner: type, home: str, defined_as: str, find: Finder) -> None:
+    def __init__(
+        self, path: str, owner: type, home: str, defined_as: str, borrower: Borrower
+    ) -> None:
         self._path, self._owner, self._home, self._defined_as = path, owner, home, defined_as
-        self._find = find
+        self._borrower = borrower
 
     @cached_property
     def _value(self) -> Any:
-        found = self._find(self._home, self._defined_as, self._owner)
-        return _Unusable(self._path) if found is None else found
+        found = self._borrower.member(self._home, self._defined_as, self._owner)
+        return _Unusable(self._path) if found is NOTHING else found
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         name = self._path.rpartition(".")[2]
@@ -40,10 +41,11 @@ class _Member:
             # A layer's own parameters and sublayers come first, with or without a source.
             with suppress(AttributeError):
                 return instance.__getattr__(name)
-        try:
-            value = self._value
-        except LookupError as problem:
-            raise LackingAttribute.without_source(self._path, str(problem)) from None
+        if problem := self._borrower.source.problem:
+            raise LackingAttribute.without_source(self._path, problem)
+        value = self._value
+        if instance is not None:
+            self._borrower.note_use()
         return value.__get__(instance, owner) if hasattr(type(value), "__get__") else value
 
 

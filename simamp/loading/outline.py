@@ -3,7 +3,6 @@
 import __future__
 
 import ast
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -54,9 +53,9 @@ class Outline:
         self.file, self._package, self._flags = file, package, flags
         self.code: list[Code] = []
         self.stars: list[Import] = []
-        self.givers: dict[str, list[Import | Code]] = defaultdict(list)
+        #: For each name, the statements that give it, in order.
+        self.givers: dict[str, list[Import | Code]] = {}
         self._add(body, ())
-        self.givers = dict(self.givers)
 
     @classmethod
     def of_file(cls, file: Path, package: str) -> "Outline":
@@ -67,6 +66,16 @@ class Outline:
                 f"{file}: loading it failed with {type(error).__name__}: {error}"
             ) from None
         return cls(body, file, package)
+
+    @cached_property
+    def imported(self) -> frozenset[str]:
+        """The names that imports give."""
+        kinds = {name: map(type, givers) for name, givers in self.givers.items()}
+        return frozenset(name for name in kinds if Import in kinds[name])
+
+    def is_class(self, name: str) -> bool:
+        nodes = (code.node for code in self.code)
+        return any(isinstance(node, ast.ClassDef) and node.name == name for node in nodes)
 
     def inside(self, name: str) -> "Outline":
         """The body of a class or function, which is empty if there is no such one."""
@@ -87,7 +96,8 @@ class Outline:
                         self._flags |= getattr(__future__, alias.name).compiler_flag
                 case ast.Import() | ast.ImportFrom():
                     for name, found in self._imports(node, conditions):
-                        (self.stars if name == "*" else self.givers[name]).append(found)
+                        givers = self.stars if name == "*" else self.givers.setdefault(name, [])
+                        givers.append(found)
                 case ast.If(test=ast.Name("TYPE_CHECKING") | ast.Attribute(attr="TYPE_CHECKING")):
                     self._add(node.orelse, tests)
                 case ast.If(test=test):
@@ -106,7 +116,7 @@ class Outline:
                     code = Code(node, names, asks, conditions=conditions)
                     self.code.append(code)
                     for name in code.names:
-                        self.givers[name].append(code)
+                        self.givers.setdefault(name, []).append(code)
 
     def _defines(self, name: str) -> bool:
         return any(isinstance(giver, Code) for giver in self.givers.get(name, ()))

@@ -62,6 +62,7 @@ def choose(
 class Source:
     def __init__(self, choice: Choice) -> None:
         self.choice = choice
+        self._files: dict[str, Path | None] = {}
 
     @cached_property
     def _candidate(self) -> Path | None:
@@ -83,7 +84,7 @@ class Source:
         return _version(self._candidate) if self._candidate and not self.problem else UNVERSIONED
 
     def prefers(self, module: str) -> bool:
-        packages = (*self.choice.prefer, *[_AMP] * bool(self.choice.amp))
+        packages = (*self.choice.prefer, _AMP) if self.choice.amp else self.choice.prefer
         return any(is_within(module, package) for package in packages)
 
     def option_for(self, module: str) -> str:
@@ -94,14 +95,19 @@ class Source:
 
     def path_of(self, module: str) -> Path | None:
         """A module's file. For a package that is its `__init__.py`, which need not exist."""
+        if module not in self._files:
+            self._files[module] = self._look_for(module)
+        return self._files[module]
+
+    def _look_for(self, module: str) -> Path | None:
         parts = module.split(".")
         if self.choice.amp and is_within(module, _AMP):
-            stem = Path(self.choice.amp, *parts[2:])
+            folder, inner = Path(self.choice.amp), parts[2:]
         elif self._candidate is None or self.problem:
             return None
         else:
-            stem = Path(self._candidate, *parts[1:])
-        return module_file(stem)
+            folder, inner = self._candidate, parts[1:]
+        return module_file(folder.joinpath(*inner)) if inner else folder / "__init__.py"
 
     def require_preferable(self, package: str) -> None:
         if self.problem or self._candidate is None:
@@ -122,13 +128,10 @@ class Source:
 
 def module_file(stem: Path) -> Path | None:
     """Names are matched in case on every file system, or `paddle.Tensor` would be a package."""
-    if not stem.name.isidentifier() and not stem.is_dir():
-        return None
-    for path, file in ((stem, stem / "__init__.py"), (stem.with_suffix(".py"),) * 2):
-        is_module = path.is_file() if path is file else next(path.rglob("*.py"), None)
-        if is_module and path.name in os.listdir(path.parent):
-            return file
-    return None
+    siblings = os.listdir(stem.parent) if os.path.isdir(stem.parent) else []
+    if stem.name in siblings and any(stem.rglob("*.py")):
+        return stem / "__init__.py"
+    return stem.with_name(f"{stem.name}.py") if f"{stem.name}.py" in siblings else None
 
 
 def _why_unfit(folder: Path) -> str:

@@ -7,16 +7,27 @@ import copy
 import operator
 import threading
 from collections import deque
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from enum import Enum
-from types import FunctionType, ModuleType
+from itertools import chain
+from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
 from simamp.engine.machine import Machine, current_machine, running, watching_switches
 
+#: Held while borrowed statements run, and while state is swapped.
+LOCK = threading.RLock()
 _UNSET: Any = object()
-_CODE = (type, FunctionType, ModuleType, property, staticmethod, classmethod)
+# How many cells are watched together.
+_BATCH = 16
+# A dict this long is a table of facts, such as every op's signature. Its rows are not watched.
+_TABLE = 256
+_CODE = (type, FunctionType, BuiltinFunctionType, ModuleType, property, staticmethod, classmethod)
+
+
+def is_code(value: object) -> bool:
+    return issubclass(type(value), _CODE)
 
 
 class _Cell:
@@ -28,15 +39,11 @@ class _Cell:
 
     def settle(self) -> None:
         """Take what it holds now as pristine."""
-        self.pristine, self._all = self.read(), list(self.values())
+        self.pristine = self.read()
 
-    def values(self) -> Collection[Any]:
-        return self.holder.values()
-
-    def is_untouched(self) -> bool:
-        """Quick, since every cell is asked at every switch."""
-        now = self.values()
-        return len(now) == len(self._all) and all(map(operator.is_, now, self._all))
+    def views(self) -> list[Collection[Any]]:
+        """Live ones, in which any change shows."""
+        return [self.holder.keys(), self.holder.values()]
 
     def read(self) -> dict[Any, Any]:
         return dict(self.holder)
@@ -53,7 +60,7 @@ class _Cell:
         return gone | {key: x for key, x in now.items() if before.get(key, _UNSET) is not x}
 
     def parts(self) -> list[Any]:
-        return list(self.pristine.values())
+        return list(self.pristine.values()) if len(self.pristine) < _TABLE else []
 
 
 class _Collection(_Cell):
@@ -64,30 +71,43 @@ class _Collection(_Cell):
         self.holder.clear()
         (self.holder.update if isinstance(self.holder, set) else self.holder.extend)(value)
 
-    def values(self) -> Collection[Any]:
-        return self.holder
+    def views(self) -> list[Collection[Any]]:
+        return [self.holder]
+
+    def changes(self) -> dict[Any, Any]:
+        now = self.read()
+        return {} if _same(now[None], self.pristine[None]) else now
 
     def parts(self) -> list[Any]:
         return list(self.holder)
 
 
-class _Globals(_Cell):
-    """Functions and classes are left out, so that patching one holds on every Machine."""
+class _Namespace(_Cell):
+    """Names of functions and classes are left out, so that patching one holds on every Machine."""
+
+    def __init__(self, holder: Any, names: Mapping[str, Any], imported: Iterable[str] = ()) -> None:
+        self._names, self._left_out = names, set(imported)
+        super().__init__(holder)
+
+    def settle(self) -> None:
+        self._left_out.update(name for name, value in self._names.items() if is_code(value))
+        super().settle()
+
+    def views(self) -> list[Collection[Any]]:
+        return [self._names.values()]
 
     def read(self) -> dict[Any, Any]:
-        return _data_in(self.holder)
+        return {
+            name: value
+            for name, value in self._names.items()
+            if not (name in self._left_out or is_code(value) or _is_special(name))
+        }
 
     def parts(self) -> list[Any]:
-        return [value for name, value in self.holder.items() if not _is_special(name)]
+        return [value for name, value in self._names.items() if not _is_special(name)]
 
 
-class _Class(_Cell):
-    def values(self) -> Collection[Any]:
-        return vars(self.holder).values()
-
-    def read(self) -> dict[Any, Any]:
-        return _data_in(vars(self.holder))
-
+class _Class(_Namespace):
     def put(self, key: str, value: Any) -> None:
         if value is not _UNSET:
             setattr(self.holder, key, value)
@@ -95,8 +115,23 @@ class _Class(_Cell):
             delattr(self.holder, key)
 
 
-def _data_in(names: Mapping[str, Any]) -> dict[str, Any]:
-    return {k: x for k, x in names.items() if not isinstance(x, _CODE) and not _is_special(k)}
+class _Watch:
+    """Tells quickly whether any of some cells has changed, which is asked at every switch."""
+
+    def __init__(self, cells: list[_Cell]) -> None:
+        self.cells = cells
+        self._views = [view for cell in cells for view in (*cell.views(), (_UNSET,))]
+        self.reset()
+
+    def reset(self) -> None:
+        self._seen = list(chain.from_iterable(self._views))
+
+    def is_tripped(self) -> bool:
+        return not all(map(operator.is_, chain.from_iterable(self._views), self._seen))
+
+
+def _same(these: list[Any], those: list[Any]) -> bool:
+    return len(these) == len(those) and all(map(operator.is_, these, those))
 
 
 def _is_special(name: str) -> bool:
@@ -109,33 +144,42 @@ class _Changes(dict[_Cell, dict[Any, Any]]):
     def __deepcopy__(self, memo: dict[int, Any]) -> "_Changes":
         memo.update({key: cell.holder for key, cell in _swapper.cells.items()})
         memo[id(_UNSET)] = _UNSET
-        return _Changes({cell: copy.deepcopy(values, memo) for cell, values in self.items()})
+        now = _swapper.changes() if self is _swapper.owner else self
+        return _Changes({cell: copy.deepcopy(values, memo) for cell, values in now.items()})
 
 
 class _Swapper:
     def __init__(self) -> None:
         #: By the id of the holder.
         self.cells: dict[int, _Cell] = {}
-        self.lock = threading.RLock()
-        #: The globals that are being loaded, outermost first.
-        self.loading: list[dict[str, Any]] = []
+        #: Whose changes the cells hold now.
+        self.owner: _Changes | None = None
+        #: The globals that are being loaded, outermost first, each with the names that it imports.
+        self.loading: list[tuple[dict[str, Any], Iterable[str]]] = []
+        #: The changes of the Machine that last loaded, which are none: they have become pristine.
+        self._adopted: _Changes | None = None
+        self._watches: list[_Watch] = []
         self._caches: dict[int, Any] = {}
         self._modules: set[str] = set()
-        self._owner: _Changes | None = None
         self._for_good = ExitStack()
 
     def start(self) -> None:
-        if self._owner is None:
-            self._owner = current_machine().state(_Changes)
+        if self.owner is None:
+            self.owner = current_machine().state(_Changes)
             self._for_good.enter_context(watching_switches(self._switch))
 
+    def changes(self) -> dict[_Cell, dict[Any, Any]]:
+        cells = (cell for watch in self._watches if watch.is_tripped() for cell in watch.cells)
+        return {cell: changes for cell in cells if (changes := cell.changes())}
+
     def _switch(self, machine: Machine) -> None:
-        with self.lock:
-            leaving, coming = self._owner, machine.state(_Changes)
+        with LOCK:
+            leaving, coming = self.owner, machine.state(_Changes)
             if leaving is coming or leaving is None:
                 return
             leaving.clear()
-            leaving.update({cell: cell.changes() for cell in self._touched()})
+            if leaving is not self._adopted:
+                leaving.update(self.changes())
             for cell, changes in leaving.items():
                 for key in changes:
                     cell.put(key, cell.pristine.get(key, _UNSET))
@@ -144,50 +188,73 @@ class _Swapper:
                     cell.put(key, value)
             for cached in self._caches.values():
                 cached.cache_clear()
-            self._owner = coming
+            self.owner = coming
 
-    def _touched(self) -> list[_Cell]:
-        return [cell for cell in self.cells.values() if not cell.is_untouched()]
-
-    def adopt(self, loaded: list[dict[str, Any]]) -> None:
+    def adopt(self) -> None:
         """Take what the cells now hold as pristine, and add cells for whatever is new in them."""
-        self._modules.update(names["__name__"] for names in loaded)
-        changed = self._touched()
+        loaded, self.loading, self._adopted = self.loading, [], self.owner
+        self._modules.update(names["__name__"] for names, _ in loaded)
+        changed: list[_Cell] = []
+        for watch in filter(_Watch.is_tripped, self._watches):
+            watch.reset()
+            changed += watch.cells
         for cell in changed:
             cell.settle()
-        changed += [self.cells.setdefault(id(names), _Globals(names)) for names in loaded]
-        unseen = [part for cell in changed for part in cell.parts()]
+        new: dict[int, _Cell] = {
+            id(names): _Namespace(names, names, imported)
+            for names, imported in loaded
+            if id(names) not in self.cells
+        }
+        unseen = [part for cell in (*changed, *new.values()) for part in cell.parts()]
         while unseen:
             value = unseen.pop()
-            if isinstance(value, tuple):
+            if issubclass(type(value), tuple):
                 unseen += value
             elif hasattr(type(value), "cache_clear"):
                 self._caches[id(value)] = value
-            elif (new := self._cell_for(value)) and id(new.holder) not in self.cells:
-                self.cells[id(new.holder)] = new
-                unseen += new.parts()
+            elif (holder := self._holder_in(value)) is not None and not (
+                id(holder) in self.cells or id(holder) in new
+            ):
+                new[id(holder)] = cell = _cell_for(holder)
+                unseen += cell.parts()
+        self.cells |= new
+        cells = list(new.values())
+        self._watches += [_Watch(cells[i : i + _BATCH]) for i in range(0, len(cells), _BATCH)]
 
-    def _cell_for(self, value: Any) -> _Cell | None:
-        if isinstance(value, dict):
-            return _Cell(value)
-        if isinstance(value, list | set | deque):
-            return _Collection(value)
-        kind = value if isinstance(value, type) else type(value)
-        if kind.__module__ not in self._modules or issubclass(kind, Enum):
-            return None
+    def _holder_in(self, value: Any) -> Any:
+        """What holds its state, if it is a container or of a borrowed class."""
+        if issubclass(type(value), dict | list | set | deque):
+            return value
+        kind = value if issubclass(type(value), type) else type(value)
+        is_borrowed = kind.__module__ in self._modules and not issubclass(kind, Enum)
         if kind is value:
-            return _Class(value)
-        return _Cell(vars(value)) if kind.__dictoffset__ else None
+            return value if is_borrowed else None
+        return (
+            vars(value)
+            if kind is threading.local or (is_borrowed and kind.__dictoffset__)
+            else None
+        )
+
+
+def _cell_for(holder: Any) -> _Cell:
+    if isinstance(holder, type):
+        return _Class(holder, vars(holder))
+    return _Cell(holder) if isinstance(holder, dict) else _Collection(holder)
 
 
 _swapper = _Swapper()
 
 
+def is_loading() -> bool:
+    with LOCK:
+        return bool(_swapper.loading)
+
+
 @contextmanager
-def loading(names: dict[str, Any]) -> Iterator[None]:
+def loading(names: dict[str, Any], imported: Iterable[str]) -> Iterator[None]:
     """Run a module's statements on a Machine of their own, and keep what they leave for all."""
-    with _swapper.lock:
-        _swapper.loading.append(names)
+    with LOCK:
+        _swapper.loading.append((names, imported))
         if len(_swapper.loading) > 1:
             yield
             return
@@ -196,5 +263,4 @@ def loading(names: dict[str, Any]) -> Iterator[None]:
             try:
                 yield
             finally:
-                loaded, _swapper.loading = _swapper.loading, []
-                _swapper.adopt(loaded)
+                _swapper.adopt()

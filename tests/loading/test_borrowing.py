@@ -5,13 +5,15 @@ import json
 import os
 import pickle
 import sys
+import threading
+from unittest import mock
 
 import pytest
 
 import simamp
 from simamp.engine.machine import current_machine, running
 from simamp.loading.alias import paddle_alias
-from simamp.loading.source import Choice, choose
+from simamp.loading.source import Borrowing, Choice, choose
 from tests.support import run_simamp, write
 
 SOURCE = {
@@ -33,6 +35,10 @@ SOURCE = {
             return "theirs"
         def run(x):
             return "their helper"
+        def helped(x):
+            return run(x)
+        def twice_helped(x):
+            return helped(x)
         def both(x):
             return relu(x), run(x)
     """,
@@ -61,6 +67,20 @@ SOURCE = {
             return paddle.exp(x), run(x)
         def transform(x):
             return _C_ops.fft_c2c(x)
+    """,
+    "toys/reader.py": """
+        from .state import calls, seen
+        from .faulty import missing
+        def read():
+            return calls, seen()[0]
+        def fail():
+            return missing
+    """,
+    "toys/faulty.py": "{}['key']",
+    "toys/typo.py": """
+        ENABLED = Treu
+        def answer():
+            return 1 if ENABLED else 0
     """,
     "toys/state.py": """
         REGISTRY, calls = [], 0
@@ -161,6 +181,105 @@ def test_state_belongs_to_the_machine_and_starts_as_importing_left_it(paddle):
         state.use()
         assert state.seen()[0] == 2
     assert state.seen() == used
+
+
+def test_a_fork_of_the_running_machine_has_its_state(paddle):
+    paddle.toys.state.use()
+    with running(current_machine().fork()):
+        assert paddle.toys.state.seen()[0] == 1
+
+
+def test_an_imported_global_does_not_carry_state_to_another_machine(paddle):
+    paddle.toys.state.use()
+    paddle.toys.reader.read()
+    with simamp.simulate():
+        assert paddle.toys.reader.read() == (0, 0)
+
+
+def test_a_patch_holds_on_every_machine_and_leaves_nothing_behind(paddle):
+    state = paddle.toys.state
+    with mock.patch("paddle.toys.state.seen", return_value=["patched"]), simamp.simulate():
+        assert state.seen() == ["patched"]
+        assert paddle.toys.reader.read() == (0, 0)  # As on Paddle, it imported the original.
+    assert (state.seen()[0], paddle.toys.reader.read()) == (0, (0, 0))
+    with mock.patch("paddle.spin", lambda: "patched"), simamp.simulate():
+        assert paddle.spin() == "patched"
+    assert paddle.spin.__name__ == "spin"
+
+
+def test_a_patch_reaches_borrowed_neighbours_in_a_module_of_ours(paddle):
+    module = paddle.nn.functional.activation
+    with mock.patch.object(module, "both", return_value="patched"):
+        assert module.both(0) == "patched"
+    assert module.both(paddle.ones([1]))[1] == "their helper"
+    with mock.patch.object(module, "helped", return_value="patched"):
+        assert module.twice_helped(0) == "patched"
+    assert module.twice_helped(0) == "their helper"
+
+
+def test_a_module_that_fails_is_not_kept_and_its_error_shows(paddle):
+    for _ in range(2):
+        with pytest.raises(ImportError, match="loading missing for .*reader.py") as raised:
+            paddle.toys.reader.fail()
+        assert repr(raised.value.__cause__) == "KeyError('key')"
+        assert "simamp.paddle.toys.faulty" not in sys.modules
+
+
+def test_a_failed_definition_does_not_pass_for_a_value(paddle):
+    with pytest.raises(simamp.UnsupportedError, match=r"ENABLED.*typo.py:\d+ failed with NameE"):
+        paddle.toys.typo.answer()
+
+
+def test_a_thread_may_import_a_module_that_a_loading_thread_needs(source, monkeypatch):
+    gate = mock.Mock(loading=threading.Event(), imported=threading.Event())
+    monkeypatch.setitem(sys.modules, "gate", gate)
+    slow = """
+        import gate
+        from .state import calls
+        gate.loading.set()
+        RESULT = gate.imported.wait(5), calls
+    """
+    write(source / "toys/slow.py", slow)
+
+    def import_meanwhile():
+        gate.loading.wait(5)
+        importlib.import_module("simamp.paddle.toys.state")
+        gate.imported.set()
+
+    with paddle_alias(choose(source)):
+        toys = importlib.import_module("paddle.toys")
+        thread = threading.Thread(target=import_meanwhile, daemon=True)
+        thread.start()
+        assert toys.slow.RESULT == (True, 0)
+        thread.join()
+
+
+def test_whether_a_machine_borrowed_does_not_depend_on_earlier_ones(paddle):
+    def borrows(code):
+        with simamp.simulate() as machine:
+            exec(code, {"paddle": paddle})
+            return bool(machine.state(Borrowing).version)
+
+    for code, expected in [
+        ("import paddle.toys.state", False),
+        ("paddle.toys.reader", False),
+        ("paddle.toys.state.seen()", True),
+        ("paddle.nn.Linear(1, 1).to_static_state_dict", True),
+    ]:
+        assert (borrows(code), borrows(code)) == (expected, expected), code
+
+
+@pytest.mark.parametrize("name", ["paddle-3.3.1", "my [patched] päddle"])
+def test_the_source_folder_may_have_any_name(source, name):
+    with paddle_alias(choose(source.rename(source.with_name(name)))):
+        assert importlib.import_module("paddle").spin.__name__ == "spin"
+
+
+def test_without_a_source_model_files_still_import(without_source):
+    from paddle.distributed.fleet.utils import recompute
+
+    with pytest.raises(simamp.UnsupportedError, match=r"utils\.recompute.*python/paddle"):
+        recompute(print)
 
 
 def test_a_preferred_module_replaces_ours_until_the_block_ends(source):

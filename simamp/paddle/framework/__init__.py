@@ -1,6 +1,5 @@
 """Names that Paddle also offers here."""
 
-from simamp.framework.lacking import absent_class, unless_borrowed
 from simamp.paddle.base import core
 from simamp.paddle.base.dygraph.base import disable_dygraph as enable_static
 from simamp.paddle.base.dygraph.base import enable_dygraph as disable_static
@@ -41,7 +40,7 @@ from simamp.paddle.framework.io import load, save
 from simamp.paddle.framework.random import seed
 
 __all__ = [
-    "Block", "CPUPlace", "CUDAPinnedPlace", "CUDAPlace", "CustomPlace", "LayerHelper", "ParamAttr",
+    "Block", "CPUPlace", "CUDAPinnedPlace", "CUDAPlace", "CustomPlace", "ParamAttr",
     "Parameter", "Program", "XPUPinnedPlace", "XPUPlace", "_create_tensor",
     "_current_expected_place", "_current_expected_place_", "_dygraph_tracer", "_get_paddle_place",
     "_global_flags", "_set_expected_place", "convert_np_dtype_to_dtype_", "core",
@@ -50,6 +49,3 @@ __all__ = [
     "in_pir_mode", "io", "load", "no_grad", "random", "save", "seed", "set_default_dtype",
     "set_flags", "use_pir_api",
 ]  # fmt: skip
-
-
-LayerHelper = unless_borrowed(absent_class("framework.LayerHelper"))
