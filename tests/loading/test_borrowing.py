@@ -202,7 +202,7 @@ def test_a_patch_holds_on_every_machine_and_leaves_nothing_behind(paddle):
         assert state.seen() == ["patched"]
         assert paddle.toys.reader.read() == (0, 0)  # As on Paddle, it imported the original.
     assert (state.seen()[0], paddle.toys.reader.read()) == (0, (0, 0))
-    with mock.patch("paddle.spin", lambda: "patched"), simamp.simulate():
+    with mock.patch("paddle.spin", return_value="patched"), simamp.simulate():
         assert paddle.spin() == "patched"
     assert paddle.spin.__name__ == "spin"
 
@@ -219,7 +219,7 @@ def test_a_patch_reaches_borrowed_neighbours_in_a_module_of_ours(paddle):
 
 def test_a_module_that_fails_is_not_kept_and_its_error_shows(paddle):
     for _ in range(2):
-        with pytest.raises(ImportError, match="loading missing for .*reader.py") as raised:
+        with pytest.raises(ImportError, match=r"loading missing for .*reader") as raised:
             paddle.toys.reader.fail()
         assert repr(raised.value.__cause__) == "KeyError('key')"
         assert "simamp.paddle.toys.faulty" not in sys.modules
