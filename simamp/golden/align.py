@@ -18,16 +18,18 @@ _SPREAD = np.int64(0x5851F42D4C957F2D)
 
 
 class Keys(NamedTuple):
-    """Four hashes of each event. All hold its step, phase and op."""
+    """Five hashes of each event. All hold its step, phase and op."""
 
     with_layer_and_values: Array
     with_values: Array
     with_layer: Array
+    with_shapes: Array
     bare: Array
 
 
 class Alignment:
-    def __init__(self, old: Keys, new: Keys) -> None:
+    def __init__(self, old: Keys, new: Keys, leaders: tuple[Array, Array]) -> None:
+        """`leaders` masks the events to pair first. The others never displace them."""
         #: For each old event, the index of the new one, or SINGLE.
         self.partner = np.full(len(old.bare), SINGLE)
         #: For each old event, whether its pair is out of order.
@@ -35,12 +37,18 @@ class Alignment:
         #: For each new event, whether it has no pair.
         self.added = np.ones(len(new.bare), bool)
 
-        exact, valued, named, bare = zip(old, new, strict=True)
+        self._eligible = leaders
+        self._pair_all(old, new)
+        self._eligible = np.ones_like(self.moved), np.ones_like(self.added)
+        self._pair_all(old, new)
+
+    def _pair_all(self, old: Keys, new: Keys) -> None:
+        exact, valued, named, shaped, bare = zip(old, new, strict=True)
         for keys in (exact, valued, exact, valued, named):
             self._pair(*keys, sure=True, may_move=True)
-        for keys in (bare, named, bare):
+        for keys in (shaped, bare, named, shaped, bare):
             self._pair(*keys, sure=True)
-        for keys in (exact, valued, named, bare) * 2:
+        for keys in (exact, valued, named, shaped, bare) * 2:
             self._pair(*keys)
         for keys in (exact, valued, named):
             self._pair(*keys, may_move=True, in_gaps=False)
@@ -54,7 +62,8 @@ class Alignment:
         may_move: bool = False,
         in_gaps: bool = True,
     ) -> None:
-        left, right = np.flatnonzero(self.partner == SINGLE), np.flatnonzero(self.added)
+        left = np.flatnonzero((self.partner == SINGLE) & self._eligible[0])
+        right = np.flatnonzero(self.added & self._eligible[1])
         if not left.size or not right.size:
             return
         cuts = np.flatnonzero((self.partner != SINGLE) & ~self.moved)

@@ -11,10 +11,12 @@ from simamp.engine.events import OpEvent
 from simamp.golden.format import FELL_BACK, Cast, Line
 from simamp.golden.outcome import warning_findings
 from simamp.golden.report import Finding, Kind, leading
+from simamp.golden.run import CAST
 from simamp.golden.summary import fallback_text
 
 # How the reason of an inserted cast starts.
 _INSERTED = "for "
+_PROMOTION = "type promotion"
 # It runs or not by whether an earlier step left a gradient behind.
 _ACCUMULATION = "grad_add"
 _WORD = re.compile(r"\w+(?:\.\w+)*")
@@ -43,7 +45,7 @@ class InputDtypes:
 def distinct_casts(lines: Iterable[Line]) -> list[Cast]:
     """The scaler's and the optimizer's ops are left out, as a skipped step changes them."""
     reasons: dict[Cast, str] = {}
-    warnings, names = set(), set()
+    warnings, names, in_backward = set(), set(), set()
     for line in lines:
         if line.warning:
             warnings.add(line.warning)
@@ -54,16 +56,27 @@ def distinct_casts(lines: Iterable[Line]) -> list[Cast]:
             outputs = () if outputs == (line.dtype,) else outputs
             cast = Cast("", line.op, line.inputs, line.dtype, outputs, line.fell_back)
             reasons[cast] = min(filter(None, (line.reason, reasons.get(cast))), default="")
+            if line.phase == "backward":
+                in_backward.add(cast)
     every = [replace(cast, why=reason) for cast, reason in reasons.items()]
-    # Where AMP was off, every op is listed, to show that.
-    ops = [cast for cast in every if _concerns_amp(cast)]
-    ops = ops if any("float16" in cast.dtype or cast.why for cast in ops) else every
-    return sorted({*ops, *(Cast(warning=_nameless(text, names)) for text in warnings)})
+    nameless = {Cast(warning=_nameless(text, names)) for text in warnings}
+    return sorted({*_decided(every, in_backward), *nameless})
 
 
-def _concerns_amp(cast: Cast) -> bool:
-    dtypes = cast.dtype, *cast.inputs, *cast.outputs
-    return bool(cast.why) or cast.cpu_fallback or any("float16" in dtype for dtype in dtypes)
+def _decided(casts: list[Cast], in_backward: set[Cast]) -> list[Cast]:
+    """Without what has nothing to do with AMP, as most metrics have not.
+
+    If autocast gave no op its dtype, as where it is off or the program is static, they all stay.
+    """
+    if all(not cast.why or cast.why.startswith(_PROMOTION) for cast in casts):
+        return casts
+    kept = {cast for cast in casts if cast.why or cast.cpu_fallback or _gives_half(cast)}
+    followers = {CAST, *(f"{cast.op}_grad" for cast in kept)}
+    return [c for c in casts if c in kept or (c in in_backward and c.op in followers)]
+
+
+def _gives_half(cast: Cast) -> bool:
+    return any(dtype in ("float16", "bfloat16") for dtype in cast.outputs or (cast.dtype,))
 
 
 def _nameless(warning: str, names: set[str]) -> str:

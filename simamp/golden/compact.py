@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import xxhash
+from msgspec.structs import replace
 
 from simamp.errors import InputError
 from simamp.golden.format import Line, Stage, Value, Visit, encode, read_compact
@@ -27,8 +28,9 @@ _STRUCTURE_DIGITS, _VALUE_DIGITS = 4, 10
 def compacted(lines: Iterable[Line]) -> Iterator[Stage | Visit]:
     outcome = Outcome()
     numbers: dict[str, int] = {}
-    stage = None
+    last_stage = None
     for (origin, step, phase, layer, notice), group in itertools.groupby(lines, _visit_key):
+        stage = Stage(origin=origin, step=step, phase=phase)
         structure, everything = xxhash.xxh3_64(), xxhash.xxh3_64()
         for line in group:
             outcome.add(line)
@@ -36,14 +38,14 @@ def compacted(lines: Iterable[Line]) -> Iterator[Stage | Visit]:
             structure.update(encode(facts))
             everything.update(encode((facts, [x and x.digest for x in line.out])))
             if notice:
-                fields = {"warning": line.warning, "loss_scale": line.loss_scale}
-                yield Stage(origin=origin, step=step, phase=phase, **fields)  # type: ignore[arg-type]
-        if stage != (stage := (origin, step, phase)) and not notice:
-            yield Stage(origin=origin, step=step, phase=phase)
+                yield replace(stage, warning=line.warning, loss_scale=line.loss_scale)
         if not notice:
+            if stage != last_stage:
+                yield stage
             digest = structure.hexdigest()[:_STRUCTURE_DIGITS]
             yield numbers.get(layer, layer), digest + everything.hexdigest()[:_VALUE_DIGITS]
             numbers.setdefault(layer, len(numbers))
+        last_stage = stage
     outcome.finish()
     for (origin, step), losses in outcome.losses.items():
         for loss in losses:
@@ -84,7 +86,7 @@ def read_visits(path: Path) -> Iterator[tuple[int, Line]]:
                     "Restore it from version control, or record it again."
                 )
             line.layer = layer if isinstance(layer, str) else names[layer]
-            line.op, line.out = "ops", (Value(digest[:_STRUCTURE_DIGITS], digest),)
+            line.op, line.out = "layer call", (Value(digest[:_STRUCTURE_DIGITS], digest),)
         elif item.warning or item.loss_scale is not None:
             line.warning, line.loss_scale = item.warning, item.loss_scale
         else:
@@ -117,11 +119,27 @@ def shown_visit(line: Line) -> str:
 class CompactSummary(Summary):
     noun = "layer call"
 
+    def place(self, run: Run, index: int) -> str:
+        phase, layer = run.traits[index].phase, run.layers[index] or "outside any layer"
+        return f"{layer}, {phase}, at step {run.steps[index]}"
+
+    def renamed(self) -> list[int]:
+        """A call with another name and other ops may well be another layer's."""
+        return sorted(set(self._renamed) - set(self._retyped))
+
+    def values(self, is_explained: bool) -> Finding:
+        """Where the ops changed, a digest does not tell whether the values did."""
+        if not self._retyped:
+            return super().values(is_explained)
+        if others := len(set(self._changed) - set(self._retyped)):
+            return Finding("values", f"values changed in {counted(others, 'other call')}", others)
+        return Finding("values", "the values of the other calls that both runs make are equal")
+
     def dtypes(self) -> list[Finding]:
         return []
 
     def shapes(self) -> Iterator[Finding]:
         if changed := [i for i, _, _ in self.retyped()]:
-            count, first = counted(len(changed), self.noun), self.old.place(changed[0])
+            count, first = counted(len(changed), self.noun), self.place(self.old, changed[0])
             text = f"ops, dtypes, shapes or kernels changed in {count} (first {first})"
             yield Finding("structure", text, len(changed))

@@ -1,4 +1,4 @@
-"""A whole run in columns, at about 80 bytes an event."""
+"""A whole run in columns, at about 100 bytes an event."""
 
 import sys
 from array import array
@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simamp.arithmetic.formats import Array
 from simamp.golden.align import Keys
 from simamp.golden.format import Line
 from simamp.golden.outcome import Outcome
@@ -47,9 +48,9 @@ class Run:
     def keys(self) -> Keys:
         return Keys(*np.frombuffer(self._keys, np.int64).reshape(-1, len(Keys._fields)).T)
 
-    def place(self, index: int) -> str:
-        traits, layer = self.traits[index], self.layers[index]
-        return f"{traits.subject}{layer and f' in {layer}'} at step {self.steps[index]}"
+    @property
+    def all_but_casts(self) -> Array:
+        return np.array([traits.subject != CAST for traits in self.traits], bool)
 
     def _add(self, line: Line) -> None:
         self.outcome.add(line)
@@ -65,10 +66,12 @@ class Run:
         values = hash((str(line.loss_scale), *[x and x.digest for x in line.out]))
         self.values.append(values)
 
-        role = line.origin, line.step, line.phase, traits.subject, line.warning
-        bare = hash(role)
-        named = hash((bare, line.layer))
+        role = hash((line.origin, line.step, line.phase, traits.subject, line.warning))
+        shapes = [x.shape for x in line.out if x]
+        named, shaped, bare = hash((role, line.layer)), hash((role, *shapes)), role
         if line.op == CAST:
-            # Casts come and go with the policy, so one stands only for its like in its layer.
-            bare = named = hash((named, line.dtype, types[0].partition("[")[0] if types else ""))
-        self._keys.extend((hash((named, values)), hash((role, values)), named, bare))
+            # Casts come and go with the policy, so one stands only for its like.
+            role = hash((role, line.dtype, *[x.dtype for x in line.out if x]))
+            named, shaped = hash((role, line.layer, types)), hash((role, types))
+            bare = hash((role, line.layer))
+        self._keys.extend((hash((named, values)), hash((role, values)), named, shaped, bare))

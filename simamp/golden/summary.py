@@ -25,7 +25,7 @@ class Summary:
 
     def __init__(self, old: Run, new: Run, judge: Judge) -> None:
         self.old, self.new, self._judge = old, new, judge
-        self._alignment = Alignment(old.keys, new.keys)
+        self._alignment = Alignment(old.keys, new.keys, (old.all_but_casts, new.all_but_casts))
         self._removed = np.flatnonzero(self._alignment.partner == SINGLE).tolist()
         self._added = np.flatnonzero(self._alignment.added).tolist()
         #: Old events whose pair differs in each way.
@@ -58,12 +58,18 @@ class Summary:
         ]
         scale = [] if self._judge.tolerance.dtypes_only else list(scale_findings(old, new))
         findings = [*structure, *self._nonfinite(), *scale]
-        if self._equal and len(findings) == 1 and findings[0].kind == "renamed":
+        kinds = [finding.kind for finding in findings]
+        if self._equal and kinds == ["renamed"] and not self._added and not self._removed:
             findings = [Finding("renamed", "only layer names changed", findings[0].count)]
-        findings.append(self._values(is_explained=bool(dtypes)))
+        loss = list(loss_findings(old, new))
+        findings.append(self.values(is_explained=bool(dtypes and loss)))
         if not self._equal or old.skipped != new.skipped:
-            findings += [*loss_findings(old, new), *skip_findings(old, new)]
+            findings += [*loss, *skip_findings(old, new)]
         return findings
+
+    def place(self, run: Run, index: int) -> str:
+        subject, layer = run.traits[index].subject, run.layers[index]
+        return f"{subject}{layer and f' in {layer}'} at step {run.steps[index]}"
 
     def _pairs(self, indices: Iterable[int]) -> Iterator[Pair]:
         partner = self._alignment.partner.item
@@ -71,6 +77,9 @@ class Summary:
 
     def retyped(self) -> Iterator[tuple[int, Traits, Traits]]:
         return ((i, self.old.traits[i], self.new.traits[j]) for i, j in self._pairs(self._retyped))
+
+    def renamed(self) -> list[int]:
+        return self._renamed
 
     def _beyond_tolerance(self) -> Iterator[int]:
         """Reads both files again, and holds only the new events that moved."""
@@ -119,8 +128,9 @@ class Summary:
         changes = Counter(
             (b.subject, b.fell_back) for _, a, b in self.retyped() if a.fell_back != b.fell_back
         )
+        known = {traits.subject for traits in self.old.traits if traits.fell_back}
         added = (self.new.traits[j] for j in self._added)
-        changes.update((traits.subject, True) for traits in added if traits.fell_back)
+        changes.update((x.subject, True) for x in added if x.fell_back and x.subject not in known)
         findings = [
             Finding("fallback", f"{fallback_text(op, now)} in {counted(count, 'place')}", count, op)
             for (op, now), count in changes.items()
@@ -129,11 +139,12 @@ class Summary:
 
     def shapes(self) -> Iterator[Finding]:
         changes = [
-            (i, x, y) for i, a, b in self.retyped() if (x := _shapes(a)) != (y := _shapes(b))
+            i for i, a, b in self.retyped() if a.subject != CAST and _shapes(a) != _shapes(b)
         ]
         if changes:
-            i, before, after = changes[0]
-            first = f"first {self.old.place(i)}: {after}, not {before}"
+            i, j = next(self._pairs(changes))
+            before, after = _shapes(self.old.traits[i]), _shapes(self.new.traits[j])
+            first = f"first {self.place(self.old, i)}: {after}, not {before}"
             text = f"shapes changed in {counted(len(changes), 'place')} ({first})"
             yield Finding("shape", text, len(changes), self.old.traits[i].subject, before, after)
 
@@ -171,7 +182,7 @@ class Summary:
             are_ops = all(self.old.traits[i].is_op for i in moved)
             text = f"{counted(len(moved), self.noun if are_ops else 'event')} reordered"
             yield Finding("reordered", text, len(moved), self.old.traits[moved[0]].subject)
-        renamed = self._pairs(filter(counts, self._renamed))
+        renamed = self._pairs(filter(counts, self.renamed()))
         if names := dict.fromkeys((self.old.layers[i], self.new.layers[j]) for i, j in renamed):
             before, after = next(iter(names))
             example = f"{before or 'no layer'} to {after or 'no layer'}{', ...' * (len(names) > 1)}"
@@ -182,19 +193,19 @@ class Summary:
         old, new = self.old.nonfinite, self.new.nonfinite
         before = {j: old[i] for i, j in self._pairs(old)}
         if more := [j for j, count in new.items() if count > before.get(j, 0)]:
-            first = self.new.place(more[0])
+            first = self.place(self.new, more[0])
             text = f"new inf or NaN in {counted(len(more), 'place')} (first {first})"
             yield Finding("nonfinite", text, len(more), self.new.traits[more[0]].subject)
         if fewer := sum(new.get(j, 0) < count for j, count in before.items()):
             yield Finding("nonfinite", f"fewer inf or NaN in {counted(fewer, 'place')}", fewer)
 
-    def _values(self, is_explained: bool) -> Finding:
+    def values(self, is_explained: bool) -> Finding:
         added = [j for j in self._added if self.new.traits[j].subject not in _NOTICES]
         removed = [i for i in self._removed if self.old.traits[i].subject not in _NOTICES]
         tolerance = self._judge.tolerance
         if self._changed:
             i, j = next(self._pairs(self._changed))
-            count, first = len(self._changed), self.old.place(i)
+            count, first = len(self._changed), self.place(self.old, i)
             text = f"values changed in {counted(count, 'place')} (first {first})"
             if not tolerance.dtypes_only and (
                 (added and added[0] < j) or (removed and removed[0] < i)

@@ -6,33 +6,10 @@ import safetensors
 import xxhash
 
 from simamp import InputError, paddle
-from simamp.device import find_device
-from simamp.engine.machine import Machine, running
 from simamp.golden.diff import first_difference
 from simamp.golden.format import read_events
-from simamp.golden.recorder import Recorder
-from simamp.golden.store import new_header
 from simamp.golden.tensors import tensors_path
 from simamp.golden.values import describe
-
-
-@pytest.fixture
-def record(tmp_path):
-    def record(name, program, tensors=False):
-        path, machine = tmp_path / f"{name}.jsonl", Machine(find_device("a100"))
-        with path.open("wb") as file, running(machine):
-            recorder = Recorder(
-                file, new_header(machine.device, tmp_path, script="s.py", seed=0, tensors=tensors)
-            )
-            with machine.listening(recorder):
-                program()
-            recorder.finish()
-        if tensors:
-            with tensors_path(path).open("wb") as file:
-                recorder.tensors.finish(file)
-        return path
-
-    return record
 
 
 def ramp(dtype="float16", start=1):
