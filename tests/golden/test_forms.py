@@ -20,7 +20,7 @@ def reduced(record):
 def test_casts_hold_what_an_op_was_given_and_what_it_ran_in(reduced):
     casts = [cast for _, cast in read_casts(reduced("casts", "old", training()))]
     assert Cast("", "linear_v2", ("float32>float16",), "float16", why="white list") in casts
-    assert Cast("", "mean", ("float16>float32",), "float32", why="black list") in casts
+    assert Cast("", "reduce_mean", ("float16>float32",), "float32", why="black list") in casts
     assert len(casts) < 24
 
 
@@ -49,10 +49,10 @@ def test_casts_fail_with_the_policy(record, reduced, switches, start):
 
 def test_casts_fail_with_a_cpu_fallback(reduced):
     old, new = (
-        reduced("casts", device, lambda: paddle.ones([8]).erfinv(), device=device)
+        reduced("casts", device, lambda: paddle.ones([8], "float64").exp(), device=device)
         for device in ("a100", "xpu2")
     )
-    assert "erfinv now falls back to the CPU" in compare(old, new).summary
+    assert "exp now falls back to the CPU" in compare(old, new).summary
 
 
 def test_casts_need_input_dtypes_which_a_plain_recording_lacks(record, reduced):
