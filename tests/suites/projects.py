@@ -13,7 +13,6 @@ from simamp.arithmetic.random import Stream
 
 SIZE = 64
 SAMPLES = 4
-OHEM = {"type": "OhemCrossEntropyLoss", "min_kept": 500}
 NO_HALF_GRADIENT_ON_XPU2 = ["conv2d_transpose", "depthwise_conv2d", "exp", "hard_sigmoid"]
 NORMALIZE = {"scale": "1.0/255.0", "mean": [0.5] * 3, "std": [0.25] * 3, "order": ""}
 
@@ -96,7 +95,7 @@ def classification(root):
     ]
 
 
-def segmentation(root, loss=OHEM):
+def segmentation(root, min_kept=500):
     """PP-LiteSeg in float16."""
 
     def mask(index, box):
@@ -114,6 +113,7 @@ def segmentation(root, loss=OHEM):
             "transforms": [{"type": name} for name in (*transforms, "Normalize")],
         }  # fmt: skip
 
+    loss = {"type": "OhemCrossEntropyLoss", "min_kept": min_kept}
     config = {
         "batch_size": 2,
         "iters": 2,
@@ -121,7 +121,7 @@ def segmentation(root, loss=OHEM):
         "val_dataset": dataset("val"),
         "optimizer": {"type": "SGD", "momentum": 0.9, "weight_decay": 5e-4},
         "lr_scheduler": {"type": "PolynomialDecay", "learning_rate": 0.005, "end_lr": 0},
-        "loss": {"types": [dict(loss)] * 3, "coef": [1] * 3},
+        "loss": {"types": [loss] * 3, "coef": [1] * 3},
         "model": {
             "type": "PPLiteSeg", "backbone": {"type": "STDC1", "pretrained": None},
             "arm_out_chs": [32, 64, 128], "seg_head_inter_chs": [32, 64, 64],

@@ -79,6 +79,6 @@ def test_paddleclas(projects, tmp_path):
 
 
 def test_paddleseg(projects, tmp_path):
-    # This release's other losses mix integer and float tensors, which Paddle 3 refuses.
-    arguments = projects.segmentation(tmp_path, {"type": "CrossEntropyLoss", "weight": [1.0, 2.0]})
+    # Keep every pixel: this release picks hard ones with a float plus an int, which Paddle refuses.
+    arguments = projects.segmentation(tmp_path, min_kept=130_000)
     record_and_check(tmp_path, SEGMENTATION, arguments)
