@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from simamp.arithmetic.formats import Array
 from simamp.engine.events import OpEvent
 from simamp.golden.format import FELL_BACK, Cast, Line
-from simamp.golden.outcome import warning_findings
+from simamp.golden.outcome import OVERFLOW_CHECK, warning_findings
 from simamp.golden.report import Finding, Kind, leading
 from simamp.golden.run import CAST
 from simamp.golden.summary import fallback_text
@@ -43,13 +43,13 @@ class InputDtypes:
 
 
 def distinct_casts(lines: Iterable[Line]) -> list[Cast]:
-    """The scaler's and the optimizer's ops are left out, as a skipped step changes them."""
+    """Ops that update the weights or the scale are left out, as a skipped step changes them."""
     reasons: dict[Cast, str] = {}
     warnings, names, in_backward = set(), set(), set()
     for line in lines:
         if line.warning:
             warnings.add(line.warning)
-        elif line.phase not in ("forward", "backward"):
+        elif line.phase not in ("forward", "backward") and line.op != OVERFLOW_CHECK:
             names.add(line.layer)
         elif line.op not in ("", _ACCUMULATION) and not line.why.startswith(_INSERTED):
             outputs = tuple(dict.fromkeys(x.dtype for x in line.out if x))

@@ -1,5 +1,6 @@
 """How two runs were set up differently. That explains a difference, and is none by itself."""
 
+import shlex
 from collections.abc import Iterator
 
 from simamp.golden.format import Header
@@ -27,9 +28,11 @@ def setup_findings(old: Header, new: Header) -> Iterator[Finding]:
         before, after = old.paddle_source or "none", new.paddle_source or "none"
         text = f"Paddle source borrowed from: {after}, not {before}"
         yield Finding("source", text, expected=before, actual=after)
+    if old.args != new.args:
+        before, after = shlex.join(old.args), shlex.join(new.args)
+        yield Finding("settings", "other arguments", expected=before, actual=after)
     for name, a, b in (
         ("seed", old.seed, new.seed),
-        ("arguments", list(old.args), list(new.args)),
         ("ranks", old.ranks, new.ranks),
         ("switches", old.switches, new.switches),
     ):

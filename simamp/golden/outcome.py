@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from simamp.golden.format import Line, Number
 from simamp.golden.report import Finding, counted, leading, some
 
-_OVERFLOW_CHECK = "check_finite_and_unscale"
+OVERFLOW_CHECK = "check_finite_and_unscale"
 
 
 class Outcome:
@@ -29,9 +29,9 @@ class Outcome:
             self.scales.append((line.step, line.loss_scale))
         elif line.pin == "loss" and (loss := _scalar(line)) is not None:
             self.add_loss(line.origin, line.step, loss)
-        if line.phase == "optimizer" or line.op == _OVERFLOW_CHECK:
+        if line.phase == "optimizer" or line.op == OVERFLOW_CHECK:
             self.steps.add(line.step)
-        if line.op == _OVERFLOW_CHECK and any(x and x.values == [True] for x in line.out[:1]):
+        if line.op == OVERFLOW_CHECK and any(x and x.values == [True] for x in line.out[:1]):
             self.skipped.add(line.step)
         if line.op:
             if line.phase != "backward" and self._pass.root:

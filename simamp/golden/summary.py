@@ -53,7 +53,7 @@ class Summary:
             *self.shapes(),
             *self._steps(),
             *self._singles(casts_follow=bool(dtypes)),
-            *self._order_and_names(casts_follow=bool(dtypes)),
+            *self._order_and_names(),
             *warning_findings(old.warnings, new.warnings),
         ]
         scale = [] if self._judge.tolerance.dtypes_only else list(scale_findings(old, new))
@@ -138,9 +138,7 @@ class Summary:
         return leading(findings, "changes of CPU fallback")
 
     def shapes(self) -> Iterator[Finding]:
-        changes = [
-            i for i, a, b in self.retyped() if a.subject != CAST and _shapes(a) != _shapes(b)
-        ]
+        changes = [i for i, a, b in self.retyped() if a.subject != CAST and _reshaped(a, b)]
         if changes:
             i, j = next(self._pairs(changes))
             before, after = _shapes(self.old.traits[i]), _shapes(self.new.traits[j])
@@ -174,9 +172,14 @@ class Summary:
                 op = some(list(ops), 8) if noun in ("op", "pin") else ""
                 yield Finding("casts" if noun == CAST else kind, text, ops.total(), op, minor=minor)
 
-    def _order_and_names(self, casts_follow: bool) -> Iterator[Finding]:
+    def _order_and_names(self) -> Iterator[Finding]:
+        """Casts are so alike that their pairs mean little once some have come or gone."""
+        singles = [self.old.traits[i] for i in self._removed]
+        singles += [self.new.traits[j] for j in self._added]
+        doubt = bool(self._changed) and any(traits.subject == CAST for traits in singles)
+
         def counts(i: int) -> bool:
-            return not casts_follow or self.old.traits[i].subject != CAST
+            return not doubt or self.old.traits[i].subject != CAST
 
         if moved := list(filter(counts, np.flatnonzero(self._alignment.moved).tolist())):
             are_ops = all(self.old.traits[i].is_op for i in moved)
@@ -207,9 +210,8 @@ class Summary:
             i, j = next(self._pairs(self._changed))
             count, first = len(self._changed), self.place(self.old, i)
             text = f"values changed in {counted(count, 'place')} (first {first})"
-            if not tolerance.dtypes_only and (
-                (added and added[0] < j) or (removed and removed[0] < i)
-            ):
+            follows = (added and added[0] < j) or (removed and removed[0] < i)
+            if follows and not self._retyped and not tolerance.dtypes_only:
                 text = f"all earlier values {self._verdict}, and later {text}"
             return Finding("values", text, count, self.old.traits[i].subject, minor=is_explained)
         if tolerance.dtypes_only and not self._equal:
@@ -241,5 +243,11 @@ def _dtype(type_text: str) -> str:
     return type_text.partition("[")[0]
 
 
+def _reshaped(a: Traits, b: Traits) -> bool:
+    """A result that only one side has, as a master weight, has not changed its shape."""
+    pairs = zip(a.types, b.types, strict=False)
+    return any(x and y and x.partition("[")[2] != y.partition("[")[2] for x, y in pairs)
+
+
 def _shapes(traits: Traits) -> str:
-    return " ".join(text[len(_dtype(text)) :] or "none" for text in traits.types)
+    return some([text[len(_dtype(text)) :] for text in traits.types if text])
