@@ -7,6 +7,7 @@ from pathlib import Path
 
 from simamp.arithmetic.formats import Array
 from simamp.golden.format import Line, Value, read_header
+from simamp.golden.outcome import skips_step
 from simamp.golden.tensors import TensorReader, tensors_path
 from simamp.golden.tolerance import Tolerance
 from simamp.golden.values import count_nonfinite, listed_values
@@ -47,6 +48,8 @@ class Judge:
             return f"a dtype: {before.op} ran in {after.dtype}, not {before.dtype}"
         if before.fell_back != after.fell_back:
             return f"the kernel: {before.op} {'no longer ' * before.fell_back}falls back to the CPU"
+        if skips_step(before) != skips_step(after):
+            return f"the step is {'no longer' if skips_step(before) else 'now'} skipped"
         change = self.results_change(before, after)
         return f"the program's input: {change}" if change and before.input else change
 

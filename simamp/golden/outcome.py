@@ -31,7 +31,7 @@ class Outcome:
             self.add_loss(line.origin, line.step, loss)
         if line.phase == "optimizer" or line.op == OVERFLOW_CHECK:
             self.steps.add(line.step)
-        if line.op == OVERFLOW_CHECK and any(x and x.values == [True] for x in line.out[:1]):
+        if skips_step(line):
             self.skipped.add(line.step)
         if line.op:
             if line.phase != "backward" and self._pass.root:
@@ -85,6 +85,10 @@ class _Pass:
                 x for x in candidates if x and math.isclose(math.frexp(x)[0], scaled, rel_tol=1e-7)
             ]
         return candidates[-1] if candidates else None
+
+
+def skips_step(line: Line) -> bool:
+    return line.op == OVERFLOW_CHECK and any(x and x.values == [True] for x in line.out[:1])
 
 
 def _scalar(line: Line) -> float | None:

@@ -88,6 +88,15 @@ def test_the_loss_scale_is_exact_unless_only_dtypes_count(record):
     assert "newly skipped" in compare(old, skipping, Tolerance(dtypes_only=True)).summary
 
 
+def test_dtypes_only_sees_a_skip_that_changes_no_op(record):
+    """As in a static program, whose optimizer runs either way."""
+    old = record("old", training(steps=1))
+    new = old.with_name("new.jsonl")
+    start, check, rest = old.read_text().partition('"op":"check_finite_and_unscale"')
+    new.write_text(start + check + rest.replace('","values":[false]', '0","values":[true]', 1))
+    assert compare(old, new, Tolerance(dtypes_only=True)).first.change == "the step is now skipped"
+
+
 @pytest.mark.parametrize(
     "bounds", [{"ulps": -1}, {"ulps": 1.5}, {"rtol": inf}, {"atol": nan}, {"atol": "1"}]
 )
