@@ -13,7 +13,7 @@ from simamp.compare.analysis import Comparison
 from simamp.compare.causes import main_event
 from simamp.compare.page import page
 from simamp.compare.repro import save_repro
-from simamp.compare.sides import steps_of
+from simamp.compare.sides import pieces_of
 from simamp.device import Device, select_devices, told_apart
 from simamp.device.overrides import parse_overrides, with_overrides
 from simamp.errors import InputError
@@ -24,7 +24,7 @@ def main(options: Namespace) -> int:
     names, devices = _sides(options)
     first, second = (new_job(options.script, device, options) for device in devices)
     comparison = Comparison(str(options.script), names, devices)
-    with steps_of(first) as ours, steps_of(second) as theirs:
+    with pieces_of(first) as ours, pieces_of(second) as theirs:
         report = comparison.run(ours, theirs)
     print(json.dumps(_finite(msgspec.to_builtins(report)), indent=1) if options.json else report)
     if options.html:

@@ -1,7 +1,10 @@
 """Lining up the ops of one step of two runs, although one fuses Linear or casts more."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from difflib import SequenceMatcher
+from itertools import accumulate
+from operator import attrgetter
 from typing import NamedTuple
 
 from simamp.arithmetic.formats import Array
@@ -64,6 +67,25 @@ def aligned(first: list[Call], second: list[Call]) -> list[tuple[Call, Call]]:
                 for n in range(size)
             ]
     return sorted(pairs, key=lambda pair: pair[0].position)
+
+
+def meeting_point(first: list[Call], second: list[Call]) -> tuple[int, int] | None:
+    """How many calls of two unfinished runs of a rank can be lined up without those to come.
+
+    It is at a pair that no other pair crosses, well before the end, where pairs are guesses.
+    """
+    pairs = aligned(first, second)
+    pairs = [pair for pair in pairs if not pair[0].is_cast] or pairs
+    theirs = [b.position for _, b in pairs]
+    latest, in_order = list(accumulate(theirs, max)), sorted(theirs)
+    for index in reversed(range(len(pairs) * 3 // 4 + 1) if pairs else ()):
+        if latest[index] == in_order[index]:
+            position = attrgetter("position")
+            return (
+                bisect_right(first, pairs[index][0].position, key=position),
+                bisect_right(second, latest[index], key=position),
+            )
+    return None
 
 
 def is_product(op: Op) -> bool:

@@ -1,13 +1,13 @@
-"""Building the report, one step of both runs at a time."""
+"""Building the report, one piece of both runs at a time."""
 
 import itertools
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 
 import numpy as np
 
 from simamp.arithmetic.formats import FLOATS
-from simamp.compare.alignment import Call, aligned
+from simamp.compare.alignment import Call, aligned, meeting_point
 from simamp.compare.causes import explain
 from simamp.compare.measures import (
     Rounding,
@@ -18,11 +18,11 @@ from simamp.compare.measures import (
     wide,
 )
 from simamp.compare.report import Report, Row, Side, Spot
+from simamp.compare.sides import Piece, fill_a_piece
 from simamp.device import Device
 from simamp.engine.events import LossScaleEvent, OpEvent, WarningEvent
 from simamp.engine.op import Gradient
 from simamp.ops.loss_scaling import CheckFiniteAndUnscale
-from simamp.runner.stream import Sent
 
 _MOST_ROWS = 2000
 _LARGEST = 5
@@ -34,27 +34,47 @@ class _Tally:
     def __init__(self, name: str) -> None:
         self.side = Side(name)
         self.scale = 1.0
-        #: For the current step, by the event's id.
+        #: By rank, those of the current step that have not been compared yet.
+        self.calls: defaultdict[int, list[Call]] = defaultdict(list)
+        #: Of those calls, by the event's id.
         self.roundings: dict[int, Rounding] = {}
+        self.has_ended_step = self.has_ops_in_step = False
+        self._positions = itertools.count()
+        self._loss: float | None = None
         self._nonzero = self._lost = 0
         self._exponents: Counter[int] = Counter()
 
-    def take(self, step: int, events: list[Sent]) -> list[Call]:
+    def begin_step(self) -> None:
+        self.has_ended_step = self.has_ops_in_step = False
+        self._loss = None
+
+    def take(self, step: int, piece: Piece) -> None:
         calls = []
-        for position, (event, source) in enumerate(events):
+        for event, source in piece.events:
             if isinstance(event, OpEvent):
-                calls.append(Call((event,), source, position))
+                calls.append(Call((event,), source, next(self._positions)))
             elif isinstance(event, LossScaleEvent):
                 self.scale = event.scale
             elif isinstance(event, WarningEvent) and event.message not in self.side.warnings:
                 self.side.warnings.append(event.message)
-        self.roundings = {id(call.event): rounding_of(call.event) for call in calls}
         for call in calls:
+            self.calls[call.event.key.rank].append(call)
+            self.roundings[id(call.event)] = rounding_of(call.event)
             self._note(step, call)
-        self._note_loss(step, calls)
+            self._note_loss(step, call)
+        self.has_ended_step = piece.ends_step
+        self.has_ops_in_step |= bool(calls)
         self.side.underflow = self._lost / self._nonzero if self._nonzero else 0.0
         self.side.gradient_exponents = dict(sorted(self._exponents.items()))
-        return calls
+
+    @property
+    def has_plenty(self) -> bool:
+        return fill_a_piece(call.event for calls in self.calls.values() for call in calls)
+
+    def drop(self, rank: int, count: int) -> None:
+        for call in self.calls[rank][:count]:
+            del self.roundings[id(call.event)]
+        del self.calls[rank][:count]
 
     def _note(self, step: int, call: Call) -> None:
         event, side = call.event, self.side
@@ -82,18 +102,19 @@ class _Tally:
                     )
                 )
 
-    def _note_loss(self, step: int, calls: list[Call]) -> None:
+    def _note_loss(self, step: int, call: Call) -> None:
         """The loss is taken to be the last differentiable number made before backward began."""
-        before = list(itertools.takewhile(lambda call: call.event.key.phase != "backward", calls))
-        for call in reversed(before) if len(before) < len(calls) else ():
-            if (
-                call.event.key.phase == "forward"
-                and call.event.op.differentiable != 0
-                and call.results[0].size == 1
-                and call.results[0].dtype in FLOATS
-            ):
-                self.side.losses[step] = wide(call.results[0]).item()
-                return
+        event, results = call.event, call.results
+        if event.key.phase == "backward" and self._loss is not None:
+            self.side.losses.setdefault(step, self._loss)
+        elif (
+            event.key.phase == "forward"
+            and event.op.differentiable != 0
+            and results
+            and results[0].size == 1
+            and results[0].dtype in FLOATS
+        ):
+            self._loss = wide(results[0]).item()
 
 
 def spot_of(call: Call) -> Spot:
@@ -110,18 +131,50 @@ class Comparison:
         self._retyped: tuple[Call, Call] | None = None
         self._stride = 1
 
-    def run(self, first: Iterable[list[Sent]], second: Iterable[list[Sent]]) -> Report:
-        for step, events in enumerate(itertools.zip_longest(first, second, fillvalue=[])):  # type: ignore[var-annotated]
-            calls = [
-                tally.take(step, own) for tally, own in zip(self._tallies, events, strict=True)
-            ]
-            self.report.equal &= bool(calls[0]) == bool(calls[1])
-            for pair in aligned(*calls):
-                self._compare(pair)
+    def run(self, first: Iterator[Piece], second: Iterator[Piece]) -> Report:
+        for step in itertools.count():
+            if not self._compare_step(step, (first, second)):
+                break
         self.report.equal &= (
             self.report.sides[0].skipped_steps == self.report.sides[1].skipped_steps
         )
         return self.report
+
+    def _compare_step(self, step: int, runs: tuple[Iterator[Piece], Iterator[Piece]]) -> bool:
+        """Whether either run has such a step."""
+        ours, theirs = tallies = self._tallies
+        for tally in tallies:
+            tally.begin_step()
+        exists, is_stuck = False, False
+        while not (ours.has_ended_step and theirs.has_ended_step):
+            for tally, pieces in zip(tallies, runs, strict=True):
+                if not tally.has_ended_step and (is_stuck or not tally.has_plenty):
+                    piece = next(pieces, None)
+                    exists |= piece is not None
+                    tally.take(step, piece or Piece([], ends_step=True))
+            ranks = sorted(ours.calls.keys() | theirs.calls.keys())
+            is_stuck = not sum(map(self._compare_settled, ranks))
+        self.report.equal &= ours.has_ops_in_step == theirs.has_ops_in_step
+        return exists
+
+    def _compare_settled(self, rank: int) -> int:
+        """Compare and drop the calls that later ones have no bearing on, and give their number."""
+        first, second = (tally.calls[rank] for tally in self._tallies)
+        ended = [tally.has_ended_step for tally in self._tallies]
+        if all(ended):
+            counts = len(first), len(second)
+        elif met := meeting_point(first, second):
+            counts = met
+        elif any(ended) and not aligned(first, second):
+            # One run goes on alone. Its last op may yet be the start of a fused one.
+            counts = (max(len(first) - 1, 0), 0) if ended[1] else (0, max(len(second) - 1, 0))
+        else:
+            return 0
+        for pair in aligned(first[: counts[0]], second[: counts[1]]):
+            self._compare(pair)
+        for tally, count in zip(self._tallies, counts, strict=True):
+            tally.drop(rank, count)
+        return sum(counts)
 
     def _compare(self, pair: tuple[Call, Call]) -> None:
         report, (a, b) = self.report, pair

@@ -26,6 +26,10 @@ from simamp.ops.creation import Size as ElementCount
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _NO_VALUE: Any = range(0)
+_NOT_PICKLED = frozenset(
+    {"_storage", "_view", "_viewed", "_place", "_placeholder", "_init_func"}
+    | {"_edge", "_grad", "_grad_is_cleared"}
+)
 
 
 class Size(list[int]):
@@ -277,6 +281,17 @@ class Tensor(BaseTensor):
             copy._name = unique_name(f"{self._name}_deepcopy")
         return copy
 
+    def __copy__(self) -> Self:
+        copy = object.__new__(type(self))
+        vars(copy).update(vars(self))
+        return copy
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The values and the settings, but as in Paddle no gradient, history or shared storage."""
+        values = self.numpy() if isinstance(self._array, np.ndarray) else self._array
+        settings = {name: value for name, value in vars(self).items() if name not in _NOT_PICKLED}
+        return unpickled, (type(self), values, self._place.host is None), settings
+
     def __getattr__(self, name: str) -> Any:
         raise AttributeError(f"simamp lacks paddle.Tensor.{name}.")
 
@@ -375,6 +390,20 @@ def imported(data: Any, dtype: DTypeLike = None) -> Array:
     machine = current_machine()
     machine.emit(InputEvent(machine.key, array))
     return array
+
+
+def imported_again(x: Tensor) -> Tensor:
+    """Another tensor of the values that were imported for `x`, with no copy made."""
+    machine = current_machine()
+    machine.emit(InputEvent(machine.key, x._array))
+    return Tensor._of(x._array, x._place)
+
+
+def unpickled(kind: type[Tensor], values: Array, on_host: bool) -> Tensor:
+    """Pickles name this function, so it must stay here."""
+    machine = current_machine()
+    array = values.view(BFLOAT16) if values.dtype == np.uint16 else values
+    return kind._of(array, machine.cpu if on_host else machine.device)
 
 
 def _plain(data: Any) -> Any:

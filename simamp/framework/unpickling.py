@@ -1,54 +1,78 @@
-"""Reading other people's pickles. Only plain data and numeric arrays can come out.
+"""Reading other people's pickles. Only plain data, arrays and tensors can come out.
 
-Even numpy's own constructors are kept from the file: given the right state, they would take its
-bytes for pointers.
+The file never gets hold of a real class or function, which it could alter or misuse, but only of
+stand-ins that build a value from its parts.
 """
 
+import argparse
+import array
+import datetime
+import decimal
+import fractions
+import pathlib
 import pickle
-from collections import OrderedDict
-from collections.abc import Mapping
-from typing import Any, BinaryIO
+import types
+from collections import Counter, OrderedDict, defaultdict, deque
+from collections.abc import Callable, Mapping
+from typing import Any, BinaryIO, NoReturn
 
 import numpy as np
 
 from simamp.errors import InputError
+from simamp.framework import pickled_arrays
+from simamp.framework.dtypes import DataType, VarType
+from simamp.framework.nested import replaced
+from simamp.framework.pickled_arrays import PickledArray, PickledType, as_bytes
+from simamp.framework.tensor import Tensor
 
 
 def unpickle(file: BinaryIO, source: object) -> Any:
     try:
-        return _Unpickler(file, encoding="latin1").load()
+        return _without_stand_ins(_Unpickler(file, encoding="latin1").load())
     except _Refused as refusal:
         raise InputError(
             f"{source}: refused, since loading it would call {refusal}. simamp loads only tensors, "
-            "arrays, numbers, text and containers of them. Save a state dict instead."
+            "arrays, plain values and containers of them. Save a state dict instead."
         ) from None
     except Exception as error:
-        problem = f"{type(error).__name__}: {error}"
-        raise InputError(
-            f"{source}: this is no whole checkpoint ({problem}). Save it again."
-        ) from None
+        raise damaged(source, f"{type(error).__name__}: {error}") from None
+
+
+def damaged(source: object, problem: str) -> InputError:
+    return InputError(f"{source}: this is no whole checkpoint ({problem}). Save it again.")
 
 
 class _Refused(Exception):
     pass
 
 
-class _NumericType:
-    def __init__(self, code: str, *flags: object) -> None:
-        self.dtype = np.dtype(str(code))
-        if self.dtype.kind not in "biufc":
-            raise _Refused(f"numpy.dtype({code!r})")
+class _Name:
+    """What the file names. Calling it calls `build`, and as a value it means `meaning`."""
 
-    def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self.dtype = self.dtype.newbyteorder(">" if state[1] == ">" else "<")
+    def __init__(self, name: str, build: Callable[..., Any] | None, meaning: object) -> None:
+        self._name, self._build, self._meaning = name, build, meaning
+
+    def __call__(self, *arguments: Any) -> Any:
+        return (self._build or self._refuse)(*arguments)
+
+    def __setstate__(self, state: object) -> NoReturn:
+        self._refuse()
+
+    def meaning(self) -> Any:
+        return self._refuse() if self._meaning is None else self._meaning
+
+    def _refuse(self, *arguments: object) -> NoReturn:
+        raise _Refused(self._name)
 
 
-class _Array(np.ndarray[Any, Any]):
-    def __setstate__(self, state: Any) -> None:
-        _, shape, kind, is_fortran, data = state
-        data = data.encode("latin1") if isinstance(data, str) else bytes(memoryview(data))
-        checked: Any = 1, tuple(shape), kind.dtype, bool(is_fortran), data
-        super().__setstate__(checked)
+class _PickledTensor:
+    """One that `pickle` wrote, as opposed to `paddle.save`."""
+
+    def __init__(self, values: PickledArray, stop_gradient: bool = True) -> None:
+        self.values, self.stop_gradient = values, stop_gradient
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.stop_gradient = state.get("_stop_gradient", True)
 
 
 def _stored_tensor(code: str, names: Mapping[str, Any]) -> Any:
@@ -58,27 +82,127 @@ def _stored_tensor(code: str, names: Mapping[str, Any]) -> Any:
     return names["data"]
 
 
-_ALLOWED: Mapping[str, Any] = {
-    "_codecs.encode": lambda text, encoding: text.encode("latin1"),
-    "builtins.bytes": lambda: b"",
-    "builtins.complex": complex,
-    "builtins.eval": _stored_tensor,
-    "builtins.frozenset": frozenset,
-    "builtins.set": set,
-    "builtins.tuple": tuple,
-    "collections.OrderedDict": OrderedDict,
-    "numpy.core.multiarray._reconstruct": lambda *ignored: _Array((0,)),
-    "numpy.core.multiarray.scalar": lambda kind, data: np.frombuffer(data, kind.dtype)[0],
-    "numpy.dtype": lambda *arguments: _NumericType(*arguments),
-    "numpy.ndarray": None,
+def _filled(kind: Callable[..., Any]) -> Callable[..., Any]:
+    """From items that the file holds, and not from a range, which it could make endless."""
+
+    def build(items: Any = (), *rest: Any) -> Any:
+        if not isinstance(items, list | tuple | dict):
+            raise TypeError(f"a container cannot be made of a {type(items).__name__}")
+        return kind(items, *rest)
+
+    return build
+
+
+def _default_dict(factory: _Name | None = None) -> defaultdict[Any, Any]:
+    return defaultdict(factory and factory.meaning())
+
+
+def _fraction(*parts: Any) -> fractions.Fraction:
+    numbers = parts[0].split("/") if isinstance(parts[0], str) else parts
+    return fractions.Fraction(*map(int, numbers)) if len(parts) == 1 else fractions.Fraction(*parts)
+
+
+def _reconstructed(kind: object, base: object, state: object) -> Any:
+    """How protocols 0 and 1 make an instance."""
+    if kind not in _BY_NEW.values():
+        raise _Refused("copyreg._reconstructor")
+    return kind()  # type: ignore[operator]
+
+
+def _class_giving(make: Callable[[], object]) -> type:
+    """For what a pickle makes with `__new__`, which only a class will do for."""
+
+    def refuse(state: object) -> NoReturn:
+        raise _Refused("setattr")
+
+    return type("New", (), {"__new__": lambda cls: make(), "__setstate__": staticmethod(refuse)})
+
+
+_BY_NEW: Mapping[str, type] = {
+    "argparse.Namespace": _class_giving(argparse.Namespace),
+    "simamp.framework.tensor.Size": _class_giving(list),
+    "simamp.paddle.tensor.tensor.Size": _class_giving(list),
 }
+#: Types, each with what builds one. With None, the file may mention it but not call it.
+_TYPES: Mapping[type, Callable[..., Any] | None] = {
+    **dict.fromkeys((bool, int, float, str, object, *np.sctypeDict.values())),
+    **{
+        kind: _filled(kind)
+        for kind in (list, tuple, dict, set, frozenset, OrderedDict, Counter, deque)
+    },
+    **{
+        kind: kind
+        for kind in (
+            *(complex, range, slice, decimal.Decimal, types.SimpleNamespace),
+            *(datetime.date, datetime.time, datetime.datetime),
+            *(datetime.timedelta, datetime.timezone),
+            *(pathlib.PurePosixPath, pathlib.PureWindowsPath, type(pathlib.Path())),
+        )
+    },
+    bytes: lambda: b"",
+    bytearray: lambda data=b"", encoding=None: bytearray(as_bytes(data)),
+    array.array: lambda code, items=(): _filled(lambda items: array.array(code, items))(items),
+    defaultdict: _default_dict,
+    fractions.Fraction: _fraction,
+    np.ndarray: None,
+    np.dtype: PickledType,
+}
+_TYPE_NAMED = {
+    f"{kind.__module__.removesuffix('._local')}.{kind.__name__}": kind for kind in _TYPES
+}
+_FUNCTIONS: Mapping[str, Callable[..., Any]] = {
+    "_codecs.encode": lambda text, encoding: as_bytes(text),
+    "array._array_reconstructor": lambda kind, *parts: vars(array)["_array_reconstructor"](
+        array.array, *parts
+    ),
+    "builtins.eval": _stored_tensor,
+    "copyreg._reconstructor": _reconstructed,
+    "numpy.core.multiarray._reconstruct": pickled_arrays.empty_array,
+    "numpy.core.multiarray.scalar": pickled_arrays.scalar,
+    "numpy.core.numeric._frombuffer": pickled_arrays.array_from_buffer,
+    "paddle.base.dygraph.math_op_patch._rebuild_tensor": lambda values, dtype, place, trains: (
+        _PickledTensor(values, not trains)
+    ),
+    "paddle.base.libpaddle.Size": _filled(list),
+    "simamp.framework.dtypes.DataType": lambda number: _Name("a dtype", None, DataType(number)),
+    "simamp.framework.dtypes.VarType": lambda number: _Name("a dtype", None, VarType(number)),
+    "simamp.framework.tensor.unpickled": lambda kind, values, on_host: _PickledTensor(values),
+}
+_ONLY_MENTIONED = ("simamp.framework.tensor.Tensor", "simamp.framework.tensor.Parameter")
+#: By what other versions of Python and numpy call them.
+_MODULES = {
+    "__builtin__": "builtins",
+    "copy_reg": "copyreg",
+    "numpy._core.multiarray": "numpy.core.multiarray",
+    "numpy._core.numeric": "numpy.core.numeric",
+    "pathlib._local": "pathlib",
+}
+_NAMES = {"xrange": "range", "unicode": "str", "long": "int"}
 
 
 class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
-        known = f"{module}.{name}".replace("numpy._core.", "numpy.core.").replace(
-            "__builtin__.", "builtins."
-        )
-        if known not in _ALLOWED:
-            raise _Refused(f"{module}.{name}")
-        return _ALLOWED[known]
+        today = _NAMES.get(name, name) if module == "__builtin__" else name
+        known = f"{_MODULES.get(module, module)}.{today}"
+        if known in _BY_NEW:
+            return _BY_NEW[known]
+        if kind := _TYPE_NAMED.get(known):
+            return _Name(known, _TYPES[kind], kind)
+        if known in _FUNCTIONS or known in _ONLY_MENTIONED:
+            return _Name(known, _FUNCTIONS.get(known), None)
+        raise _Refused(f"{module}.{name}")
+
+
+def _without_stand_ins(loaded: Any) -> Any:
+    tensors: dict[_PickledTensor, Tensor] = {}
+
+    def meant(x: Any) -> Any:
+        if isinstance(x, _PickledTensor):
+            if x not in tensors:
+                tensors[x] = Tensor(np.asarray(x.values), stop_gradient=bool(x.stop_gradient))
+            return tensors[x]
+        if isinstance(x, _Name):
+            return x.meaning()
+        return x.dtype if isinstance(x, PickledType) else NotImplemented
+
+    return replaced(loaded, meant)

@@ -159,7 +159,7 @@ def test_a_checkpoint_that_names_another_callable_runs_nothing(tmp_path, call):
 
 
 @pytest.mark.parametrize(
-    "data", [b"", pickle.dumps(np.ones(9))[:-20], pickle.dumps(np.array([None]))]
+    "data", [b"", pickle.dumps(np.ones(9))[:-20], bytes(30)]
 )
 def test_a_damaged_checkpoint_is_refused(data):
     with pytest.raises(simamp.InputError):
