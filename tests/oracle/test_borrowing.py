@@ -73,3 +73,14 @@ def test_the_table_of_compiled_names_is_the_wheels(real):
     from tools import paddle_names
 
     assert _table()["modules"] == tomllib.loads(paddle_names.table())["modules"]
+
+
+def test_placements_answer_as_paddles(real):
+    def answers(dist):
+        made = [dist.Replicate(), dist.Shard(1), dist.Shard(0, split_factor=2), dist.Partial()]
+        return [
+            (repr(x), x.is_shard(), x.is_shard(1), x.is_replicated(), x.is_partial(), x == made[1])
+            for x in made
+        ]
+
+    assert answers(paddle.distributed) == answers(real.distributed)

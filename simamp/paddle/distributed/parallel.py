@@ -50,6 +50,8 @@ def share_parameters(model: Layer) -> None:
 class Wrapper(Layer):
     """A layer around a model, which leaves the model's state dict as it is."""
 
+    _is_wrapper = True
+
     def __init__(self, layers: Layer) -> None:
         super().__init__(f"{layers.full_name()}_data_parallel")
         self._layers = layers

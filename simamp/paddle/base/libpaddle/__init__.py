@@ -23,6 +23,7 @@ from simamp.framework.dtypes import (
 from simamp.framework.flags import FlagValue
 from simamp.framework.graph.replay import Scope
 from simamp.framework.op_names import phi_name
+from simamp.framework.placements import Partial, Placement, Replicate, Shard
 from simamp.framework.places import (
     CPUPlace,
     CUDAPinnedPlace,
@@ -40,7 +41,8 @@ from simamp.paddle.base.libpaddle import eager
 
 __all__ = [
     "AmpLevel", "CPUPlace", "CUDAPinnedPlace", "CUDAPlace", "CustomPlace", "DataType",
-    "DenseTensor", "Generator", "GlobalVarGetterSetterRegistry", "Place", "Scope", "Size", "Tensor",
+    "DenseTensor", "Generator", "GlobalVarGetterSetterRegistry", "Partial", "Place", "Placement",
+    "Replicate", "Scope", "Shard", "Size", "Tensor",
     "Tracer", "VarDesc", "XPUPinnedPlace", "XPUPlace", "XPUVersion", "_device_synchronize",
     "_get_amp_attrs", "_get_amp_op_list", "_get_phi_kernel_name", "_has_grad",
     "_is_all_prim_enabled", "_is_bwd_prim_enabled", "_is_eager_prim_enabled",

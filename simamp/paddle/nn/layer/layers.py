@@ -79,6 +79,8 @@ class LayerOpsRecorder:
 class Layer(Tree):
     _is_batch_norm = False
 
+    _is_wrapper = False
+
     def __init__(self, name_scope: str | None = None, dtype: DTypeLike = "float32") -> None:
         self.training = True
         self._dtype = dtype
@@ -271,6 +273,8 @@ class Layer(Tree):
         missing, used = [], set()
         for key, tensor in self._state_dict_impl(use_hook=False).items():
             key = key if use_structured_name else tensor.name
+            if key not in state_dict and (earlier := self._without_wrappers(key)) in state_dict:
+                key = earlier
             if key not in state_dict:
                 problem = f"{key} is not found in the provided dict."
             elif (shape := list(state_dict[key].shape)) != tensor.shape:
@@ -287,6 +291,16 @@ class Layer(Tree):
         return missing, [key for key in state_dict if key not in used]
 
     set_dict = load_dict = set_state_dict
+
+    def _without_wrappers(self, key: str) -> str:
+        """simamp 0.1 saved a model inside a nested `DataParallel` as if it were not wrapped."""
+        layer: Layer | None = self
+        kept = []
+        for name in key.split("."):
+            if not (name == "_layers" and layer is not None and layer._is_wrapper):
+                kept.append(name)
+            layer = None if layer is None else layer._sub_layers.get(name)
+        return ".".join(kept)
 
     def to(
         self,
