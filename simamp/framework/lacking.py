@@ -29,6 +29,12 @@ class LackingModule(_Lacking, ModuleNotFoundError):
     pass
 
 
+def raise_if_unborrowed(owner: type, name: str) -> None:
+    """Python drops the error of a member that has no source, and calls `__getattr__` instead."""
+    if any(name in vars(kind) for kind in owner.__mro__):
+        getattr(owner, name)
+
+
 def lacks(what: str) -> NoReturn:
     raise UnsupportedError(f"simamp lacks {what}.")
 

@@ -10,6 +10,7 @@ from simamp.engine.tape import Leaf
 from simamp.framework.arguments import as_dtype
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
 from simamp.framework.keyword_aliases import also_taking
+from simamp.framework.lacking import raise_if_unborrowed
 from simamp.framework.parameters import initializing
 from simamp.framework.places import PlaceLike, device_at
 from simamp.framework.runtime import runtime
@@ -37,6 +38,7 @@ class Tree:
         for members in self._registries():
             if name in members:
                 return members[name]
+        raise_if_unborrowed(type(self), name)
         raise AttributeError(
             f"{type(self).__name__!r} object has no attribute {name!r}. If Paddle's Layer has it, "
             "simamp lacks it."

@@ -17,7 +17,7 @@ from simamp.engine.tape import edge_to, is_leaf
 from simamp.engine.tensor import BaseTensor
 from simamp.framework.cast_policy import autocast, promote
 from simamp.framework.dtypes import DataType, DTypeLike, VarType, numpy_dtype, paddle_dtype
-from simamp.framework.lacking import lacks
+from simamp.framework.lacking import lacks, raise_if_unborrowed
 from simamp.framework.places import Place, device_at, is_pinned, place_of
 from simamp.framework.runtime import runtime, unique_name
 from simamp.framework.unallocated import Unallocated, unallocated
@@ -293,6 +293,7 @@ class Tensor(BaseTensor):
         return unpickled, (type(self), values, self._place.host is None), settings
 
     def __getattr__(self, name: str) -> Any:
+        raise_if_unborrowed(type(self), name)
         raise AttributeError(f"simamp lacks paddle.Tensor.{name}.")
 
     if TYPE_CHECKING:

@@ -80,7 +80,8 @@ class Borrower:
     ) -> object:
         """`__import__` for borrowed code, to which `paddle` is ours even where it is not to all."""
         if not level and not is_within(name, "paddle"):
-            return SUBSTITUTES.get(name) or builtins.__import__(name, None, None, fromlist or ())
+            foreign = builtins.__import__(name, None, None, fromlist or ())
+            return SUBSTITUTES.get(foreign.__name__, foreign)
         module = import_module(
             "." * level + name if level else f"simamp.{name}",
             str((globals or {}).get("__package__")),

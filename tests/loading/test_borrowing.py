@@ -275,6 +275,14 @@ def test_the_source_folder_may_have_any_name(source, name):
         assert importlib.import_module("paddle").spin.__name__ == "spin"
 
 
+def test_without_a_source_a_borrowed_member_says_how_to_get_one(without_source):
+    layer, tensor = without_source.nn.Linear(1, 1), without_source.ones([1])
+    for owner, name in [(layer, "to_static_state_dict"), (tensor, "is_coalesced")]:
+        assert not hasattr(owner, name)
+        with pytest.raises(simamp.UnsupportedError, match=f"{name}.*python/paddle"):
+            getattr(owner, name)
+
+
 def test_without_a_source_model_files_still_import(without_source):
     from paddle.distributed.fleet.utils import recompute
 
