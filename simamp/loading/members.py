@@ -9,6 +9,7 @@ from simamp.framework.lacking import LackingAttribute, lacks
 from simamp.loading.borrower import Borrower
 from simamp.loading.compiled import member_homes
 from simamp.loading.scope import NOTHING
+from simamp.loading.state import LOCK
 
 
 def add_members(paddle: ModuleType, borrower: Borrower) -> None:
@@ -43,7 +44,8 @@ class _Member:
                 return instance.__getattr__(name)
         if problem := self._borrower.source.problem:
             raise LackingAttribute.without_source(self._path, problem)
-        value = self._value
+        with LOCK:  # Before the lock that `cached_property` has in Python 3.11, in every thread.
+            value = self._value
         if instance is not None:
             self._borrower.note_use()
         return value.__get__(instance, owner) if hasattr(type(value), "__get__") else value

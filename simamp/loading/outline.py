@@ -12,7 +12,7 @@ from types import CodeType
 
 from simamp.errors import InputError
 
-_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 _SCOPES = (ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
@@ -35,17 +35,16 @@ class Import(Statement):
 
 @dataclass(eq=False)
 class Code(Statement):
-    node: ast.stmt
+    #: The tree is dropped once it is compiled, or the garbage collector would keep walking it.
+    text: ast.stmt | CodeType
+    line: int
     #: The names that it binds, or whose values it changes.
     names: frozenset[str]
     #: What it gives depends on the device, and so is never kept.
     asks_for_build: bool
+    #: It may bind names that do not show in its text.
+    writes_globals: bool
     has_run: bool = field(default=False, init=False)
-
-    @cached_property
-    def writes_globals(self) -> bool:
-        """It may bind names that do not show in its text."""
-        return "globals" in _names_read(self.node)
 
 
 class Outline:
@@ -59,13 +58,7 @@ class Outline:
 
     @classmethod
     def of_file(cls, file: Path, package: str) -> "Outline":
-        try:
-            body = ast.parse(file.read_bytes(), file).body if file.exists() else []
-        except (OSError, SyntaxError, ValueError) as error:
-            raise InputError(
-                f"{file}: loading it failed with {type(error).__name__}: {error}"
-            ) from None
-        return cls(body, file, package)
+        return cls(_parse(file), file, package)
 
     @cached_property
     def imported(self) -> frozenset[str]:
@@ -73,19 +66,23 @@ class Outline:
         kinds = {name: map(type, givers) for name, givers in self.givers.items()}
         return frozenset(name for name in kinds if Import in kinds[name])
 
+    @cached_property
+    def _definitions(self) -> dict[str, _Definition]:
+        return {node.name: node for node in _parse(self.file) if isinstance(node, _Definition)}
+
     def is_class(self, name: str) -> bool:
-        nodes = (code.node for code in self.code)
-        return any(isinstance(node, ast.ClassDef) and node.name == name for node in nodes)
+        return isinstance(self._definitions.get(name), ast.ClassDef)
 
     def inside(self, name: str) -> "Outline":
-        """The body of a class or function, which is empty if there is no such one."""
-        nodes = [code.node for code in self.code if getattr(code.node, "name", None) == name]
-        body = [inner for node in nodes[-1:] for inner in getattr(node, "body", ())]
+        """The body of one of the file's classes or functions. Empty if there is no such one."""
+        body = self._definitions[name].body if name in self._definitions else []
         return Outline(body, self.file, self._package, self._flags)
 
     def compiled(self, code: Code) -> CodeType:
-        module = ast.Module([code.node], [])
-        return compile(module, self.file, "exec", self._flags, dont_inherit=True)
+        if not isinstance(code.text, CodeType):
+            module = ast.Module([code.text], [])
+            code.text = compile(module, self.file, "exec", self._flags, dont_inherit=True)
+        return code.text
 
     def _add(self, body: Iterable[ast.stmt], tests: tuple[ast.expr, ...]) -> None:
         conditions = tuple(compile(ast.Expression(test), self.file, "eval") for test in tests)
@@ -113,7 +110,8 @@ class Outline:
                     read = [name for part in (node, *tests) for name in _names_read(part)]
                     asks = any(name.startswith("is_compiled_with") for name in read)
                     names = frozenset([*_given(node), *filter(self._defines, _changed(node))])
-                    code = Code(node, names, asks, conditions=conditions)
+                    writes = "globals" in read
+                    code = Code(node, node.lineno, names, asks, writes, conditions=conditions)
                     self.code.append(code)
                     for name in code.names:
                         self.givers.setdefault(name, []).append(code)
@@ -131,6 +129,15 @@ class Outline:
             else:
                 module = resolve_name("." * node.level + (node.module or ""), self._package)
                 yield alias.asname or alias.name, Import(module, alias.name, conditions=conditions)
+
+
+def _parse(file: Path) -> list[ast.stmt]:
+    try:
+        return ast.parse(file.read_bytes(), file).body if file.exists() else []
+    except (OSError, SyntaxError, ValueError) as error:
+        raise InputError(
+            f"{file}: loading it failed with {type(error).__name__}: {error}"
+        ) from None
 
 
 def _is_relative_import(node: ast.stmt) -> bool:
@@ -163,6 +170,6 @@ def _names_read(node: ast.AST) -> Iterator[str]:
     """Names and attributes that running the node reads, apart from those inside definitions."""
     if isinstance(node, ast.Name | ast.Attribute):
         yield node.id if isinstance(node, ast.Name) else node.attr
-    if not isinstance(node, _DEFINITIONS):
+    if not isinstance(node, _Definition):
         for child in ast.iter_child_nodes(node):
             yield from _names_read(child)

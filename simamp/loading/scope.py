@@ -122,7 +122,7 @@ class Scope:
         """A statement that fails leaves names that fail when they are used, and say why."""
         module = self.names["__name__"].removeprefix("simamp.paddle")
         why = (
-            f"defining it at {self.outline.file}:{code.node.lineno} failed with "
+            f"defining it at {self.outline.file}:{code.line} failed with "
             f"{type(error).__name__}: {str(error).rstrip('.')}"
         )
         for name in code.names - self.outline.imported:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from simamp.engine.events import Event, InputEvent
 
 _SIMAMP = str(Path(__file__).parent.parent)
-_NOT_USERS = ("contextlib", "importlib", "random", "simamp")
+_NOT_USERS = ("contextlib", "functools", "importlib", "random", "simamp")
 
 
 class Sent(NamedTuple):

@@ -13,6 +13,7 @@ import pytest
 import simamp
 from simamp.engine.machine import current_machine, running
 from simamp.loading.alias import paddle_alias
+from simamp.loading.finder import borrowing
 from simamp.loading.source import Borrowing, Choice, choose
 from tests.support import run_simamp, write
 
@@ -71,6 +72,9 @@ SOURCE = {
     "toys/reader.py": """
         from .state import calls, seen
         from .faulty import missing
+        import importlib
+        def by_name():
+            return importlib.import_module("paddle.toys.state")
         def read():
             return calls, seen()[0]
         def fail():
@@ -181,6 +185,12 @@ def test_state_belongs_to_the_machine_and_starts_as_importing_left_it(paddle):
         state.use()
         assert state.seen()[0] == 2
     assert state.seen() == used
+
+
+def test_to_borrowed_code_paddle_is_ours_even_without_the_alias(source):
+    with borrowing(choose(source)):
+        toys = importlib.import_module("simamp.paddle.toys")
+        assert toys.reader.by_name() is toys.state
 
 
 def test_a_fork_of_the_running_machine_has_its_state(paddle):

@@ -60,10 +60,6 @@ def test_every_module_that_paddle_loads_can_be_imported_without_its_library(real
     assert result.returncode == 0, result.stderr
 
 
-def test_borrowed_code_that_imports_paddle_by_name_gets_ours(real):
-    assert paddle.utils.try_import("paddle.metric") is paddle.metric is not real.metric
-
-
 def test_a_star_import_takes_borrowed_names_too(real):
     with paddle_alias():
         names = {}

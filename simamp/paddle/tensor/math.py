@@ -26,6 +26,9 @@ from simamp.ops import binary, products, reductions, unary
 from simamp.paddle import _C_ops
 from simamp.paddle.tensor.manipulation import reshape
 
+# Paddle's module has these too, and programs import them from it.
+from simamp.paddle.tensor.ops import *  # noqa: F403
+
 __all__ = [
     "add", "add_", "add_n", "all", "any", "clip", "clip_", "cumsum", "divide", "divide_",
     "floor_divide", "increment", "isfinite", "isinf", "isnan", "log", "log1p", "log2", "log10",
