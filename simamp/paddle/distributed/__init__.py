@@ -1,5 +1,6 @@
 """Several ranks. On one device, everything here works as it does in a world of one."""
 
+from simamp.framework.placements import Partial, Placement, Replicate, Shard
 from simamp.paddle.distributed import fleet
 from simamp.paddle.distributed.collective import new_group
 from simamp.paddle.distributed.communication import (
