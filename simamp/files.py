@@ -1,5 +1,6 @@
 """Writing files so that a killed or failing run leaves the old ones whole."""
 
+import errno
 import os
 import secrets
 from collections.abc import Iterator
@@ -8,6 +9,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from simamp.errors import InputError
+
+#: A full disk, a quota, and a limit on a file's size.
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager

@@ -73,6 +73,20 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "action": "store_true",
         "help": "also store whole tensors, to measure changes in ULPs",
     },
+    "--casts-only": {
+        "action": "store_const",
+        "dest": "form",
+        "const": "casts",
+        "default": "full",
+        "help": "keep only what AMP decided: no values, order, counts or layer names",
+    },
+    "--compact": {
+        "action": "store_const",
+        "dest": "form",
+        "const": "compact",
+        "default": "full",
+        "help": "keep one digest for each layer and step",
+    },
     "--json": {"action": "store_true", "help": "print JSON, for tools"},
     "--amp-off": {"action": "store_true", "help": "turn AMP off on the second side"},
     "--html": {"type": Path, "metavar": "FILE", "help": "also write the report as one page"},
@@ -92,16 +106,18 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 }
 _SOURCE = ("--paddle-source", "--prefer-source", "--amp-source")
 _RUNNING = ("--device", "--set", "--seed", "--pin-entropy", "--ranks", *_SOURCE)
+#: These exclude one another.
+_FORMS = ("--tensors", "--casts-only", "--compact")
 _COMMANDS = {
     "devices": ("list the devices, or show one", ("name", "--json", "--set")),
     "run": ("run a script on a simulated device", ("script", *_RUNNING)),
     "record": (
         "record scripts into golden files",
-        ("scripts", *_RUNNING, "--golden", "--tensors", "-j --jobs"),
+        ("scripts", *_RUNNING, "--golden", *_FORMS, "-j --jobs"),
     ),
     "check": (
         "replay recordings and compare",
-        ("scripts", "--device", "--set", "--ranks", *_SOURCE, "--golden", "-j --jobs"),
+        ("scripts", "--device", "--set", "--ranks", *_SOURCE, "--golden", "--json", "-j --jobs"),
     ),
     "diff": ("compare two recordings", ("expected", "actual", "--json")),
     "compare": (
@@ -121,8 +137,10 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, (summary, options) in _COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        forms = command.add_mutually_exclusive_group() if name == "record" else command
         for option in options:
-            command.add_argument(*option.split(), **_OPTIONS[option])
+            holder = forms if option in _FORMS else command
+            holder.add_argument(*option.split(), **_OPTIONS[option])
     split = argv.index("--") if "--" in argv else len(argv)
     parsed = parser.parse_args(argv[:split])
     parsed.args = tuple(argv[split + 1 :])

@@ -1,5 +1,6 @@
 """`simamp check`."""
 
+import json
 from argparse import Namespace
 from functools import partial
 from pathlib import Path
@@ -8,7 +9,8 @@ from simamp.cli.jobs import Batch, Result, source_of
 from simamp.cli.selection import Replay, selected
 from simamp.device import Device
 from simamp.device.overrides import Overrides, parse_overrides, with_overrides
-from simamp.golden.diff import first_difference
+from simamp.golden.diff import compare
+from simamp.golden.report import as_json
 from simamp.golden.store import root_of
 from simamp.loading.source import Choice
 from simamp.runner.job import Job
@@ -21,11 +23,15 @@ def main(options: Namespace) -> int:
     replays = selected(options.golden, options.scripts, options.device, options.ranks, overrides)
     jobs = {replay.golden: _job(replay, root, overrides, source) for replay in replays}
     batch = Batch(options.jobs)
-    statuses = batch.run(
-        "Checking", [partial(_check, batch, path, job) for path, job in jobs.items()]
-    )
-    failed = f", {statuses.count(2)} failed" if 2 in statuses else ""
-    print(f"{statuses.count(0)} equal, {statuses.count(1)} different{failed}")
+    tasks = [partial(_check, batch, path, job, options.json) for path, job in jobs.items()]
+    results = batch.run("Checking", tasks)
+    statuses = [result.status for result in results]
+    if options.json:
+        described = list(map(_described, replays, results))
+        print(json.dumps({"equal": not any(statuses), "recordings": described}, indent=2))
+    else:
+        failed = f", {statuses.count(2)} failed" if 2 in statuses else ""
+        print(f"{statuses.count(0)} equal, {statuses.count(1)} different{failed}")
     return max(statuses)
 
 
@@ -36,9 +42,21 @@ def _job(replay: Replay, root: Path, overrides: Overrides, source: Choice) -> Jo
     return replay_job(replay.golden, replay.header, device, root, source)
 
 
-def _check(batch: Batch, golden: Path, job: Job) -> Result:
+def _check(batch: Batch, golden: Path, job: Job, is_silent: bool) -> Result:
     with batch.recorded(job) as launch:
-        difference = first_difference(golden, launch.recording())
-    return (
-        Result(1, f"DIFFERENT {golden}\n{difference}") if difference else Result(0, f"ok {golden}")
-    )
+        difference = compare(golden, launch.recording())
+    text = f"DIFFERENT {golden}\n{difference}" if difference else f"ok {golden}"
+    return Result(1 if difference else 0, "" if is_silent else text, as_json(difference))
+
+
+def _described(replay: Replay, result: Result) -> dict[str, object]:
+    header = replay.header
+    return {
+        "golden": str(replay.golden),
+        "script": header.script,
+        "device": header.device,
+        **as_json(None),
+        "equal": not result.status,
+        "error": None,
+        **result.details,
+    }

@@ -1,12 +1,10 @@
 """Putting any exception into a line for the user."""
 
-import errno
 import os
 import traceback
 
 from simamp.errors import InputError, UnsupportedError
-
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+from simamp.files import NO_ROOM
 
 
 def explained(error: Exception) -> str:
@@ -29,6 +27,6 @@ def _of_system(error: OSError) -> str:
     reason = error.strerror or str(error)
     if error.filename:
         return f"{error.filename}: {reason}."
-    if error.errno in _NO_ROOM:
+    if error.errno in NO_ROOM:
         return f"cannot write the output or a temporary file: {reason}."
     return f"{reason}."

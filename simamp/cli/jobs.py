@@ -4,10 +4,11 @@ import os
 import sys
 import threading
 from argparse import Namespace
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import msgspec
@@ -16,6 +17,7 @@ from simamp.cli.failures import explained
 from simamp.device import Device, select_devices
 from simamp.device.overrides import parse_overrides, with_overrides
 from simamp.errors import InputError
+from simamp.golden.forms import full_header
 from simamp.golden.store import new_header, relative, switches_in
 from simamp.loading.source import Choice, choose
 from simamp.runner.job import Job
@@ -48,6 +50,7 @@ def new_job(script: Path, device: Device, options: Namespace, root: Path | None 
         switches=switches_in(os.environ),
         tensors=getattr(options, "tensors", False),
     )
+    header = full_header(header, getattr(options, "form", "full"))
     path, folder = (header.script, root) if inside else (str(script), Path.cwd())
     job = Job(
         header=header,
@@ -75,7 +78,10 @@ def _for_device(argument: str, device: Device) -> str:
 
 class Result(NamedTuple):
     status: int
+    #: Printed as soon as those before it have been, unless it is empty.
     text: str
+    #: What it found, for `--json`.
+    details: Mapping[str, object] = MappingProxyType({})
 
 
 class Batch:
@@ -99,25 +105,23 @@ class Batch:
                 self._running.discard(launch)
             yield launch
 
-    def run(self, verb: str, tasks: Sequence[Callable[[], Result]]) -> list[int]:
+    def run(self, verb: str, tasks: Sequence[Callable[[], Result]]) -> list[Result]:
         self._workers = min(self._workers, len(tasks))
-        statuses = []
+        results = []
         with ThreadPoolExecutor(self._workers) as pool, self._progress(verb, len(tasks)) as advance:
             try:
                 for result in pool.map(_or_error, tasks):
-                    print(
-                        result.text,
-                        file=sys.stderr if result.status == 2 else sys.stdout,
-                        flush=True,
-                    )
-                    statuses.append(result.status)
+                    if result.text:
+                        stream = sys.stderr if result.status == 2 else sys.stdout
+                        print(result.text, file=stream, flush=True)
+                    results.append(result)
                     advance()
             finally:
                 self._stopped.set()
                 pool.shutdown(wait=False, cancel_futures=True)
                 for launch in list(self._running):
                     launch.stop()
-        return statuses
+        return results
 
     @contextmanager
     def _progress(self, verb: str, total: int) -> Iterator[Callable[[], None]]:
@@ -153,4 +157,5 @@ def _or_error(task: Callable[[], Result]) -> Result:
     try:
         return task()
     except Exception as error:
-        return Result(2, f"simamp: {explained(error)}")
+        message = explained(error)
+        return Result(2, f"simamp: {message}", {"error": message})

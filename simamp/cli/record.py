@@ -1,16 +1,24 @@
 """`simamp record`."""
 
+import filecmp
+import os
 from argparse import Namespace
 from functools import partial
 from pathlib import Path
 
 from simamp.cli.jobs import Batch, Result, chosen_devices, new_job
 from simamp.errors import InputError
-from simamp.golden.diff import first_difference
-from simamp.golden.format import read_header
-from simamp.golden.store import install, script_file
+from simamp.golden.diff import Difference, compare
+from simamp.golden.format import Form, Header, read_header
+from simamp.golden.forms import reduce
+from simamp.golden.store import header_of, install, is_same_file, root_of, script_file
+from simamp.golden.tensors import tensors_path
 from simamp.runner.job import Job
+from simamp.runner.launch import Launch
 from simamp.runner.trail import partings
+
+#: The header's fields that are worth a new file even if the events are the same.
+_SETTINGS = ("form", "tensors", "script", "device", "descriptor", "revisions", "overrides")
 
 
 def main(options: Namespace) -> int:
@@ -18,7 +26,7 @@ def main(options: Namespace) -> int:
         raise InputError(
             "nothing to record. Name a script, as in `simamp record train.py --device all`."
         )
-    root, devices = options.golden.absolute().parent.resolve(), chosen_devices(options)
+    root, devices = root_of(options.golden), chosen_devices(options)
     claims: dict[str, tuple[Path, Job]] = {}
     for script in options.scripts:
         for device in devices:
@@ -30,47 +38,74 @@ def main(options: Namespace) -> int:
                 golden, job, rival if rival != job.header.script else _owner(golden, root)
             )
     batch = Batch(options.jobs)
-    return max(
-        batch.run("Recording", [partial(_record, batch, *claim) for claim in claims.values()])
-    )
+    tasks = [partial(_record, batch, *claim, options.form) for claim in claims.values()]
+    return max(result.status for result in batch.run("Recording", tasks))
 
 
 def _owner(golden: Path, root: Path) -> str | None:
     """The script or test that an existing file belongs to, unless that script is gone."""
-    try:
-        header = read_header(golden)
-    except InputError:
+    if (header := header_of(golden)) is None:
         return None
-    return header.test or (header.script if (root / header.script).is_file() else None)
+    return header.test or (header.script if os.path.isfile(root / header.script) else None)
 
 
 def _require_unclaimed(golden: Path, job: Job, owner: str | None) -> None:
-    if owner not in (None, job.header.script):
+    script = job.header.script
+    if owner is not None and not is_same_file(Path(job.root, owner), Path(job.root, script)):
         raise InputError(
-            f"{job.header.script} and {owner} both claim {golden}. Rename one, "
-            "or use another --golden folder."
+            f"{script} and {owner} both claim {golden}. Rename one, or use another --golden folder."
         )
 
 
-def _record(batch: Batch, golden: Path, job: Job) -> Result:
-    header = job.header
+def _record(batch: Batch, golden: Path, job: Job, form: Form) -> Result:
     with batch.recorded(job) as first, batch.recorded(job) as second:
-        recording = first.recording()
-        if difference := first_difference(recording, second.recording()):
-            trails = zip(first.trails(), second.trails(), strict=True)
-            causes = dict.fromkeys(cause for pair in trails for cause in partings(*pair))
-            raise InputError(
-                f"{header.script} gave two different runs on {header.device}, "
-                "so it was not recorded. "
-                "Seed whatever it draws from, or pass --pin-entropy, and keep the time out of its "
-                "tensors.\n"
-                + "".join(f"{cause}\n" for cause in causes)
-                + difference.replace(str(recording), "first run")
-            )
-        install(recording, golden)
+        recording = reduce(first.recording(), form)
+        if difference := compare(recording, reduce(second.recording(), form)):
+            raise _unrepeatable(job.header, first, second, difference)
+        changes = _changes(golden, recording) if os.path.lexists(golden) else None
+        if changes == []:
+            lines = [f"unchanged {golden}"]
+        else:
+            install(recording, golden)
+            lines = [f"recorded {golden}", *(f"  {change}" for change in changes or ())]
         notes = first.notes()
-    if header.script.startswith("../"):
+    if not Path(job.root, job.header.script).resolve().is_relative_to(job.root):
         notes.add(f"`simamp check` will refuse this script, since it lies outside {job.root}.")
-    return Result(
-        0, "\n".join([f"recorded {golden}", *(f"  warning: {note}" for note in sorted(notes))])
+    return Result(0, "\n".join([*lines, *(f"  warning: {note}" for note in sorted(notes))]))
+
+
+def _unrepeatable(
+    header: Header, first: Launch, second: Launch, difference: Difference
+) -> InputError:
+    trails = zip(first.trails(), second.trails(), strict=True)
+    causes = dict.fromkeys(cause for pair in trails for cause in partings(*pair))
+    return InputError(
+        f"{header.script} gave two different runs on {header.device}, so it was not recorded. "
+        "Seed whatever it draws from, or pass --pin-entropy, and keep the time out of its "
+        "tensors.\n"
+        + "".join(f"{cause}\n" for cause in causes)
+        + str(difference.first).replace(difference.first.file, "first run")
     )
+
+
+def _changes(golden: Path, recording: Path) -> list[str]:
+    """Why the golden file must be written anew. With no reason, it still serves."""
+    try:
+        old, new = read_header(golden), read_header(recording)
+        changes = [
+            f"{field}: {getattr(new, field)}, not {getattr(old, field)}"
+            for field in _SETTINGS
+            if getattr(new, field) != getattr(old, field)
+        ]
+        if old.form == new.form and (difference := compare(golden, recording)):
+            return [*changes, difference.summary]
+    except InputError:
+        return ["the old file could not be read"]
+    if not changes and new.tensors and not _has_tensors_of(golden, recording):
+        return ["its tensors were missing or damaged"]
+    return changes
+
+
+def _has_tensors_of(golden: Path, recording: Path) -> bool:
+    old, new = tensors_path(golden), tensors_path(recording)
+    return old.is_file() and filecmp.cmp(old, new, shallow=False)

@@ -1,7 +1,10 @@
 """Starting a job's processes, carrying their collective calls, and stopping them all."""
 
+import errno
 import os
 import re
+import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -17,6 +20,7 @@ import msgspec
 from msgspec import structs
 
 from simamp.errors import InputError
+from simamp.files import NO_ROOM
 from simamp.golden.format import read_events
 from simamp.golden.recorder import Recorder
 from simamp.golden.store import is_switch
@@ -155,6 +159,8 @@ class Launch:
             )
         if outcome.status:
             self.stop()
+            if shortage := _shortage(self._scratch, outcome.output):
+                outcome = Outcome(2, f"it could not write a file: {os.strerror(shortage)}.")
             problem = outcome.problem or f"it exited with status {outcome.status}."
             script, device = self.job.header.script, self.job.header.device
             raise InputError(f"{script} failed on {device}: {problem}\n{outcome.output}".rstrip())
@@ -219,6 +225,17 @@ def _kept(command: list[str], descriptors: list[int]) -> list[str]:
     keeper = str(Path(__file__).with_name("keeper.py"))
     handed_on = " ".join(map(str, descriptors))
     return [sys.executable, "-I", "-S", keeper, str(os.getpid()), handed_on, *command]
+
+
+def _shortage(scratch: Path, output: str) -> int | None:
+    """The error number, if a job failed for lack of room. Its log may then be cut short too."""
+    limit = resource.getrlimit(resource.RLIMIT_FSIZE)[0]
+    if any(0 <= limit <= file.stat().st_size for file in scratch.iterdir() if file.is_file()):
+        return errno.EFBIG
+    if not shutil.disk_usage(scratch).free:
+        return errno.ENOSPC
+    last_line = output.rpartition("\n")[2]
+    return next((n for n in NO_ROOM if last_line == f"OSError: {OSError(n, os.strerror(n))}"), None)
 
 
 def _received(hub: Connection) -> Any:

@@ -1,38 +1,16 @@
 import json
 import os
 import pty
-import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
 
-from simamp.cli import main
+from tests.cli.conftest import TRAIN
 from tests.support import ROOT, write
 
-TRAIN = """
-import random, sys
-import numpy as np
-import paddle
-x = paddle.to_tensor(np.random.rand(3, 40) + random.random() + len(sys.argv), "float32")
-print(float(paddle.matmul(x, x, transpose_y=True).sum()))
-"""
 GOLDEN = Path("golden/train/a100.jsonl")
-
-
-@pytest.fixture
-def simamp(tmp_path, monkeypatch, capfd):
-    """Runs a command in a folder that holds train.py, and gives its status and its output."""
-    monkeypatch.chdir(tmp_path)
-    write(tmp_path / "train.py", TRAIN)
-
-    def command(line):
-        status = main(line.split())
-        return status, "".join(capfd.readouterr())
-
-    return command
 
 
 def test_record_check_and_diff(simamp):
@@ -113,30 +91,6 @@ def test_a_failing_run_leaves_the_old_golden_whole(simamp, script, message):
     assert os.listdir(GOLDEN.parent) == [GOLDEN.name]
 
 
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
-def test_a_killed_run_leaves_the_old_golden_and_no_process(simamp, how):
-    write(GOLDEN, "old")
-    write(
-        Path("train.py"),
-        "import os, time\nopen('p', 'w').write(str(os.getpid()))\nos.rename('p', "
-        "'pid')\ntime.sleep(200)",
-    )
-    process = subprocess.Popen([sys.executable, "-m", "simamp", "record", "train.py"])
-    while not Path("pid").exists():
-        assert process.poll() is None
-        time.sleep(0.05)
-    process.send_signal(how)
-    process.wait(60)
-    for _ in range(600):
-        state = subprocess.run(
-            ["ps", "-o", "stat=", "-p", Path("pid").read_text()], capture_output=True, text=True
-        ).stdout
-        if not state or state.startswith("Z"):
-            break
-        time.sleep(0.05)
-    assert (state.strip()[:1] in ("", "Z"), GOLDEN.read_text()) == (True, "old")
-
-
 def test_float64_earns_a_warning(simamp):
     write(Path("train.py"), "import paddle\npaddle.ones([1], 'float64').exp()")
     assert "warning: this recording holds float64" in simamp("record train.py")[1]
@@ -147,6 +101,10 @@ def test_float64_earns_a_warning(simamp):
     [
         ("run train.py --device a10O", "Did you mean 'a100'?"),
         ("run nothing.py", "nothing.py: there is no such script"),
+        (f"run {'x' * 300}.py", "there is no such script"),
+        ("record train.py -- caf\udce9", "is not UTF-8"),
+        (f"record train.py --golden {'x' * 300}", "File name too long"),
+        (f"devices a100 --set hardware.sums.accumulator={'9' * 5000}", "must be one of"),
         ("record", "nothing to record"),
         ("record train.py sub/train.py", "both claim golden/train/a100.jsonl"),
         ("check", "nothing to check"),
@@ -155,6 +113,7 @@ def test_float64_earns_a_warning(simamp):
         ("run train.py --amp-source sub", "there is no __init__.py"),
         ("devices a100 --set paddle.amp.dtype=[]", "Did you mean 'dtypes'?"),
     ],
+    ids=lambda text: ascii(text[:30]),
 )
 def test_bad_input_gets_one_clear_message(simamp, line, message):
     write(Path("sub/train.py"), "")

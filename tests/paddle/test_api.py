@@ -158,9 +158,7 @@ def test_a_checkpoint_that_names_another_callable_runs_nothing(tmp_path, call):
     assert not (tmp_path / "made").exists()
 
 
-@pytest.mark.parametrize(
-    "data", [b"", pickle.dumps(np.ones(9))[:-20], bytes(30)]
-)
+@pytest.mark.parametrize("data", [b"", pickle.dumps(np.ones(9))[:-20], bytes(30)])
 def test_a_damaged_checkpoint_is_refused(data):
     with pytest.raises(simamp.InputError):
         paddle.load(io.BytesIO(data))
