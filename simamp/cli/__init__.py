@@ -2,6 +2,7 @@
 
 import io
 import os
+import resource
 import signal
 import sys
 from collections.abc import Sequence
@@ -37,6 +38,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _prepare_process() -> None:
     # Leave through the usual clean-up, so that no process or scratch file stays behind.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if resource.getrlimit(resource.RLIMIT_FSIZE)[0] != resource.RLIM_INFINITY:
+        # Python would cache a module's bytecode cut short, and fail to import it ever after.
+        sys.dont_write_bytecode, os.environ["PYTHONDONTWRITEBYTECODE"] = True, "1"
     # A standard stream that is closed would otherwise give its number to the next file.
     while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
         os.set_inheritable(descriptor, True)

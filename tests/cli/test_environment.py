@@ -88,6 +88,7 @@ def test_a_script_reads_the_terminal_and_stops_at_ctrl_c(simamp):
 )
 def test_a_failing_environment_gets_one_line(simamp, line, message):
     write(Path("train.py"), "import paddle\nfor _ in range(300): paddle.ones([8])")
+    line = f"export PYTHONDONTWRITEBYTECODE=1; {line}"  # Or the limit may spoil the first imports'.
     done = subprocess.run(["sh", "-c", line, "-", *SIMAMP], capture_output=True, text=True)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1), done.stderr
     assert message in done.stderr

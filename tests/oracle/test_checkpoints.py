@@ -56,7 +56,8 @@ def test_the_binary_format_is_the_same_bytes(real, tmp_path, dtype, shape):
 
 def test_dense_tensors_cross_both_ways(real):
     for p in (paddle, real):
-        p.save([p.ones([2]).get_tensor()], buffer := io.BytesIO())
+        x = p.ones([2])  # Paddle's DenseTensor does not keep it alive.
+        p.save([x.get_tensor()], buffer := io.BytesIO())
         assert_both_load(real, buffer.getvalue())
 
 
