@@ -33,10 +33,14 @@ def source_of(options: Namespace) -> Choice:
     return choose(options.paddle_source, options.prefer_source, options.amp_source)
 
 
-def new_job(script: Path, device: Device, options: Namespace, root: Path | None = None) -> Job:
-    """A script inside `root` runs there, as it will when it is checked. Any other runs here."""
+def require_script(script: Path) -> None:
     if not os.path.isfile(script):
         raise InputError(f"{script}: there is no such script. Check the path.")
+
+
+def new_job(script: Path, device: Device, options: Namespace, root: Path | None = None) -> Job:
+    """A script inside `root` runs there, as it will when it is checked. Any other runs here."""
+    require_script(script)
     inside = root is not None and script.resolve().is_relative_to(root)
     root = root or Path.cwd()
     header = new_header(

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from simamp.cli.jobs import require_script
 from simamp.device import Device, find_device, select_devices
 from simamp.device.lookup import lasting_name
 from simamp.device.overrides import Overrides, with_overrides
@@ -45,9 +46,8 @@ def selected(
     overrides: Overrides,
 ) -> list[Replay]:
     root = root_of(golden)
-    for script in scripts:
-        if not os.path.isfile(script):
-            raise InputError(f"{script}: there is no such script. Check the path.")
+    for path in scripts:
+        require_script(path)
     recordings = [
         Replay(path, header, None)
         for path, header in _recordings(golden, {script.stem for script in scripts})
@@ -55,7 +55,8 @@ def selected(
     ]
     chosen: list[Replay] = []
     missing = []
-    for script, device in itertools.product([*scripts] or [None], _devices(device_specs)):
+    wanted: Sequence[Path | None] = scripts if scripts else [None]
+    for script, device in itertools.product(wanted, _devices(device_specs)):
         found = [
             replay._replace(named=device)
             for replay in recordings
@@ -88,7 +89,7 @@ def _devices(specs: Sequence[str]) -> list[Device | None]:
 
 
 def _label(device: Device | None) -> str | None:
-    return device and (device.full_name if device.pinned else device.name)
+    return None if device is None else device.full_name if device.pinned else device.name
 
 
 def _is_on(device: Device, replay: Replay, root: Path) -> bool:

@@ -1,5 +1,7 @@
 """numba's cache on disk, made safe to lose: what cannot be read or written is compiled anew."""
 
+# mypy: allow-untyped-calls
+
 import hashlib
 import pickle
 from contextlib import suppress

@@ -17,7 +17,7 @@ def kernel(function: Callable[..., Any]) -> Any:
     compiled = numba.njit(**_OPTIONS)(function)
     # Where no folder can be written to, each process compiles for itself.
     with suppress(RuntimeError, OSError):
-        compiled._cache = ForgivingCache(function)
+        compiled._cache = ForgivingCache(function)  # type: ignore[no-untyped-call]
     return compiled
 
 
