@@ -12,7 +12,7 @@ pytestmark = pytest.mark.suites
 SEGMENTATION = """
     import argparse
     import paddle
-    from paddleseg.core import train
+    from paddleseg.core import infer, train
     from paddleseg.cvlibs import Config, SegBuilder
 
     parser = argparse.ArgumentParser()
@@ -23,10 +23,14 @@ SEGMENTATION = """
     config = Config(options.config)
     parts = SegBuilder(config)
     train(
-        parts.model, parts.train_dataset, parts.val_dataset, parts.optimizer, options.save_dir,
+        parts.model, parts.train_dataset, None, parts.optimizer, options.save_dir,
         config.iters, config.batch_size, save_interval=2, losses=parts.loss,
         test_config=config.test_config, precision=options.precision,
     )
+    # This release's metrics join 0-D tensors, which Paddle 3 refuses, so only its inference runs.
+    parts.model.eval()
+    with paddle.no_grad():
+        infer.inference(parts.model, paddle.to_tensor(parts.val_dataset[0]["img"][None]))
 """
 CLASSIFICATION = """
     import sys
