@@ -9,19 +9,20 @@ from typing import TYPE_CHECKING, Any
 from simamp.errors import InputError, UnsupportedError
 
 if TYPE_CHECKING:
-    from simamp.device.products import mma
     from simamp.engine.machine import simulate
+    from simamp.engine.witness import mma, unrecorded
     from simamp.faults import inject
     from simamp.runner.api import run_ranks
 
-__all__ = ["InputError", "UnsupportedError", "inject", "mma", "run_ranks", "simulate"]
+__all__ = ["InputError", "UnsupportedError", "inject", "mma", "run_ranks", "simulate", "unrecorded"]
 
 # Imported on first use, so that the command line and test runs that never simulate stay light.
 _HOMES = {
     "inject": "simamp.faults",
-    "mma": "simamp.device.products",
+    "mma": "simamp.engine.witness",
     "run_ranks": "simamp.runner.api",
     "simulate": "simamp.engine.machine",
+    "unrecorded": "simamp.engine.witness",
 }
 
 

@@ -1,6 +1,7 @@
 """How many threads to use. It never changes a result."""
 
 import os
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
@@ -30,9 +31,14 @@ def in_parallel(work: Callable[[int, int], None], most: int) -> None:
     if shares == 1:
         return work(0, 1)
     with ThreadPoolExecutor(shares - 1) as pool:
-        others = [
-            pool.submit(copy_context().run, work, share, shares) for share in range(1, shares)
-        ]
+        try:
+            others = [
+                pool.submit(copy_context().run, work, share, shares) for share in range(1, shares)
+            ]
+        except RuntimeError:  # Pools take no work once Python has begun to exit.
+            if threading.main_thread().is_alive():
+                raise
+            return work(0, 1)
         work(0, shares)
     for other in others:
         other.result()

@@ -1,6 +1,5 @@
 """Matrix products on a device: through Paddle's choice of compute type, or on the bare unit."""
 
-import os
 from functools import reduce
 from typing import Literal, cast
 
@@ -23,22 +22,13 @@ from simamp.arithmetic.promotion import on_plain_arrays
 from simamp.arithmetic.rounding import convert, round_to, round_to_tf32, truncate_to_tf32, widen
 from simamp.arithmetic.tensor_core import tensor_core_product
 from simamp.device.device import Device
-from simamp.device.lookup import device_or_default
 from simamp.device.schema import MatrixUnit, UnitInput
 from simamp.errors import InputError, UnsupportedError
 
 
-def mma(
-    a: Array, b: Array, c: Array | None = None, *, device: str | os.PathLike[str] | None = None
-) -> Array:
-    """``a @ b + c`` on the device's matrix unit, broadcast over leading axes like `np.matmul`.
-
-    `a` and `b` are both float16, bfloat16 or float32, which selects TF32. The dtype of `c`,
-    float32 or float16, is the accumulator's and the result's; without `c` it is float32.
-    A device with no modelled unit computes as its Paddle matmul does.
-    """
+def unit_product(found: Device, a: Array, b: Array, c: Array | None = None) -> Array:
+    """What `simamp.mma` computes."""
     require_subnormals()
-    found = device_or_default(device)
     a, b = np.asarray(a), np.asarray(b)
     c = np.zeros((), FLOAT32) if c is None else np.asarray(c)
     batch = _checked_batch(a, b, c)

@@ -160,6 +160,8 @@ def backward(
                 return ()
         return node.gradients(machine, tuple(dys))
 
+    if targets is None:
+        machine.using("the gradients of one machine")
     with machine.scope(phase="backward"):
         for edge, gradient in roots:
             send(edge, gradient)

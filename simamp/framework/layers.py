@@ -13,7 +13,6 @@ from simamp.framework.keyword_aliases import also_taking
 from simamp.framework.lacking import raise_if_unborrowed
 from simamp.framework.parameters import initializing
 from simamp.framework.places import PlaceLike, device_at
-from simamp.framework.runtime import runtime
 from simamp.framework.tensor import Parameter, Tensor
 
 Arguments = ParamSpec("Arguments")
@@ -176,6 +175,10 @@ def dotted(prefix: str, name: str) -> str:
     return f"{prefix}.{name}" if prefix else name
 
 
+class _Running(list[Any]):
+    """The layers whose `forward` is running, outermost first."""
+
+
 def keyed_by_path(
     call: Callable[Concatenate[Node, Arguments], Result],
 ) -> Callable[Concatenate[Node, Arguments], Result]:
@@ -183,7 +186,8 @@ def keyed_by_path(
 
     @functools.wraps(call)
     def keyed(layer: Node, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        machine, running = current_machine(), runtime().layers
+        machine = current_machine()
+        running = machine.thread_state(_Running)
         outer = machine.key.layer
         path = _path(running[-1], layer) if running else None
         machine.key = machine.key.within(layer=dotted(outer, path or type(layer).__name__))

@@ -54,7 +54,7 @@ def counts_as_step(method: Callable[Arguments, Result]) -> Callable[Arguments, R
     @functools.wraps(method)
     def counted(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         machine = current_machine()
-        step = machine.state(_Step)
+        step = machine.thread_state(_Step)
         if step.under_way or not machine.mode.has_values:
             return method(*args, **kwargs)
         step.under_way = True

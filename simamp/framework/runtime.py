@@ -97,7 +97,6 @@ class UniqueNameGenerator:
 
 class Runtime:
     def __init__(self) -> None:
-        self.tracer = Tracer()
         self.default_dtype = FLOAT32
         self.names = UniqueNameGenerator()
         #: The layers whose `forward` is running, outermost first.
@@ -107,6 +106,15 @@ class Runtime:
         self.checker = NumericsChecker()
         self.flags = initial_flags(os.environ)
         self._follow_flags()
+
+    @property
+    def tracer(self) -> Tracer:
+        """As in Paddle, AMP is on in the thread that turned it on, and in no other."""
+        return current_machine().thread_state(Tracer)
+
+    @tracer.setter
+    def tracer(self, tracer: Tracer) -> None:
+        current_machine().set_thread_state(Tracer, tracer)
 
     def set_flag(self, name: str, value: FlagValue) -> None:
         self.flags[name] = checked_flag(name, value)

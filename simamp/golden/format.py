@@ -50,6 +50,10 @@ class Header(Struct, kw_only=True, omit_defaults=True):
     input_dtypes: bool = False
     #: The version of Paddle's source, if the run borrowed from it.
     paddle_source: str = ""
+    #: The kinds of work that it would show, beyond the ops of its own Machine. See `coverage`.
+    covers: tuple[str, ...] = ()
+    #: The `revisions` of each device that the program itself chose, as `simulate` lets it.
+    nested: dict[str, dict[str, int]] = field(default_factory=dict)
 
 
 class Value(Struct, omit_defaults=True):
@@ -74,6 +78,10 @@ class Value(Struct, omit_defaults=True):
 class Line(Struct, kw_only=True, omit_defaults=True):
     """One event. It sets one of `op`, `input`, `pin`, `warning` and `loss_scale`."""
 
+    #: Set where the program itself chose the device.
+    device: str = ""
+    #: Counts the other threads as they appear. It does not decide equality.
+    thread: int = 0
     rank: int = 0
     step: int
     phase: str

@@ -31,7 +31,8 @@ class TensorWriter:
     """Keeps the tensors on disk as they come, each once."""
 
     def __init__(self) -> None:
-        self._data = tempfile.TemporaryFile()  # noqa: SIM115
+        # Unbuffered, so that a forked process has nothing left to flush.
+        self._data = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         self._index: dict[str, Any] = {}
 
     def add(self, digest: str, array: Array) -> None:
