@@ -9,6 +9,7 @@ from simamp.cli.jobs import Batch, Result, source_of
 from simamp.cli.selection import Replay, selected
 from simamp.device import Device
 from simamp.device.overrides import Overrides, parse_overrides, with_overrides
+from simamp.golden.coverage import described, uncovered_by
 from simamp.golden.diff import compare
 from simamp.golden.report import as_json
 from simamp.golden.store import root_of
@@ -27,9 +28,14 @@ def main(options: Namespace) -> int:
     results = batch.run("Checking", tasks)
     statuses = [result.status for result in results]
     if options.json:
-        described = list(map(_described, replays, results))
-        print(json.dumps({"equal": not any(statuses), "recordings": described}, indent=2))
+        recordings = list(map(_described, replays, results))
+        print(json.dumps({"equal": not any(statuses), "recordings": recordings}, indent=2))
     else:
+        if older := sum(bool(uncovered_by(replay.header.covers)) for replay in replays):
+            print(
+                f"note: {older} of {len(replays)} recordings are older, and would not cover work "
+                "in simulate blocks, late threads, child processes or exit handlers."
+            )
         failed = f", {statuses.count(2)} failed" if 2 in statuses else ""
         print(f"{statuses.count(0)} equal, {statuses.count(1)} different{failed}")
     return max(statuses)
@@ -44,9 +50,15 @@ def _job(replay: Replay, root: Path, overrides: Overrides, source: Choice) -> Jo
 
 def _check(batch: Batch, golden: Path, job: Job, is_silent: bool) -> Result:
     with batch.recorded(job) as launch:
-        difference = compare(golden, launch.recording())
+        difference, uncovered = compare(golden, launch.recording()), launch.uncovered()
     text = f"DIFFERENT {golden}\n{difference}" if difference else f"ok {golden}"
-    return Result(1 if difference else 0, "" if is_silent else text, as_json(difference))
+    if uncovered:
+        text += (
+            f"\n  warning: this older recording does not cover {described(uncovered)}, so that "
+            f"went unchecked. Record {job.header.script} again with `simamp record`."
+        )
+    details = {**as_json(difference), "uncovered": sorted(uncovered)}
+    return Result(1 if difference else 0, "" if is_silent else text, details)
 
 
 def _described(replay: Replay, result: Result) -> dict[str, object]:
@@ -58,5 +70,7 @@ def _described(replay: Replay, result: Result) -> dict[str, object]:
         **as_json(None),
         "equal": not result.status,
         "error": None,
+        "covers": header.covers,
+        "uncovered": [],
         **result.details,
     }

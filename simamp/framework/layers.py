@@ -175,7 +175,7 @@ def dotted(prefix: str, name: str) -> str:
     return f"{prefix}.{name}" if prefix else name
 
 
-class _Running(list[Any]):
+class _Running(list[Tree]):
     """The layers whose `forward` is running, outermost first."""
 
 

@@ -22,7 +22,6 @@ from simamp.framework.statistics import OperatorStatistics
 from simamp.framework.switches import switched
 
 if TYPE_CHECKING:
-    from simamp.framework.layers import Tree
     from simamp.framework.tensor import Tensor
 
 
@@ -99,8 +98,6 @@ class Runtime:
     def __init__(self) -> None:
         self.default_dtype = FLOAT32
         self.names = UniqueNameGenerator()
-        #: The layers whose `forward` is running, outermost first.
-        self.layers: list[Tree] = []
         self.loss_scale: float | None = None
         self.statistics = OperatorStatistics()
         self.checker = NumericsChecker()

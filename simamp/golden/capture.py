@@ -65,6 +65,8 @@ class Capture(Witness):
         self.header = header
         #: The kinds of work that took place, and that the header does not cover.
         self.uncovered: set[str] = set()
+        #: The version of Paddle's source, if an included recording borrowed from it.
+        self.borrowed = ""
         self._machine, self._spool_path, self._covers = machine, spool, set(header.covers)
         self._scribe = Scribe(header)
         self._owner, self._process, self._lock = here.strand, os.getpid(), threading.RLock()
@@ -130,6 +132,7 @@ class Capture(Witness):
         header, tensors = read_header(recording), TensorReader(tensors_path(recording))
         with self._lock:
             self._nested |= header.nested
+            self.borrowed = header.paddle_source or self.borrowed
             for digest in tensors.digests():
                 if (array := tensors.get(digest)) is not None:
                     self._scribe.keep(digest, array)
@@ -148,9 +151,14 @@ class Capture(Witness):
             self.uncovered.add(missing)
         return not missing
 
-    @property
-    def keeps_tensors(self) -> bool:
-        return self._scribe.keeps_tensors
+    def settings_for_included(self) -> dict[str, object]:
+        """The fields of its header that make a recording fit to `include`."""
+        return {
+            "tensors": self._scribe.keeps_tensors,
+            "input_dtypes": self.header.input_dtypes,
+            "nested": self.header.nested,
+            "pins_entropy": self.header.pins_entropy,
+        }
 
     def notes(self) -> Iterator[str]:
         """What whoever records this should know."""
@@ -283,7 +291,7 @@ def name_on_lines(device: Device) -> str:
 def thread_failed(error: BaseException) -> str:
     frames = traceback.extract_tb(error.__traceback__)
     place = f" at {frames[-1].filename}:{frames[-1].lineno}" if frames else ""
-    return f"a thread raised {error!r}{place}, and nothing caught it."
+    return f"a thread or an exit handler raised {error!r}{place}, and nothing caught it."
 
 
 def write(path: Path, header: Header, lines: Iterable[Line], tensors: TensorWriter | None) -> None:

@@ -15,5 +15,9 @@ KINDS = {
 EVERYTHING = tuple(KINDS)
 
 
+def uncovered_by(covers: Iterable[str]) -> set[str]:
+    return KINDS.keys() - set(covers)
+
+
 def described(kinds: Iterable[str]) -> str:
     return ", ".join(text for kind, text in KINDS.items() if kind in set(kinds))

@@ -115,8 +115,9 @@ class Line(Struct, kw_only=True, omit_defaults=True):
 
     @property
     def origin(self) -> str:
-        """Who did it, unless that was the first rank."""
-        return f"rank {self.rank}" if self.rank else ""
+        """Who did it, unless that was the first rank of the recording's own device."""
+        parts = (self.device and f"on {self.device}", self.rank and f"rank {self.rank}")
+        return ", ".join(part for part in parts if part)
 
 
 class Cast(Struct, frozen=True, order=True, omit_defaults=True, forbid_unknown_fields=True):

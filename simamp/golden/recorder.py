@@ -6,7 +6,7 @@ from typing import BinaryIO
 from simamp.arithmetic.formats import BY_NAME, FLOAT64, Array
 from simamp.engine.events import Event, InputEvent, Key, LossScaleEvent, OpEvent, WarningEvent
 from simamp.engine.machine import current_machine
-from simamp.golden.format import Header, Line, Value, encode, end_line
+from simamp.golden.format import FELL_BACK, Header, Line, Value, encode, end_line
 from simamp.golden.tensors import TensorWriter
 from simamp.golden.values import describe, number
 
@@ -22,6 +22,7 @@ class Scribe:
 
     def __init__(self, header: Header) -> None:
         self.tensors = TensorWriter() if header.tensors else None
+        self._lists_inputs = header.input_dtypes
         self._computed_in_float64 = self._used_host = self._used_card = False
         self._device, self._has_card = header.device, bool(header.revisions.keys() - {"cpu"})
         #: Tensors that wait to hear whether they are to be stored. None once there are too many.
@@ -38,9 +39,9 @@ class Scribe:
                     return None
                 line.op, line.dtype, line.why = event.op.label, _NAMES[event.dtype], event.reason
                 if event.fell_back:
-                    line.why = "; ".join(
-                        filter(None, (event.reason, "no kernel, so it ran on the CPU"))
-                    )
+                    line.why = "; ".join(filter(None, (event.reason, FELL_BACK)))
+                if self._lists_inputs:
+                    line.inputs = tuple([_NAMES[x.dtype] for x in event.inputs if x is not None])
                 line.out = tuple(
                     [
                         x if x is None else self.value(x, with_statistics=index == 0)

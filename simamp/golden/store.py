@@ -14,6 +14,7 @@ from simamp.device.lookup import lasting_name
 from simamp.device.overrides import with_overrides
 from simamp.errors import InputError
 from simamp.files import replacing
+from simamp.golden.coverage import EVERYTHING
 from simamp.golden.format import VERSION, Header, read_header
 from simamp.golden.tensors import tensors_path
 
@@ -122,6 +123,7 @@ def relative(path: Path, root: Path) -> str:
 
 
 def new_header(device: Device, root: Path, **fields: Any) -> Header:
+    fields = {"covers": EVERYTHING} | fields
     return Header(simamp_golden=VERSION, **device_fields(device, root), **fields)
 
 

@@ -4,7 +4,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from simamp.device import device_or_default
+from simamp.engine.witness import is_watched_by_parent, tell_parent, witness
+from simamp.golden.capture import current_capture
 from simamp.golden.store import new_header, switches_in
 from simamp.loading.finder import FINDER
 from simamp.runner.job import Job
@@ -23,16 +24,32 @@ def run_ranks(
 
     Raises `InputError`, naming the rank, if one fails or if their collective calls disagree.
     """
-    here, found = Path.cwd(), device_or_default(device)
+    here, found = Path.cwd(), witness().device_for(device)
+    capture = current_capture()
+    if capture is not None and not capture.wants("run_ranks"):
+        capture = None
+    if is_watched_by_parent():
+        tell_parent("run_ranks")
     settings = {
         "args": tuple(args),
         "seed": seed,
         "ranks": ranks,
         "switches": switches_in(os.environ),
     }
+    if capture is not None:
+        settings |= capture.settings_for_included()
     header = new_header(found, here, script=os.fspath(script), **settings)
     source = FINDER.borrower.source.choice
-    job = Job(header=header, root=str(here), script=header.script, folder=str(here), source=source)
-    with launched(job, Options()) as launch:
+    job = Job(
+        header=header,
+        root=str(here),
+        script=header.script,
+        folder=str(here),
+        source=source,
+        is_nested=True,
+    )
+    with launched(job, Options(record=capture is not None)) as launch:
         launch.finish()
+        if capture is not None:
+            capture.include(launch.recording())
         return [launch.output_of(rank) for rank in range(ranks)]

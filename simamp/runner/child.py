@@ -1,5 +1,6 @@
 """One rank's process: sets up the Machine and the listeners, and runs the script."""
 
+import atexit
 import os
 import random
 import runpy
@@ -7,6 +8,7 @@ import sys
 import threading
 import time
 import traceback
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from multiprocessing.connection import Connection
@@ -16,15 +18,15 @@ import msgspec
 import numpy as np
 
 from simamp.arithmetic.formats import Array
-from simamp.engine.events import Key
 from simamp.engine.machine import Machine, install
+from simamp.engine.strands import founding, here
+from simamp.engine.witness import TELLTALE
 from simamp.errors import InputError, UnsupportedError
-from simamp.golden.recorder import Recorder
+from simamp.golden.capture import Capture, thread_failed
 from simamp.golden.store import recorded_device
-from simamp.golden.tensors import tensors_path
 from simamp.loading.alias import paddle_alias
 from simamp.loading.source import Borrowing
-from simamp.runner.job import Assignment
+from simamp.runner.job import Assignment, Job
 from simamp.runner.stream import EventSender, is_users
 from simamp.runner.trail import Trail
 
@@ -53,42 +55,78 @@ def main() -> int:
 
 def _run(assignment: Assignment, stack: ExitStack) -> None:
     job, header = assignment.job, assignment.job.header
-    machine = install(Machine(recorded_device(header, Path(job.root)), header.seed))
-    machine.key, machine.ranks = Key(rank=assignment.rank), header.ranks
+    if job.is_nested:
+        os.environ.pop(TELLTALE, None)
+    device = recorded_device(header, Path(job.root))
+    machine = install(Machine(device, header.seed, assignment.rank))
+    machine.ranks = header.ranks
     if assignment.hub is not None:
         machine.exchange = partial(_exchange, Connection(assignment.hub))
     if assignment.stream is not None:
         machine.listeners.append(EventSender(Connection(assignment.stream)))
-    if assignment.recording:
-        recorder = Recorder(stack.enter_context(open(assignment.recording, "wb")), header)  # noqa: SIM115
-        machine.listeners.append(recorder)
     # Never left, so that the script's threads and exit handlers see the same `paddle`.
     _FOR_GOOD.enter_context(paddle_alias(job.source))
 
     random.seed(header.seed)
     np.random.seed(header.seed)
-    trail = Trail(header.seed if header.pins_entropy else None)
     if assignment.recording:
-        machine.listeners.append(trail)
-    if assignment.recording or header.pins_entropy:
-        trail.watch_seeding()
-    sys.argv = [job.script, *header.args]
+        _record(job, machine, Path(assignment.recording), stack)
+        return
+    if header.pins_entropy:
+        Trail(header.seed).watch_seeding()
+    family = stack.enter_context(founding())
+    _run_to_its_end(job, machine, lambda stage: None)
+    if failure := family.first_failure():
+        raise InputError(thread_failed(failure))
+
+
+def _record(job: Job, machine: Machine, path: Path, stack: ExitStack) -> None:
+    capture = stack.enter_context(Capture(machine, job.header, spool=path))
+    trail = Trail(job.header.seed if job.header.pins_entropy else None)
+    machine.listeners.append(trail)
+    trail.watch_seeding()
+    _run_to_its_end(job, machine, capture.entering)
+    # One rank may well be idle. The launcher judges them together.
+    capture.finish(finished := path.with_suffix(".finished"), may_be_empty=True)
+    finished.replace(path)  # Its tensors have the same stem.
+    trail.save(path.with_suffix(".trail"))
+    if version := machine.state(Borrowing).version or capture.borrowed:
+        path.with_suffix(".borrowed").write_text(version)
+    path.with_suffix(".note").write_text("\n".join(capture.notes()))
+    path.with_suffix(".uncovered").write_text("\n".join(capture.uncovered))
+
+
+def _run_to_its_end(job: Job, machine: Machine, entering: Callable[[str], None]) -> None:
+    """The script, and then what Python does as it exits: wait for threads, and call handlers."""
+    process = os.getpid()
+    sys.argv = [job.script, *job.header.args]
     sys.path.insert(0, str(Path(job.script).resolve().parent))
     try:
         runpy.run_path(job.script, run_name="__main__")
     except SystemExit as stop:
         if stop.code not in (None, 0):
             raise
+    if os.getpid() != process:  # The script forked, and this is the copy.
+        sys.exit()
+    entering("threads")
+    threading._shutdown()  # type: ignore[attr-defined]
+    entering("exit")
+    _call_exit_handlers()
     machine.finish()
-    if assignment.recording:
-        recorder.finish()
-        if recorder.tensors is not None:
-            with tensors_path(Path(assignment.recording)).open("wb") as file:
-                recorder.tensors.finish(file)
-        trail.save(Path(assignment.recording).with_suffix(".trail"))
-        if version := machine.state(Borrowing).version:
-            Path(assignment.recording).with_suffix(".borrowed").write_text(version)
-        Path(assignment.recording).with_suffix(".note").write_text("\n".join(recorder.notes()))
+
+
+def _call_exit_handlers() -> None:
+    """Python only prints what they raise. Here it also counts, as if each were a thread."""
+    report, family = sys.unraisablehook, here.strand.family
+
+    def note(unraisable: "sys.UnraisableHookArgs") -> None:
+        error = unraisable.exc_value
+        if family and isinstance(error, Exception) and "atexit" in (unraisable.err_msg or ""):
+            family.failures[here.strand.branch()] = error
+        report(unraisable)
+
+    sys.unraisablehook = note
+    atexit._run_exitfuncs()
 
 
 def _exchange(hub: Connection, call: str, array: Array) -> list[Array]:

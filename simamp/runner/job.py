@@ -15,6 +15,8 @@ class Job(Struct, kw_only=True):
     #: Where the script runs.
     folder: str
     source: Choice = Choice()
+    #: Whoever started it answers for it to any recording that is under way there.
+    is_nested: bool = False
 
 
 class Assignment(Struct):

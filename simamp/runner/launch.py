@@ -21,7 +21,8 @@ from msgspec import structs
 
 from simamp.errors import InputError
 from simamp.files import NO_ROOM
-from simamp.golden.format import read_events
+from simamp.golden.capture import EMPTY
+from simamp.golden.format import read_events, read_header
 from simamp.golden.recorder import Recorder
 from simamp.golden.store import is_switch
 from simamp.golden.tensors import TensorReader, tensors_path
@@ -157,6 +158,8 @@ class Launch:
             outcome = Outcome(
                 2, "it ended before its recording did. Leave with sys.exit, not os._exit."
             )
+        if not outcome.status and self._options.record and self._is_empty():
+            outcome = Outcome(2, EMPTY)
         if outcome.status:
             self.stop()
             if shortage := _shortage(self._scratch, outcome.output):
@@ -164,6 +167,12 @@ class Launch:
             problem = outcome.problem or f"it exited with status {outcome.status}."
             script, device = self.job.header.script, self.job.header.device
             raise InputError(f"{script} failed on {device}: {problem}\n{outcome.output}".rstrip())
+
+    def _is_empty(self) -> bool:
+        if self.job.is_nested or not self.job.header.covers:
+            return False
+        parts = map(self.recording_of, range(self.job.header.ranks))
+        return not any(line.op for part in parts for _, line in read_events(part))
 
     def _has_ended_recording(self) -> bool:
         return all(b'{"end":' in self._tail(rank) for rank in range(self.job.header.ranks))
@@ -184,7 +193,9 @@ class Launch:
             return parts[0]
         whole = self._scratch / "all.jsonl"
         with whole.open("wb") as file:
-            recorder = Recorder(file, structs.replace(self.job.header, paddle_source=borrowed))
+            nested = {k: v for part in parts for k, v in read_header(part).nested.items()}
+            header = structs.replace(self.job.header, paddle_source=borrowed, nested=nested)
+            recorder = Recorder(file, header)
             for part in parts:
                 for _, line in read_events(part):
                     recorder.write(line)
@@ -200,6 +211,11 @@ class Launch:
     def notes(self) -> set[str]:
         files = self._scratch.glob("*.note")
         return {note for file in files for note in file.read_text().splitlines()}
+
+    def uncovered(self) -> set[str]:
+        """The kinds of work that it did, and that its header does not cover."""
+        files = self._scratch.glob("*.uncovered")
+        return {kind for file in files for kind in file.read_text().splitlines()}
 
     def trails(self) -> list[Path]:
         return sorted(self._scratch.glob("*.trail"))

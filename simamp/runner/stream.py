@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 import traceback
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -9,6 +10,7 @@ from types import FrameType
 from typing import NamedTuple
 
 from simamp.engine.events import Event, InputEvent
+from simamp.engine.strands import here
 
 _SIMAMP = str(Path(__file__).parent.parent)
 _NOT_USERS = ("contextlib", "functools", "importlib", "random", "simamp")
@@ -22,10 +24,13 @@ class Sent(NamedTuple):
 
 class EventSender:
     def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+        self._connection, self._process, self._lock = connection, os.getpid(), threading.Lock()
 
     def __call__(self, event: Event) -> None:
-        if not isinstance(event, InputEvent):
+        is_left_out = here.strand.is_unrecorded or os.getpid() != self._process
+        if isinstance(event, InputEvent) or is_left_out:
+            return
+        with self._lock:
             self._connection.send(Sent(event, next(iter(users_lines()), "")))
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from msgspec import Struct
 
 from simamp.engine.events import Event, InputEvent
+from simamp.engine.strands import here
 from simamp.golden.values import describe
 from simamp.runner.stream import users_lines
 
@@ -31,7 +32,7 @@ class Trail:
         self._entropy = random.SystemRandom() if pinned_seed is None else random.Random(pinned_seed)
 
     def __call__(self, event: Event) -> None:
-        if isinstance(event, InputEvent):
+        if isinstance(event, InputEvent) and not here.strand.is_unrecorded:
             self._mark("input", describe(event.value, with_statistics=False).digest)
 
     def watch_seeding(self) -> None:
