@@ -1,11 +1,14 @@
 """The listener that writes events as golden lines."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import BinaryIO
 
 from simamp.arithmetic.formats import BY_NAME, FLOAT64, Array
 from simamp.engine.events import Event, InputEvent, Key, LossScaleEvent, OpEvent, WarningEvent
 from simamp.engine.machine import current_machine
+from simamp.engine.strands import Strand, here
+from simamp.golden.casts import InputDtypes
 from simamp.golden.format import FELL_BACK, Header, Line, Value, encode, end_line
 from simamp.golden.tensors import TensorWriter
 from simamp.golden.values import describe, number
@@ -22,7 +25,10 @@ class Scribe:
 
     def __init__(self, header: Header) -> None:
         self.tensors = TensorWriter() if header.tensors else None
-        self._lists_inputs = header.input_dtypes
+        #: One for each thread, since it remembers the casts that came just before.
+        self._input_dtypes: dict[Strand, InputDtypes] | None = (
+            defaultdict(InputDtypes) if header.input_dtypes else None
+        )
         self._computed_in_float64 = self._used_host = self._used_card = False
         self._device, self._has_card = header.device, bool(header.revisions.keys() - {"cpu"})
         #: Tensors that wait to hear whether they are to be stored. None once there are too many.
@@ -40,8 +46,8 @@ class Scribe:
                 line.op, line.dtype, line.why = event.op.label, _NAMES[event.dtype], event.reason
                 if event.fell_back:
                     line.why = "; ".join(filter(None, (event.reason, FELL_BACK)))
-                if self._lists_inputs:
-                    line.inputs = tuple([_NAMES[x.dtype] for x in event.inputs if x is not None])
+                if self._input_dtypes is not None:
+                    line.inputs = self._input_dtypes[here.strand](event)
                 line.out = tuple(
                     [
                         x if x is None else self.value(x, with_statistics=index == 0)
