@@ -54,13 +54,14 @@ def distinct_casts(lines: Iterable[Line]) -> list[Cast]:
         elif line.op not in ("", _ACCUMULATION) and not line.why.startswith(_INSERTED):
             outputs = tuple(dict.fromkeys(x.dtype for x in line.out if x))
             outputs = () if outputs == (line.dtype,) else outputs
-            cast = Cast("", line.op, line.inputs, line.dtype, outputs, line.fell_back)
+            cast = Cast("", line.op, line.inputs, line.dtype, outputs, line.fell_back, line.device)
             reasons[cast] = min(filter(None, (line.reason, reasons.get(cast))), default="")
             if line.phase == "backward":
                 in_backward.add(cast)
     every = [replace(cast, why=reason) for cast, reason in reasons.items()]
     nameless = {Cast(warning=_nameless(text, names)) for text in warnings}
-    return sorted({*_decided(every, in_backward), *nameless})
+    by_device = ([c for c in every if c.device == name] for name in {c.device for c in every})
+    return sorted(nameless.union(*(_decided(casts, in_backward) for casts in by_device)))
 
 
 def _decided(casts: list[Cast], in_backward: set[Cast]) -> list[Cast]:
@@ -101,14 +102,15 @@ def shown_cast(cast: Cast | None) -> str:
         return f"warning: {cast.warning}"
     outputs = f" -> {', '.join(cast.outputs)}" if cast.outputs else ""
     why = "; ".join(filter(None, (cast.why, FELL_BACK * cast.cpu_fallback)))
-    return f"{cast.op}({', '.join(cast.inputs)}) in {cast.dtype}{outputs}{why and f' ({why})'}"
+    inputs = ", ".join(cast.inputs)
+    return f"{cast.subject}({inputs}) in {cast.dtype}{outputs}{why and f' ({why})'}"
 
 
 def cast_findings(old: list[Cast], new: list[Cast]) -> list[Finding]:
     ways: defaultdict[str, tuple[list[Cast], list[Cast]]] = defaultdict(lambda: ([], []))
     for side, casts in enumerate((old, new)):
         for cast in casts:
-            ways[cast.op][side].append(cast)
+            ways[cast.subject][side].append(cast)
     before, after = ([cast.warning for cast in side] for side in ways.pop("", ([], [])))
     findings = [finding for op, sides in ways.items() for finding in _op_findings(op, *sides)]
     # Causes first: an op that ran in another dtype by a list, then those that followed it.

@@ -133,9 +133,11 @@ def _compare_casts(judge: Judge, golden: Path) -> _Found:
         return None
     findings = cast_findings(list(numbers), casts)
     op = findings[0].op if findings else ""
-    olds = [cast for cast in numbers if cast.op == op]
+    olds = [cast for cast in numbers if cast.subject == op]
     gone = next((cast for cast in olds if decision(cast) not in after), None)
-    come = next((cast for cast in casts if cast.op == op and decision(cast) not in before), None)
+    come = next(
+        (cast for cast in casts if cast.subject == op and decision(cast) not in before), None
+    )
     return findings, First(
         file=str(golden),
         line=numbers[gone or olds[0]] if olds and old.path == golden else 1,

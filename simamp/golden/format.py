@@ -131,7 +131,13 @@ class Cast(Struct, frozen=True, order=True, omit_defaults=True, forbid_unknown_f
     #: The distinct dtypes of its results, unless `dtype` is the only one.
     outputs: tuple[str, ...] = ()
     cpu_fallback: bool = False
+    #: Set where the program itself chose the device.
+    device: str = ""
     why: str = ""
+
+    @property
+    def subject(self) -> str:
+        return f"{self.device}'s {self.op}" if self.device else self.op
 
 
 class Stage(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):

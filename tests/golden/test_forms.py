@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from simamp import InputError, paddle
+from simamp.golden.casts import cast_findings, distinct_casts
 from simamp.golden.diff import Tolerance, compare
-from simamp.golden.format import Cast, read_casts, validate
+from simamp.golden.format import Cast, Line, read_casts, validate
 from simamp.golden.forms import reduce
 from tests.golden.training import training
 
@@ -53,6 +54,17 @@ def test_casts_fail_with_a_cpu_fallback(reduced):
         for device in ("a100", "xpu2")
     )
     assert "exp now falls back to the CPU" in compare(old, new).summary
+
+
+def test_one_devices_casts_do_not_hide_anothers():
+    def on(**dtypes):
+        return distinct_casts(
+            Line(device=device, step=0, phase="forward", op="exp", dtype=dtype)
+            for device, dtype in dtypes.items()
+        )
+
+    findings = cast_findings(on(t4="float16", xpu2="float32"), on(t4="float32", xpu2="float16"))
+    assert findings[0].text == "t4's exp: float16 to float32"
 
 
 def test_casts_need_input_dtypes_which_a_plain_recording_lacks(record, reduced):
