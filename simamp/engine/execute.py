@@ -17,6 +17,7 @@ from simamp.arithmetic.formats import (
 from simamp.arithmetic.rounding import convert, flush_subnormals, round_to
 from simamp.device import Arithmetic, Device
 from simamp.engine.events import OpEvent
+from simamp.engine.odometer import ODOMETER
 from simamp.engine.op import Arrays, Op, Spec
 
 if TYPE_CHECKING:
@@ -35,6 +36,7 @@ def compute(machine: "Machine", place: Device, op: Op, inputs: Arrays, reason: s
     place = machine.own(place)
     device = find_kernel(place, op, dtype)
     outputs = run_kernel(Arithmetic(device, dtype, op.kernel_name), op, inputs, specs)
+    ODOMETER.advance()
     if not machine.listeners:
         return outputs
     event = OpEvent(machine.key, op, inputs, outputs, dtype, device, reason, device is not place)

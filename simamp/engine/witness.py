@@ -11,6 +11,7 @@ from simamp.arithmetic.formats import Array, DType
 from simamp.device import Device, device_or_default
 from simamp.device.products import unit_product
 from simamp.engine.events import Event, OpEvent
+from simamp.engine.odometer import ODOMETER
 from simamp.engine.strands import here, unrecorded_here
 
 if TYPE_CHECKING:
@@ -94,5 +95,6 @@ def mma(a: Array, b: Array, c: Array | None = None, *, device: Spec = None) -> A
     """
     found, a = witness().device_for(device), np.asarray(a)
     result = unit_product(found, a, b, c)
+    ODOMETER.advance()
     witness().multiplied(found, a.dtype, result)
     return result

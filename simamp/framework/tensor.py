@@ -12,6 +12,7 @@ from simamp.engine.dimension import is_dynamic
 from simamp.engine.dispatch import Dispatcher
 from simamp.engine.events import InputEvent
 from simamp.engine.machine import SHARE_TENSORS, current_machine
+from simamp.engine.odometer import ODOMETER
 from simamp.engine.op import Op as Op
 from simamp.engine.tape import edge_to, is_leaf
 from simamp.engine.tensor import BaseTensor
@@ -389,6 +390,7 @@ def imported(data: Any, dtype: DTypeLike = None) -> Array:
         dtype = runtime().default_dtype
     array = canonical(convert(array, numpy_dtype(array.dtype if dtype is None else dtype)))
     machine = current_machine()
+    ODOMETER.advance()
     machine.emit(InputEvent(machine.key, array))
     return array
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from simamp.engine.odometer import ODOMETER
 from simamp.engine.witness import is_watched_by_parent, tell_parent, witness
 from simamp.golden.capture import current_capture
 from simamp.golden.store import new_header, switches_in
@@ -38,6 +39,7 @@ def run_ranks(
     }
     if capture is not None:
         settings |= capture.settings_for_included()
+    ODOMETER.advance()
     header = new_header(found, here, script=os.fspath(script), **settings)
     source = FINDER.borrower.source.choice
     job = Job(

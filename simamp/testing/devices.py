@@ -9,6 +9,8 @@ from simamp.device import Device, find_device, select_devices
 from simamp.device.overrides import parse_overrides, with_overrides
 from simamp.errors import InputError
 from simamp.golden.format import read_header
+from simamp.testing.ids import devices_in
+from simamp.testing.paddle_mode import is_paddle_mode
 
 _HALVES = ("float16", "bfloat16")
 
@@ -34,17 +36,19 @@ class DeviceName(str):
 
 
 def chosen_devices(config: pytest.Config) -> list[Device]:
-    """A path in the ini file is relative to the rootdir."""
+    """A path in the ini file is relative to the rootdir. Test ids may add devices of their own."""
     from_ini = [
         str(config.rootpath / item) if item.endswith(".toml") else item
         for items in config.getini("simamp_device")
         for item in filter(None, items.split(","))
     ]
+    devices = select_devices(config.option.simamp_device or from_ini)
+    if not config.option.simamp_device:
+        named = devices_in(config.args, follow_the_file=is_paddle_mode(config.option))
+        labels = {device.label for device in devices}
+        devices += [find_device(name) for name in dict.fromkeys(named) if name not in labels]
     overrides = parse_overrides(config.option.simamp_set)
-    return [
-        with_overrides(device, overrides)
-        for device in select_devices(config.option.simamp_device or from_ini)
-    ]
+    return [with_overrides(device, overrides) for device in devices]
 
 
 class Replays:

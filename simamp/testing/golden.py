@@ -1,182 +1,109 @@
-"""The `simamp_golden` fixture, and the verdict on what it recorded."""
+"""The `simamp_golden` fixture."""
 
-import io
-import runpy
-import sys
+import re
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
-from unittest import mock
 
 import numpy as np
 from msgspec import structs
 
-from simamp.arithmetic.formats import BY_NAME, Array, canonical
-from simamp.device import Device
-from simamp.engine.events import Event, Key, OpEvent
-from simamp.engine.machine import Machine, current_machine, running_in_all_threads
+from simamp.arithmetic.formats import BY_NAME, canonical
+from simamp.engine.machine import current_machine
+from simamp.engine.odometer import ODOMETER
 from simamp.engine.tensor import BaseTensor
+from simamp.engine.witness import unrecorded
 from simamp.errors import InputError
-from simamp.golden.diff import EXACT, Tolerance, first_difference
-from simamp.golden.format import Header, encode, read_header
-from simamp.golden.recorder import Recorder
-from simamp.golden.tensors import tensors_path
-from simamp.loading.alias import paddle_alias
+from simamp.golden.capture import Capture
+from simamp.golden.diff import EXACT, Tolerance
+from simamp.golden.format import Form, validate
 from simamp.loading.source import Borrowing
+from simamp.testing.verdicts import Recorded, Submission
 
-# Events wait until the test has said how to compare them, but not beyond this many bytes.
-_HELD_BYTES = 64 << 20
-
-
-class Recorded(NamedTuple):
-    """In plain values, so that it can travel from an xdist worker."""
-
-    #: Relative to the golden folder.
-    file: str
-    lines: bytes
-    tensors: bytes
-    dtypes_only: bool
-    ulps: int
-
-    def write(self, folder: Path) -> Path:
-        path = folder / "actual.jsonl"
-        path.write_bytes(self.lines)
-        if self.tensors:
-            tensors_path(path).write_bytes(self.tensors)
-        return path
-
-
-class Target(NamedTuple):
-    """A golden file to compare with, and the device at that file's revision."""
-
-    device: Device
-    header: Header
-    file: str
+#: Results wait in memory until the test has said how to compare them, but not beyond this size.
+HELD_BYTES = 64 << 20
+# A test may ask for the casts form at its very end, so every op lists these until then.
+_INPUT_DTYPES = re.compile(rb',"inputs":\[[^]]*]')
 
 
 class Golden:
     """Records every event, unless the test narrows that with one of these methods."""
 
-    def __init__(self, own: Target, for_script: Callable[[str], Target]) -> None:
-        self._header, self._file, self._tolerance = own.header, own.file, EXACT
-        self._for_script = for_script
-        self._held: list[Event] = []
-        self._held_bytes = 0
-        self._pins: list[tuple[Key, str, Array]] = []
-        self._lines = io.BytesIO()
-        self._recorder: Recorder | None = None
+    def __init__(
+        self, capture: Capture, file: str, replay: Callable[[Path], list[Recorded]]
+    ) -> None:
+        self._capture, self._file, self._replay = capture, file, replay
+        self._form: Form = "full"
+        self._tolerance = EXACT
+        self._has_pins = False
+        self._scripts: list[list[Recorded]] = []
+        self._reading = ODOMETER.recordable
 
-    def pin(self, name: str | None = None, tensor: Any = None, /, **tensors: Any) -> None:
+    def pin(self, name: str | None = None, tensor: object = None, /, **tensors: object) -> None:
         """Compare only pinned tensors: `pin("loss", loss)`, or `pin(loss=loss, weight=weight)`."""
         for label, value in (tensors if name is None else {name: tensor, **tensors}).items():
             array = value._array if isinstance(value, BaseTensor) else np.array(value)
             if array.dtype not in BY_NAME.values():
                 raise InputError(f"simamp_golden.pin: {label} is no tensor, array or number.")
-            self._pins.append((current_machine().key, label, canonical(array)))
+            self._capture.pin(label, canonical(array))
+            self._has_pins = True
 
     def dtypes_only(self) -> None:
         """Compare ops, dtypes and shapes, and no values."""
         self._tolerance = Tolerance(dtypes_only=True)
 
-    def tolerance(self, ulps: int) -> None:
-        """Let each float differ by so many units in the last place. This stores whole tensors."""
-        if not isinstance(ulps, int) or ulps < 0:
-            raise InputError(f"simamp_golden.tolerance: give a whole number of ULPs, not {ulps!r}.")
-        self._tolerance = Tolerance(ulps=ulps)
+    def tolerance(self, ulps: int = 0, *, rtol: float = 0.0, atol: float = 0.0) -> None:
+        """Let each float move by `ulps`, or by `atol + rtol * abs(expected)`. Stores tensors."""
+        checked = Tolerance(ulps=ulps, rtol=rtol, atol=atol)
+        # Plain numbers, since it may have to travel from an xdist worker.
+        self._tolerance = Tolerance(False, int(checked.ulps), float(rtol), float(atol))
+        if self._tolerance.needs_tensors:
+            self._capture.store_tensors()
+
+    def casts_only(self) -> None:
+        """Compare what AMP decided for each distinct op, and nothing else."""
+        self._form = "casts"
+
+    def compact(self) -> None:
+        """Keep one digest for each layer and step."""
+        self._form = "compact"
 
     def run_script(self, script: str | Path) -> None:
-        """Run a script here, and compare with its recording from `simamp record` instead."""
-        device, header, self._file = self._for_script(Path(script).stem)
-        self._header = structs.replace(header, test="", script=str(script))
-        with self._on(device), paddle_alias(), mock.patch.object(sys, "argv", [str(script)]):
-            runpy.run_path(str(script), run_name="__main__")
+        """Replay each recording that `simamp record` made of a script on this device."""
+        with unrecorded():
+            self._scripts.append(self._replay(Path(script)))
 
-    @contextmanager
-    def _on(self, device: Device) -> Iterator[None]:
-        """On the test's own Machine, unless that is of another revision."""
-        if device is current_machine().device:
-            yield
-            return
-        machine = Machine(device)
-        with running_in_all_threads(machine), machine.listening(self._listen):
-            yield
-            machine.finish()
-
-    def _listen(self, event: Event) -> None:
-        if self._pins:
-            return
-        self._held.append(event)
-        if isinstance(event, OpEvent):
-            self._held_bytes += sum(x.nbytes for x in event.outputs if x is not None)
-        if self._held_bytes > _HELD_BYTES:
-            self._flush()
-
-    def _flush(self) -> Recorder:
-        if self._recorder is None:
-            header = structs.replace(self._header, tensors=self._tolerance.ulps > 0)
-            self._recorder = Recorder(self._lines, header)
-        for event in self._held:
-            self._recorder(event)
-        self._held, self._held_bytes = [], 0
-        return self._recorder
-
-    def _finish(self) -> Recorded:
-        if self._pins:
-            self._held, self._lines, self._recorder = [], io.BytesIO(), None
-        recorder, tensors = self._flush(), io.BytesIO()
-        if self._tolerance.ulps and recorder.tensors is None:
+    def _submission(self) -> Submission:
+        if self._form != "full" and (self._has_pins or self._tolerance != EXACT):
             raise InputError(
-                "simamp_golden.tolerance came after over 64 MiB of results. Call it first."
+                f"simamp_golden: the {self._form} form holds no values, so it does not go with "
+                "pin, tolerance or dtypes_only."
             )
-        for pin in self._pins:
-            recorder.pin(*pin)
-        recorder.finish()
-        if recorder.tensors is not None:
-            recorder.tensors.finish(tensors)
-        tolerance = self._tolerance
+        has_own = not self._scripts or self._has_pins or ODOMETER.recordable != self._reading
+        own = self._own() if has_own else None
+        scripts = [recorded for replays in self._scripts for recorded in replays]
+        return Submission(self._capture.header.test, own, scripts, self._form, self._tolerance)
+
+    def _own(self) -> Recorded:
+        capture, is_casts = self._capture, self._form == "casts"
+        if self._tolerance.needs_tensors and not capture.store_tensors():
+            raise InputError(
+                "simamp_golden.tolerance came after over 64 MiB of results. Call it first, or "
+                "leave the set-up out with simamp.unrecorded()."
+            )
         borrowed = current_machine().state(Borrowing).version
-        header = structs.replace(self._header, tensors=bool(tensors.tell()), paddle_source=borrowed)
-        return Recorded(
-            self._file,
-            encode(header) + b"\n" + self._lines.getvalue().partition(b"\n")[2],
-            tensors.getvalue(),
-            tolerance.dtypes_only,
-            tolerance.ulps,
+        capture.header = structs.replace(
+            capture.header, paddle_source=borrowed, input_dtypes=is_casts
         )
-
-
-def why_different(recorded: Recorded, folder: Path, test_id: str) -> str | None:
-    golden = folder / recorded.file
-    if not golden.is_file():
-        how = "`simamp record`" if is_scripts(recorded) else "pytest with --simamp-update"
-        return f"There is no golden file {golden}. To record it, run {how}."
-    if golden.read_bytes() == recorded.lines:
-        return None
-    try:
-        if clash := why_not_owner(recorded, folder, test_id):
-            return clash
         with tempfile.TemporaryDirectory() as scratch:
-            tolerance = Tolerance(recorded.dtypes_only, recorded.ulps)
-            difference = first_difference(golden, recorded.write(Path(scratch)), tolerance)
-    except InputError as error:
-        return str(error)
-    return difference and f"{difference}\nIf the change is meant, run pytest with --simamp-update."
-
-
-def is_scripts(recorded: Recorded) -> bool:
-    """Scripts' recordings lie one folder down, and tests' two."""
-    return recorded.file.count("/") == 1
-
-
-def why_not_owner(recorded: Recorded, folder: Path, test_id: str) -> str | None:
-    """Say so, if the file belongs to a test in another file that still exists."""
-    try:
-        owner = read_header(folder / recorded.file).test
-    except InputError:
-        return None
-    path = owner.partition("::")[0]
-    if owner and path != test_id.partition("::")[0] and (folder.parent / path).is_file():
-        return f"{test_id} and {owner} both claim {folder / recorded.file}. Rename one."
-    return None
+            capture.finish(path := Path(scratch, "actual.jsonl"))
+            recorded = Recorded.read(self._file, path)
+        if not is_casts:
+            return structs.replace(recorded, lines=_INPUT_DTYPES.sub(b"", recorded.lines))
+        with recorded.on_disk("casts") as casts:
+            if not validate(casts):
+                raise InputError(
+                    "simamp_golden.casts_only: no op ran in a forward or backward pass, so the "
+                    "recording would be empty and could never fail."
+                )
+        return recorded

@@ -1,11 +1,8 @@
 """`--simamp-paddle`: importing each test file once for each device, with simamp as its paddle."""
 
-import sys
 from argparse import Namespace
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator
 from contextlib import ExitStack
-from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import pytest
@@ -14,6 +11,8 @@ from simamp.device import Device
 from simamp.loading.alias import paddle_alias
 from simamp.loading.finder import borrowing
 from simamp.loading.source import choose
+from simamp.testing.ids import Argument
+from simamp.testing.imports import Import
 from simamp.testing.snapshots import Snapshot
 
 
@@ -28,41 +27,11 @@ def use_source(stack: ExitStack, options: Namespace) -> None:
     stack.enter_context(paddle_alias(source) if is_paddle_mode(options) else borrowing(source))
 
 
-class ModuleOnDevice(pytest.Module):
-    """A test file, and the project's modules that it imports, as one device sees them."""
+class ModuleOnDevice(Import):
+    """Its tests all run on one device, and start from what the import left."""
 
     #: As the user named it. The snapshot may hold an earlier revision.
     chosen: Device
-    snapshot: Snapshot
-    _imported: dict[str, ModuleType]
-
-    def collect(self) -> Iterable[pytest.Item | pytest.Collector]:
-        known = set(sys.modules)
-        try:
-            with self.snapshot.resumed(into=self.snapshot):
-                return list(super().collect())
-        finally:
-            # Skip guards have run in these, so the next device must import them again.
-            new = [
-                name for name in sys.modules.keys() - known if self._is_projects(sys.modules[name])
-            ]
-            self._imported = {name: sys.modules.pop(name) for name in new}
-
-    def setup(self) -> None:
-        sys.modules.update(self._imported)
-
-    def teardown(self) -> None:
-        for name in self._imported:
-            sys.modules.pop(name, None)
-
-    def _is_projects(self, module: ModuleType) -> bool:
-        file = Path(vars(module).get("__file__") or "/")
-        is_library = (
-            "site-packages" in file.parts
-            or vars(module).get("__name__", "").split(".")[0] == "simamp"
-        )
-        is_near = file.is_relative_to(self.config.rootpath) or file.is_relative_to(self.path.parent)
-        return file == self.path or (file.suffix == ".py" and is_near and not is_library)
 
 
 class PaddleMode:
@@ -70,6 +39,29 @@ class PaddleMode:
         self, devices: list[Device], revisions_in: Callable[[str, Device], list[Device]]
     ) -> None:
         self._devices, self._revisions_in = devices, revisions_in
+        self._arguments: list[Argument] = []
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection(self, session: pytest.Session) -> None:
+        """pytest cannot find the device in an id, so it looks on all, and we narrow that."""
+        labels = [device.label for device in self._devices]
+        self._arguments = [Argument.of(text, labels) for text in session.config.args]
+        session.config.args = list(dict.fromkeys(a.without_device for a in self._arguments))
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_modifyitems(
+        self, config: pytest.Config, items: list[pytest.Item]
+    ) -> None:
+        if any(argument.device for argument in self._arguments):
+            others = [item for item in items if not self._is_selected(item)]
+            items[:] = filter(self._is_selected, items)
+            config.hook.pytest_deselected(items=others)
+
+    def _is_selected(self, test: pytest.Item) -> bool:
+        if (module := test.getparent(ModuleOnDevice)) is None:
+            return True
+        names = test.nodeid.removeprefix(f"{module.nodeid}::")
+        return any(a.selects(test, module.chosen.label, names) for a in self._arguments)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collect_file(

@@ -1,282 +1,235 @@
 """Running tests on devices: the part of the plugin that lives wherever tests run."""
 
 import os
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pytest
+from msgspec import structs
 
 from simamp.device import Device
-from simamp.engine.machine import current_machine
+from simamp.engine.machine import Machine, current_machine
 from simamp.errors import InputError
-from simamp.golden.format import Header
-from simamp.golden.store import file_name, new_header, switches_in
-from simamp.testing.devices import DeviceName, Replays, as_marked, chosen_devices, passes_markers
-from simamp.testing.golden import Golden, Recorded, Target, is_scripts, why_different, why_not_owner
-from simamp.testing.names import golden_folder
+from simamp.golden.capture import Capture
+from simamp.golden.store import new_header, switches_in
+from simamp.testing.cases import Cases, chosen_for, id_of, put_ours_first
+from simamp.testing.devices import DeviceName, passes_markers
+from simamp.testing.fixtures import WideFixtures
+from simamp.testing.golden import HELD_BYTES, Golden
+from simamp.testing.imports import Import, Reimports
 from simamp.testing.paddle_mode import ModuleOnDevice, PaddleMode, is_paddle_mode
-from simamp.testing.results import Results
+from simamp.testing.results import Facts, Results
+from simamp.testing.scripts import replayed
 from simamp.testing.snapshots import Snapshot
+from simamp.testing.unused import Claim
+from simamp.testing.verdicts import Recorded
 
-_DEVICE = pytest.StashKey[Device | None]()
+Node = pytest.Item | pytest.Collector
+
+_ASKS_FOR_GOLDEN = pytest.StashKey[bool]()
+_CAPTURE = pytest.StashKey[Capture]()
 _GOLDEN = pytest.StashKey[Golden]()
-_RECORDED = pytest.StashKey[Recorded]()
+#: For the test's next report.
+_FACTS = pytest.StashKey[Facts]()
 
 
 class Run:
     def __init__(self, config: pytest.Config) -> None:
         option = config.option
-        self._config, self._devices = config, chosen_devices(config)
         given = option.simamp_golden and config.invocation_params.dir / option.simamp_golden
         self._folder = given or config.rootpath / config.getini("simamp_golden")
-        self.results = Results(config, self._folder)
+        self._config, self.cases = config, Cases(config, self._folder)
+        self.results = Results(config, self.cases)
         # A worker on another machine may have stale golden files, or none.
         controller = getattr(config, "workerinput", {}).get(
             "simamp_controller", str(config.rootpath)
         )
         self._sees_goldens = controller == str(config.rootpath)
-        self._item: Any = None
-        self._replays = Replays()
-        #: What each fixture of a wider scope than one test left behind, and the request for it.
-        self._wide: dict[Any, tuple[Snapshot, Any]] = {}
+        self._wide, self._reimports = WideFixtures(), Reimports()
+        #: The test that is running, and what must last until it has been torn down.
+        self._test: pytest.Item | None = None
+        self._during_test = ExitStack()
         config.pluginmanager.register(self, "simamp-run")
         if is_paddle_mode(option):
-            config.pluginmanager.register(
-                PaddleMode(self._devices, self._revisions_in), "simamp-paddle"
-            )
+            paddle_mode = PaddleMode(self.cases.devices, self.cases.revisions_in)
+            config.pluginmanager.register(paddle_mode, "simamp-paddle")
 
-    def parametrize(self, metafunc: pytest.Metafunc) -> None:
-        names, definitions = metafunc.fixturenames, metafunc._arg2fixturedefs
-        if "simamp_device" not in names:
-            definitions["simamp_device"] = (
-                metafunc.definition.session._fixturemanager.getfixturedefs(  # type: ignore[assignment]
-                    "simamp_device", metafunc.definition
-                )
-            )
-        _put_ours_first(names, definitions)
-        if metafunc.definition.getparent(ModuleOnDevice):
-            return
-        try:
-            markers = list(metafunc.definition.iter_markers("simamp_devices"))
-            devices = [
-                pytest.param(device, id=device.label)
-                for chosen in self._devices
-                for device in as_marked(chosen, markers)
-                if passes_markers(device, markers)
-            ]
-        except InputError as error:
-            message = f"simamp: {metafunc.definition.nodeid}: {error}"
-            raise pytest.fail.Exception(message, pytrace=False) from None
-        skip = pytest.mark.skip(reason="none of the chosen devices passes simamp_devices")
-        unmatched = pytest.param(self._devices[0], id=self._devices[0].label, marks=skip)
-        metafunc.parametrize("simamp_device", devices or [unmatched], indirect=True)
+    # Collecting.
 
-    def _device_of(self, item: Any) -> Device | None:
-        """What the test runs on: the chosen device, at the revision of the test's golden file."""
-        if _DEVICE not in item.stash:
-            chosen = _chosen_for(item)
-            item.stash[_DEVICE] = chosen and self._for_test(chosen, item)
-        return item.stash[_DEVICE]
-
-    def _for_test(self, chosen: Device, item: Any) -> Device:
-        return self._for_folder(chosen, self._folder / golden_folder(self._test_id(item)))
-
-    def _for_folder(self, chosen: Device, folder: Path) -> Device:
-        if self._config.option.simamp_update:
-            return chosen
-        return self._replays.of(chosen, folder / self._file_name(chosen, folder))
-
-    def _file_name(self, device: Device, folder: Path) -> str:
-        return file_name(device, folder, self._folder.parent)
-
-    def _revisions_in(self, module: str, chosen: Device) -> list[Device]:
-        """Every revision that one of a file's tests may need the file to be imported on."""
-        folders = sorted((self._folder / golden_folder(module)).parent.glob("*"))
-        return list(dict.fromkeys([*(self._for_folder(chosen, f) for f in folders), chosen]))
-
-    def _for_wide_fixtures(self, item: Any) -> Device:
-        """Without --simamp-paddle, the first device runs them for all."""
-        if module := item.getparent(ModuleOnDevice):
-            return module.snapshot.device
-        return self._for_test(self._devices[0], item)
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        """Of a file that was imported on several revisions, each test is kept on its own."""
-        items[:] = [
-            item
-            for item in items
-            if (module := item.getparent(ModuleOnDevice)) is None
-            or module.snapshot.device is self._device_of(item)
-        ]
-        # pytest has dropped the device's fixture from the tests that have only the marker.
-        for item in items:
-            if not isinstance(item, pytest.Function) or "simamp_device" in item.fixturenames:
+    def placed(
+        self, nodes: list[Node], asked_by: Callable[[pytest.Function], set[str]], tainted: set[str]
+    ) -> list[Node]:
+        """A collector's findings, with each test on its devices and from the right import."""
+        placed: list[Node] = []
+        for node in nodes:
+            if not isinstance(node, pytest.Function):
+                placed.append(node)
                 continue
-            if _chosen_for(item):
-                _put_ours_first(item.fixturenames, item._fixtureinfo.name2fixturedefs)
+            asked = asked_by(node)
+            for case in self.cases.on_each_device(node) if asked else [node]:
+                case.stash[_ASKS_FOR_GOLDEN] = "simamp_golden" in asked
+                placed += self._from_its_import(case, tainted)
+        return placed
 
-    def _test_id(self, item: Any) -> str:
-        """The node id, without the device."""
-        if (module := item.getparent(ModuleOnDevice)) is not None:
-            return module.nodeid.partition("::")[0] + item.nodeid.removeprefix(module.nodeid)
-        if (device := _chosen_for(item)) is None:
-            return item.nodeid
-        if item.nodeid.endswith(f"[{device.label}]") and len(item.callspec.params) == 1:
-            return item.nodeid.removesuffix(f"[{device.label}]")
-        before, _, after = item.nodeid.rpartition(f"-{device.label}")
-        return before + after
+    def _from_its_import(self, test: pytest.Function, tainted: set[str]) -> list[pytest.Item]:
+        if (device := self.cases.device_of(test)) is None:
+            return [test]
+        if module := test.getparent(ModuleOnDevice):
+            # Of a file that was imported on several revisions, each test is kept on its own.
+            return [test] if module.snapshot.device is device else []
+        # pytest has dropped the device's fixture from the tests that do not name it.
+        put_ours_first(test.fixturenames, test._fixtureinfo.name2fixturedefs)
+        if self._is_recorded_whole(test):
+            return [self._reimports.twin_of(test, device, tainted)]
+        return [test]
 
-    def _snapshot_after(self, item: Any, fixtures: list[str]) -> Snapshot:
-        """As the last of these fixtures left it, or else the module's import."""
-        module = item.getparent(ModuleOnDevice)
-        if module is None:
-            return Snapshot(self._device_of(item) or self._devices[0])
-        for name in reversed(fixtures):
-            for definition in item._fixtureinfo.name2fixturedefs.get(name, ())[-1:]:
-                if definition in self._wide and definition.scope in ("module", "class"):
-                    return self._wide[definition][0]
-        return module.snapshot
+    def _is_recorded_whole(self, test: pytest.Item) -> bool:
+        """The first release's files hold neither imports nor wide fixtures, and state no cover."""
+        return test.stash.get(_ASKS_FOR_GOLDEN, False) and bool(self.cases.coverage_of(test).covers)
+
+    # Setting up.
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, Any]:
-        with ExitStack() as stack:
-            self._item = item if self._device_of(item) else None
+        with self._during_test as stack:
+            self._test = item
             if module := item.getparent(ModuleOnDevice):  # For skip conditions and tear-downs.
                 stack.enter_context(module.snapshot.resumed())
             return (yield)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
-        if (device := self._device_of(item)) is None:
-            return
-        if not passes_markers(device, item.iter_markers("simamp_devices")):
+        device, is_recorded = self.cases.device_of(item), self._is_recorded_whole(item)
+        if device and not passes_markers(device, item.iter_markers("simamp_devices")):
             pytest.skip(f"{device.label} does not pass simamp_devices")
-        for definition, (snapshot, request) in list(self._wide.items()):
-            if snapshot.device is not self._for_wide_fixtures(item) and definition in self._wide:
-                definition.finish(request)  # What it computed belongs to another device.
+        if isinstance(item, pytest.Function):
+            self._wide.renew(item, self._for_wide_fixtures(item), is_recorded=is_recorded)
+        if device and is_recorded:
+            # The test's own Machine may start from what its fixtures leave, so it joins later.
+            capture = self._during_test.enter_context(self._capturing(item, Machine(device)))
+            if module := item.getparent(Import):
+                with _failing():
+                    module.prelude.begin(capture)
+
+    def _for_wide_fixtures(self, test: pytest.Item) -> Device | None:
+        """The test's own device, except that the first release's files rest on the first one."""
+        is_old = test.stash.get(_ASKS_FOR_GOLDEN, False) and not self._is_recorded_whole(test)
+        if is_old and not test.getparent(ModuleOnDevice):
+            return self.cases.first_device_of(test)
+        return self.cases.device_of(test)
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_fixture_setup(self, fixturedef: Any, request: Any) -> Generator[None, Any, Any]:
-        """A wide fixture gets a Machine of its own, whichever test happens to ask for it first."""
-        item = self._item
-        if item is None or fixturedef.scope == "function":
+    def pytest_fixture_setup(
+        self, fixturedef: pytest.FixtureDef[object], request: pytest.FixtureRequest
+    ) -> Generator[None, object, object]:
+        if (test := self._test) is None or fixturedef.scope == "function":
             return (yield)
-        in_paddle_mode = item.getparent(ModuleOnDevice) is not None
-        automatic = list(item.session._fixturemanager._getautousenames(item))
-        if in_paddle_mode and fixturedef.scope in ("module", "class"):
-            start = self._snapshot_after(
-                item, [n for n in item.fixturenames if n in (*automatic, *fixturedef.argnames)]
-            )
-        else:
-            start = Snapshot(self._for_wide_fixtures(item))
-        left, events = Snapshot(start.device), []  # type: ignore[var-annotated]
-        with (
-            start.resumed(into=left) as machine,
-            machine.listening(lambda event: events.append(None)),
-            ExitStack() as stack,
-        ):
-            if (
-                fixturedef.argname not in automatic
-                or fixturedef.scope not in ("module", "class")
-                or not in_paddle_mode
-            ):
-                stack.enter_context(_own_names(fixturedef.argname))
-            result = yield
-        if events or (in_paddle_mode and fixturedef.scope in ("module", "class")):
-            self._wide[fixturedef] = left, request
-        return result
+        with ExitStack() as stack:
+            device = self._for_wide_fixtures(test)
+            stack.enter_context(self._wide.setting_up(fixturedef, request, test, device))
+            if _CAPTURE in test.stash and self._is_recorded_whole(test):
+                stack.enter_context(test.stash[_CAPTURE].listening_to(current_machine()))
+            return (yield)
 
-    def pytest_fixture_post_finalizer(self, fixturedef: Any) -> None:
-        self._wide.pop(fixturedef, None)
+    def pytest_fixture_post_finalizer(self, fixturedef: pytest.FixtureDef[object]) -> None:
+        self._wide.forget(fixturedef)
 
     @contextmanager
-    def machine_for(self, request: pytest.FixtureRequest) -> Iterator[DeviceName]:
-        snapshot = self._snapshot_after(request.node, request.node.fixturenames)
-        with snapshot.resumed():
+    def machine_for(self, test: pytest.Function) -> Iterator[DeviceName]:
+        if test.getparent(ModuleOnDevice):
+            snapshot = self._wide.after(test, test.fixturenames)
+        else:
+            snapshot = Snapshot(self.cases.device_of(test) or self.cases.devices[0])
+        with snapshot.resumed() as machine, ExitStack() as stack:
+            if _CAPTURE in test.stash:
+                stack.enter_context(test.stash[_CAPTURE].listening_to(machine))
             yield DeviceName.of(snapshot.device)
 
     @contextmanager
-    def golden_for(self, item: pytest.Item) -> Iterator[Golden]:
-        machine, test = current_machine(), self._test_id(item)
-        chosen = _chosen_for(item) or machine.device
+    def golden_for(self, test: pytest.Function) -> Iterator[Golden]:
+        if not chosen_for(test):
+            if len(self.cases.devices) > 1:
+                pytest.fail(
+                    f"{test.nodeid} asks for simamp_golden too late to run on each device. Name "
+                    'it as an argument, or in @pytest.mark.usefixtures("simamp_golden").',
+                    pytrace=False,
+                )
+            self.cases.adopt(test)
+        file = self.cases.file_of(test).relative_to(self._folder).as_posix()
+        with ExitStack() as stack:
+            if _CAPTURE not in test.stash:
+                stack.enter_context(self._capturing(test, current_machine()))
+            test.stash[_ASKS_FOR_GOLDEN] = True
+            test.stash[_GOLDEN] = Golden(test.stash[_CAPTURE], file, partial(self._replay, test))
+            stack.callback(test.stash.__delitem__, _GOLDEN)
+            yield test.stash[_GOLDEN]
 
-        def header_on(device: Device) -> Header:
-            root, switches = self._folder.parent, switches_in(os.environ)
-            return new_header(device, root, test=test, seed=0, switches=switches)
+    @contextmanager
+    def _capturing(self, test: pytest.Item, machine: Machine) -> Iterator[Capture]:
+        switches, coverage = switches_in(os.environ), self.cases.coverage_of(test)
+        header = new_header(
+            machine.device, self._folder.parent, test=id_of(test), seed=0, switches=switches
+        )
+        header = structs.replace(header, input_dtypes=True, **coverage._asdict())
+        with Capture(machine, header) as capture:
+            capture.hold_tensors(HELD_BYTES)
+            test.stash[_CAPTURE] = capture
+            try:
+                yield capture
+            finally:
+                if test.stash.get(_CAPTURE, None) is capture:  # A plugin may have run it again.
+                    del test.stash[_CAPTURE]
 
-        def file_in(folder: str) -> str:
-            return f"{folder}/{self._file_name(chosen, self._folder / folder)}"
+    def _replay(self, test: pytest.Item, script: Path) -> list[Recorded]:
+        if not self._sees_goldens:
+            self._facts(test).scripts.append(os.path.relpath(script, self._config.rootpath))
+            return []
+        with _failing():
+            return list(replayed(script, chosen_for(test) or self.cases.devices[0], self._folder))
 
-        def for_script(folder: str) -> Target:
-            device = self._replays.of(chosen, self._folder / file_in(folder))
-            return Target(device, header_on(device), file_in(folder))
+    # Judging.
 
-        own = Target(machine.device, header_on(machine.device), file_in(golden_folder(test)))
-        golden = item.stash[_GOLDEN] = Golden(own, for_script)
-        try:
-            with machine.listening(golden._listen):
-                yield golden
-        finally:
-            del item.stash[_GOLDEN]
-
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
-        """Judge here, and not in the fixture's tear-down, so that a mismatch is a plain failure."""
-        yield
-        if getattr(item, "_excinfo", None) or not (self._device_of(item) or _GOLDEN in item.stash):
+    def judge(self, test: pytest.Item) -> None:
+        if getattr(test, "_excinfo", None) or not chosen_for(test):
             return  # unittest keeps a failure or a skip there, and raises nothing.
-        try:
+        with _failing():
             current_machine().finish()
-            problem = self._judge(item) if _GOLDEN in item.stash else None
-        except InputError as error:
-            problem = str(error)
-        if problem:
-            pytest.fail(problem, pytrace=False)
+            if _GOLDEN not in test.stash:
+                return
+            submission, facts = test.stash[_GOLDEN]._submission(), self._facts(test)
+            facts.files = [r.file for r in (submission.own, *submission.scripts) if r]
+            if self._sees_goldens:
+                submission.check_scripts(self._folder)
+                submission.scripts = []
+            if self._config.option.simamp_update or not self._sees_goldens:
+                facts.submission = submission
+                submission.require_ownership(self._folder)
+            else:
+                submission.check_own(self._folder)
 
-    def _judge(self, item: pytest.Item) -> str | None:
-        recorded, test = item.stash[_GOLDEN]._finish(), self._test_id(item)
-        updates = self._config.option.simamp_update and not is_scripts(recorded)
-        if updates or not self._sees_goldens:
-            item.stash[_RECORDED] = recorded
-            return why_not_owner(recorded, self._folder, test)
-        return why_different(recorded, self._folder, test)
+    def _facts(self, test: pytest.Item) -> Facts:
+        device = self.cases.device_of(test) or self.cases.devices[0]
+        claim = Claim(id_of(test), device.name, test.stash.get(_ASKS_FOR_GOLDEN, False))
+        return test.stash.setdefault(_FACTS, Facts(claim, device.label))
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, Any]:
-        report, device = (yield), self._device_of(item)
-        if device is not None or _GOLDEN in item.stash:
-            uses_golden = _GOLDEN in item.stash or "simamp_golden" in getattr(
-                item, "fixturenames", ()
-            )
-            report.simamp = {
-                "device": (device or self._devices[0]).label,
-                "test": self._test_id(item),
-                "golden": uses_golden,
-            }
-            if _RECORDED in item.stash:
-                report.simamp["recorded"] = tuple(item.stash[_RECORDED])
-                del item.stash[_RECORDED]
+        report = yield
+        if chosen_for(item):
+            facts = self._facts(item)
+            # A subtest's report comes before there is anything to hand in.
+            if facts.submission or not facts.scripts or report.when == "teardown":
+                del item.stash[_FACTS]
+            facts.attach(report)
         return report
 
 
-def _put_ours_first(names: list[str], definitions: Mapping[str, Any]) -> None:
-    """First among the test's own fixtures, so that the others run on its Machine."""
-    ours = ["simamp_device", *(["simamp_golden"] if "simamp_golden" in names else [])]
-    wide = [n for n in names if n in definitions and definitions[n][-1].scope != "function"]
-    names[:] = dict.fromkeys([*wide, *ours, *names])
-
-
-def _chosen_for(item: Any) -> Device | None:
-    if module := item.getparent(ModuleOnDevice):
-        return module.chosen
-    return item.callspec.params.get("simamp_device") if hasattr(item, "callspec") else None
-
-
-def _own_names(fixture: str) -> Any:
-    """Keep the names of a fixture's parameters apart from those of the tests that use it."""
-    from simamp.paddle.base import unique_name
-
-    return unique_name.guard(f"{fixture}_")
+@contextmanager
+def _failing() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise pytest.fail.Exception(str(error), pytrace=False) from None

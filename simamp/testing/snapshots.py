@@ -43,3 +43,9 @@ def _generators() -> tuple[Any, Any]:
 def _restore(generators: tuple[Any, Any]) -> None:
     random.setstate(generators[0])
     np.random.set_state(generators[1])
+
+
+def random_state() -> object:
+    """A value that changes whenever a global generator is drawn from."""
+    _, words, *rest = np.random.get_state()
+    return random.getstate(), np.asarray(words).tobytes(), rest
