@@ -9,7 +9,7 @@ from pathlib import Path
 from simamp.cli.jobs import Batch, Result, chosen_devices, new_job
 from simamp.errors import InputError
 from simamp.golden.diff import Difference, compare
-from simamp.golden.format import Form, Header, read_header
+from simamp.golden.format import Form, Header, read_events, read_header
 from simamp.golden.forms import reduce
 from simamp.golden.store import header_of, install, is_same_file, root_of, script_file
 from simamp.golden.tensors import tensors_path
@@ -101,9 +101,16 @@ def _changes(golden: Path, recording: Path) -> list[str]:
             return [*changes, difference.summary]
     except InputError:
         return ["the old file could not be read"]
+    if old.covers != new.covers and new.form == "full" and _has_threads(recording):
+        # Under the old header, a replay would let them share their state.
+        changes.append("it now covers the script's threads")
     if not changes and new.tensors and not _has_tensors_of(golden, recording):
         return ["its tensors were missing or damaged"]
     return changes
+
+
+def _has_threads(recording: Path) -> bool:
+    return any(line.thread for _, line in read_events(recording))
 
 
 def _has_tensors_of(golden: Path, recording: Path) -> bool:

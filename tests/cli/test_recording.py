@@ -31,3 +31,18 @@ def test_only_a_change_rewrites_a_file_and_it_is_summarized(simamp):
     assert (status, compact["golden"], compact["equal"]) == (1, str(GOLDEN), False)
     assert "matmul_v2: float16 to float32" in full["summary"]
     assert simamp("record train.py -- more")[1].splitlines()[1].strip() == full["summary"]
+
+
+def test_an_older_file_is_rewritten_only_if_it_misses_work(simamp):
+    edit()
+    simamp("record train.py")
+    header, *events = GOLDEN.read_text().splitlines(keepends=True)
+    older = {key: value for key, value in json.loads(header).items() if key != "covers"}
+    write(GOLDEN, "".join([json.dumps(older), "\n", *events]))
+    assert simamp("record train.py") == (0, f"unchanged {GOLDEN}\n")
+    with Path("train.py").open("a") as script:
+        script.write("import simamp\nwith simamp.simulate('xpu2'): paddle.ones([1])\n")
+    status, output = simamp("check")
+    assert (status, "does not cover ops inside simamp.simulate" in output) == (0, True)
+    assert "1 op added" in simamp("record train.py")[1]
+    assert simamp("check") == (0, f"ok {GOLDEN}\n1 equal, 0 different\n")
