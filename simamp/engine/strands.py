@@ -197,7 +197,7 @@ def _job_of(thread: Any) -> Hashable:
     function = getattr(thread, "_target", None) or thread.run
     while isinstance(function, functools.partial):
         function = function.func
-    return getattr(function, "__code__", type(function))
+    return id(getattr(function, "__code__", type(function)))
 
 
 def _follow_pools(hand_over: HandOver) -> None:
