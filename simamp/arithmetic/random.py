@@ -22,6 +22,14 @@ class Stream(NamedTuple):
         """float32 multiples of 2^-24 in [0, 1)."""
         return _uniform(self._words(math.prod(shape))).reshape(shape)
 
+    def fine_uniform(self, shape: Sequence[int]) -> Array:
+        """float64 multiples of 2^-52 in [0, 1)."""
+        return ((self._words(math.prod(shape)) >> 12).astype(FLOAT64) * 2.0**-52).reshape(shape)
+
+    def exponential(self, shape: Sequence[int]) -> Array:
+        """Exponential float32 values with mean 1."""
+        return _exponential(self._words(math.prod(shape))).reshape(shape)
+
     def normal(self, shape: Sequence[int]) -> Array:
         """Standard normal float32 values."""
         return _normal(self._words(math.prod(shape))).reshape(shape)

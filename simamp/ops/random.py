@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from simamp.arithmetic.formats import UINT8, Array
+from simamp.arithmetic.formats import FLOAT64, INT64, UINT8, Array
 from simamp.arithmetic.random import Stream
 from simamp.device import Arithmetic
 from simamp.engine.op import Op, Saved, Shaped, Spec
 from simamp.ops.creation import Source
-from simamp.ops.shapes import Elementwise
+from simamp.ops.shapes import Elementwise, has_rank
 
 
 class Uniform(Source):
@@ -98,3 +98,33 @@ class Dropout(Op):
         if self.stream is None:
             return on.constant(1) if self.upscale_in_train else on.round(keep)
         return 1 / keep if self.upscale_in_train and keep else on.constant(1)
+
+
+class Multinomial(Op):
+    """Draws columns from each row, as likely as their weights."""
+
+    name = "multinomial"
+    differentiable = 0
+    stream: Stream
+    count: int
+    replacement: bool
+
+    def infer(self, weights: Shaped) -> Spec:
+        has_rank(self, weights, 1, 2)
+        if self.count <= 0:
+            raise self.invalid(f"the number of samples must be positive, not {self.count}.")
+        return Spec((*weights.shape[:-1], self.count), INT64)
+
+    def forward(self, on: Arithmetic, weights: Array) -> Array:
+        if not np.all((weights >= 0) & np.isfinite(weights)):
+            raise self.invalid("the weights must be finite and not negative.")
+        needed = 1 if self.replacement else self.count
+        if np.any(np.count_nonzero(weights, -1) < needed):
+            raise self.invalid(f"each row needs at least {needed} weights above 0.")
+        if not self.replacement:  # A race: each column waits an exponential time at its own rate.
+            waits = self.stream.exponential(weights.shape).astype(FLOAT64) / weights
+            return np.argsort(waits, -1, kind="stable")[..., : self.count]
+        edges = np.cumsum(np.atleast_2d(weights), -1, FLOAT64)
+        draws = self.stream.fine_uniform((len(edges), self.count)) * edges[:, -1:]
+        columns = [np.searchsorted(*row, "right") for row in zip(edges, draws, strict=True)]
+        return np.array(columns, INT64).reshape(*weights.shape[:-1], self.count)

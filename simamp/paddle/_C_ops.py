@@ -6,6 +6,7 @@ from simamp.framework.c_ops.amp import *
 from simamp.framework.c_ops.binary import *
 from simamp.framework.c_ops.collectives import *
 from simamp.framework.c_ops.creation import *
+from simamp.framework.c_ops.diagonals import *
 from simamp.framework.c_ops.images import *
 from simamp.framework.c_ops.indexing import *
 from simamp.framework.c_ops.layout import *
@@ -16,7 +17,9 @@ from simamp.framework.c_ops.optimizers import *
 from simamp.framework.c_ops.products import *
 from simamp.framework.c_ops.random import *
 from simamp.framework.c_ops.reductions import *
+from simamp.framework.c_ops.scattering import *
 from simamp.framework.c_ops.searching import *
+from simamp.framework.c_ops.sequences import *
 from simamp.framework.c_ops.unary import *
 
 # Not a plain assignment, which a type checker would read as an empty list.

@@ -76,7 +76,6 @@ def test_masked_fill_in_place_keeps_the_tape_and_spares_leaves():
         ("exclusive", lambda x: _C_ops.cumsum(x, 0, False, True, False)),
         ("reverse", lambda x: _C_ops.cumsum(x, 0, False, False, True)),
         ("sparse", lambda x: _C_ops.embedding(x, x, -1, True)),
-        ("accumulate", lambda x: _C_ops.index_put(x, [x], x, True)),
         ("diag_num", lambda x: _C_ops.uniform_inplace_(x, 0.0, 1.0, 0, 2, 1, 1.0)),
         ("normalize", lambda x: _C_ops.sigmoid_cross_entropy_with_logits(x, x, None, True, -100)),
         ("ignore_index", lambda x: _C_ops.sigmoid_cross_entropy_with_logits(x, x, None, False, 1)),

@@ -10,8 +10,9 @@ from simamp.framework.c_ops.layout import broadcast_tensors, reshape
 from simamp.framework.c_ops.searching import positions
 from simamp.framework.keyword_aliases import also_taking
 from simamp.framework.lacking import refuse
-from simamp.framework.tensor import Tensor, run
+from simamp.framework.tensor import Op, Tensor, run
 from simamp.ops import indexing as ops
+from simamp.ops.scattering import IndexAccumulate
 
 __all__ = [
     "argsort", "embedding", "gather", "gather_nd", "index_put", "index_put_", "index_sample",
@@ -130,10 +131,9 @@ def masked_select(x: Tensor, mask: Tensor) -> Tensor:
     return run(ops.Index((ops.TENSOR,) * mask.ndim), x, *positions(mask))
 
 
-def _put(indices: Sequence[Tensor], accumulate: bool) -> tuple[ops.SetValue, list[Tensor]]:
-    refuse("index_put", accumulate=accumulate)
+def _put(indices: Sequence[Tensor], accumulate: bool) -> tuple[Op, list[Tensor]]:
     by_axis = [p for i in indices for p in (positions(i) if i._array.dtype == BOOL else [i])]
-    return ops.SetValue((ops.TENSOR,) * len(by_axis)), by_axis
+    return IndexAccumulate() if accumulate else ops.SetValue((ops.TENSOR,) * len(by_axis)), by_axis
 
 
 @also_taking(input="x", values="value")

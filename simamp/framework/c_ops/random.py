@@ -11,8 +11,8 @@ from simamp.framework.tensor import Op, Tensor, run
 from simamp.ops import random as ops
 
 __all__ = [
-    "bernoulli", "dropout", "dropout_", "gaussian", "gaussian_inplace_", "randint", "randperm",
-    "truncated_gaussian_random", "uniform", "uniform_inplace_",
+    "bernoulli", "dropout", "dropout_", "gaussian", "gaussian_inplace_", "multinomial",
+    "randint", "randperm", "truncated_gaussian_random", "uniform", "uniform_inplace_",
 ]  # fmt: skip
 
 
@@ -86,6 +86,11 @@ def randperm(n: int, dtype: DTypeLike, place: PlaceLike = None) -> Tensor:
 
 def bernoulli(x: Tensor) -> Tensor:
     return run(ops.Bernoulli(_stream()), x)
+
+
+@with_out
+def multinomial(x: Tensor, num_samples: int | Tensor = 1, replacement: bool = False) -> Tensor:
+    return run(ops.Multinomial(_stream(), int(num_samples), replacement), x)
 
 
 def _dropout(
