@@ -10,7 +10,7 @@ from simamp.device import Device
 from simamp.engine.dispatch import Decision
 from simamp.engine.machine import Machine
 from simamp.engine.op import Op, Promotion, Shaped
-from simamp.framework.runtime import AmpLevel, Tracer
+from simamp.framework.runtime import AmpLevel, Runtime, Tracer
 
 Inputs = Sequence[Shaped | None]
 
@@ -20,7 +20,7 @@ _CASTABLE = HALVES | {FLOAT32}
 def autocast(
     machine: Machine, op: Op, inputs: Inputs, place: Device, in_place: bool
 ) -> Decision | None:
-    tracer = machine.thread_state(Tracer)
+    tracer = machine.state(Runtime).tracer
     if tracer._amp_level is AmpLevel.O0 or in_place or op.amp_inputs == 0:
         return None
     dtypes = [x.dtype if x is not None and x.dtype in _CASTABLE else None for x in inputs]
