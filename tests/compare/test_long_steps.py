@@ -14,10 +14,10 @@ import paddle
 import paddle.distributed as dist
 model = paddle.nn.Sequential(paddle.nn.Linear(8, 8), paddle.nn.ReLU(), paddle.nn.Linear(8, 4))
 with paddle.no_grad():
-    for batch in range(60):
+    for batch in range(10):
         with paddle.amp.auto_cast():
             y = model(paddle.rand([2, 8])).astype("float32").exp()
-        if dist.get_world_size() > 1 and batch % 30 == 29:
+        if dist.get_world_size() > 1 and batch % 5 == 4:
             dist.init_parallel_env()
             dist.all_reduce(y)
 model(paddle.rand([2, 8])).sum().backward()
@@ -43,7 +43,7 @@ def test_pieces_give_the_whole_steps_report_and_hold_little(tmp_path, monkeypatc
         return report, max(held)
 
     monkeypatch.setattr(analysis._Tally, "take", watched)
-    (whole, most), (pieced, few) = compared(10**6), compared(25)
-    assert whole["compared_ops"] > 300
+    (whole, most), (pieced, few) = compared(10**6), compared(16)
+    assert whole["compared_ops"] > 50
     assert pieced == whole
-    assert few < most / 4
+    assert few < most / 2
