@@ -17,6 +17,7 @@ for source in dist/*.whl dist/*.tar.gz "git+file://$checkout"; do
     test -f venv/lib/python*/site-packages/simamp/py.typed
     venv/bin/simamp record train.py --device "$devices" -j 2 >/dev/null
     venv/bin/simamp check -j 2 | tail -n 1
+    venv/bin/simamp record train.py --device xpu2@1 >/dev/null
     venv/bin/simamp diff golden/train/xpu2.jsonl "$checkout/golden/mlp_o1_float16/xpu2.jsonl"
     venv/bin/pip uninstall -q -y simamp
     rm -r golden

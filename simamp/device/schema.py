@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from msgspec import UNSET, Meta, Struct, UnsetType, field, structs
 
 FORMAT = 1
-LATEST_COMPOSITION = 1
+LATEST_COMPOSITION = 2
 
 Evidence = Literal["measured", "published", "assumed"]
 HalfName = Literal["float16", "bfloat16"]

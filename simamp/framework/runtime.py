@@ -138,6 +138,14 @@ def runtime() -> Runtime:
     return current_machine().state(Runtime)
 
 
+def composition() -> int:
+    """The device's `paddle.composition.version`, which decides the ops that a call issues.
+
+    Goldens rest on a released version, so a new choice goes behind ``composition() >= 2``.
+    """
+    return current_machine().device.paddle.composition.version
+
+
 def current_mode() -> "Mode[Tensor]":
     return current_machine().mode
 

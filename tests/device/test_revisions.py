@@ -50,13 +50,21 @@ def test_released_revisions_never_change(name):
     assert (device.digest, device.revisions) == (RELEASED[name], {name: 1, "cpu": 1})
 
 
+@pytest.mark.parametrize("name", RELEASED)
+def test_a_bare_name_is_the_second_revision(name):
+    device = find_device(name)
+    assert (device.revisions, device.paddle.composition.version) == ({name: 2, "cpu": 2}, 2)
+
+
 class Checkout:
-    """A copy of simamp whose built-in files a test may change, and a project that uses it."""
+    """A copy of simamp at revision 1, whose files a test may change, and a project that uses it."""
 
     def __init__(self, folder):
         ignored = shutil.ignore_patterns("devices")
         shutil.copytree(Path(simamp.__file__).parent, folder / "copy/simamp", ignore=ignored)
         self.devices = shutil.copytree(BUILT_IN_FOLDER, folder / "copy/devices")
+        for later in self.devices.rglob("*@2.*"):
+            later.unlink()
         self.project = write(folder / "project/sums.py", SCRIPT).parent
         self.environment = os.environ | {"PYTHONPATH": str(folder / "copy")}
 
@@ -221,7 +229,7 @@ def test_a_revision_reaches_a_built_in_whose_name_a_user_took(own_devices, tmp_p
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("a100@99", "no revision 99 of 'a100', only 1.*upgrade"),
+        ("a100@99", "no revision 99 of 'a100', only 1, 2.*upgrade"),
         ("mine@0", "no revision 0 of 'mine', only 1"),
         ("a100@", "unknown device 'a100@'"),
         ("a101@1", "unknown device 'a101@1'. Did you mean"),

@@ -18,7 +18,6 @@ from simamp.ops.binary import ADD
 from simamp.ops.interpolation import Interpolate
 from simamp.ops.layout import Reshape, Triangle
 from simamp.ops.reductions import Mean, MeanAll
-from simamp.ops.searching import Nonzero
 from tests.ops.samples import SAMPLES
 from tests.support import op_events
 
@@ -61,9 +60,9 @@ def test_only_the_ops_that_say_so_have_unknown_dimensions():
         assert any(UNKNOWN in shape for shape in shapes) == event.op.shape_depends_on_values
 
 
-def recorded_ops(program):
+def recorded_ops(program, device="a100@1"):
     lines = io.BytesIO()
-    with simamp.simulate("a100@1") as machine:
+    with simamp.simulate(device) as machine:
         x = paddle.to_tensor(np.float32([[0, 2], [3, 0]]))
         with machine.listening(Recorder(lines, new_header(machine.device, Path(), seed=0))):
             program(x)
@@ -75,10 +74,9 @@ def test_nonzero_adds_no_line_to_a_recording_of_the_first_composition():
     assert recorded_ops(lambda x: paddle.nonzero(x, as_tuple=True)) == ["cast"]
 
 
-def test_nonzero_is_recorded_from_the_composition_that_it_declares(monkeypatch):
-    monkeypatch.setattr(Nonzero, "recorded_since", 1)
-    assert recorded_ops(paddle.nonzero) == ["where_index"]
-    assert recorded_ops(lambda x: x.nonzero(True)) == ["where_index", "slice", "slice"]
+def test_nonzero_is_recorded_from_the_composition_that_it_declares():
+    assert recorded_ops(paddle.nonzero, "a100@2") == ["where_index"]
+    assert recorded_ops(lambda x: x.nonzero(True), "a100@2") == ["where_index", "slice", "slice"]
 
 
 def test_statistics_count_nonzero_although_it_is_not_recorded(capsys):

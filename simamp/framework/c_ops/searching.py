@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from simamp.arithmetic.formats import BOOL
 from simamp.framework.arguments import with_out
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
-from simamp.framework.runtime import current_machine
+from simamp.framework.runtime import composition, current_machine
 from simamp.framework.tensor import Tensor, run
 from simamp.ops.creation import Cast
 from simamp.ops.indexing import Slice
@@ -30,7 +30,7 @@ def positions(mask: Tensor) -> list[Tensor]:
 
 
 def _predates_nonzero() -> bool:
-    return current_machine().device.paddle.composition.version < Nonzero.recorded_since
+    return composition() < Nonzero.recorded_since
 
 
 def unique(
