@@ -68,6 +68,43 @@ def acos(x: Array) -> Array:
     return _evaluate(np.arccos, partial(_precisely, lambda mp, x: mp.acos(x)), x)
 
 
+def tan(x: Array) -> Array:
+    return _evaluate(np.tan, partial(_precisely, lambda mp, x: mp.tan(x)), x)
+
+
+def asin(x: Array) -> Array:
+    return _evaluate(np.arcsin, partial(_precisely, lambda mp, x: mp.asin(x)), x)
+
+
+def atan(x: Array) -> Array:
+    return _evaluate(np.arctan, partial(_precisely, lambda mp, x: mp.atan(x)), x)
+
+
+def sinh(x: Array) -> Array:
+    return _evaluate(np.sinh, partial(_precisely, lambda mp, x: mp.sinh(x)), x)
+
+
+def cosh(x: Array) -> Array:
+    return _evaluate(np.cosh, partial(_precisely, lambda mp, x: mp.cosh(x)), x)
+
+
+def asinh(x: Array) -> Array:
+    return _evaluate(np.arcsinh, partial(_precisely, lambda mp, x: mp.asinh(x)), x)
+
+
+def acosh(x: Array) -> Array:
+    return _evaluate(np.arccosh, partial(_precisely, lambda mp, x: mp.acosh(x)), x)
+
+
+def atanh(x: Array) -> Array:
+    return _evaluate(np.arctanh, partial(_precisely, lambda mp, x: mp.atanh(x)), x)
+
+
+def atan2(y: Array, x: Array) -> Array:
+    settle = partial(_precisely, lambda mp, y, x: mp.atan2(y, x))
+    return _evaluate(np.arctan2, settle, *np.broadcast_arrays(y, x))
+
+
 def rsqrt(x: Array) -> Array:
     return _evaluate(lambda x: 1 / np.sqrt(x), partial(_precisely, lambda mp, x: 1 / mp.sqrt(x)), x)
 

@@ -43,6 +43,7 @@ _CALLS: dict[type[Op], str] = {
         "{dilation}, {groups}, None, {layout})"
     ),
     reductions.CumSum: "paddle.cumsum(x[0], {axis})",
+    unary.Round: "paddle.round(x[0], {decimals})",
     unary.DivScale: "x[0] / {divisor}",
     products.Einsum: "paddle.einsum(','.join({terms}) + '->{result}', *x)",
     type(binary.POWER): "paddle.pow(*x)",

@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from simamp.arithmetic import elementary, fused
+from simamp.arithmetic import elementary, fused, special
 from simamp.arithmetic.formats import (
     BY_NAME,
     FLOAT16,
@@ -108,6 +108,33 @@ class Arithmetic(NamedTuple):
     def acos(self, x: Array) -> Array:
         return elementary.acos(x)
 
+    def tan(self, x: Array) -> Array:
+        return elementary.tan(x)
+
+    def asin(self, x: Array) -> Array:
+        return elementary.asin(x)
+
+    def atan(self, x: Array) -> Array:
+        return elementary.atan(x)
+
+    def sinh(self, x: Array) -> Array:
+        return elementary.sinh(x)
+
+    def cosh(self, x: Array) -> Array:
+        return elementary.cosh(x)
+
+    def asinh(self, x: Array) -> Array:
+        return elementary.asinh(x)
+
+    def acosh(self, x: Array) -> Array:
+        return elementary.acosh(x)
+
+    def atanh(self, x: Array) -> Array:
+        return elementary.atanh(x)
+
+    def atan2(self, y: Array, x: Array) -> Array:
+        return elementary.atan2(y, x)
+
     def tanh(self, x: Array) -> Array:
         return elementary.tanh(x)
 
@@ -116,3 +143,20 @@ class Arithmetic(NamedTuple):
 
     def power(self, x: Array, y: Array) -> Array:
         return elementary.power(x, y)
+
+    # The special functions. Each is worked out in float64 and rounded once, on every device.
+
+    def erfinv(self, x: Array) -> Array:
+        return special.erfinv(x)
+
+    def log_gamma(self, x: Array) -> Array:
+        return special.log_gamma(x)
+
+    def polygamma(self, n: int, x: Array) -> Array:
+        return special.polygamma(n, x)
+
+    def upper_gamma(self, a: Array, x: Array) -> Array:
+        return special.upper_gamma(a, x)
+
+    def bessel_i(self, order: int, x: Array, *, scaled: bool) -> Array:
+        return special.bessel_i(order, x, scaled=scaled)

@@ -133,6 +133,24 @@ def integer_power(x: Array, exponent: Array) -> Array:
     return np.where((exponent < 0) & (np.abs(x) != 1), 0, np.power(x, np.abs(exponent)))
 
 
+class Round(Elementwise):
+    """Ties go to the even neighbour."""
+
+    name = "round"
+    decimals: int = 0
+
+    def forward(self, on: Arithmetic, x: Array) -> Array:
+        if x.dtype not in FLOATS:
+            return x
+        if not self.decimals:
+            return np.rint(x)
+        power = on.constant(float(10 ** abs(self.decimals)))
+        return np.rint(x * power) / power if self.decimals > 0 else np.rint(x / power) * power
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
+        return np.zeros_like(dy)
+
+
 class Clip(Elementwise):
     name = "clip"
     low: float
@@ -186,7 +204,6 @@ SIGN = unary("sign", lambda on, x: _sign(x), _flat, keeps_integers=True, gradien
 FLOOR = _stepwise("floor", np.floor)
 CEIL = _stepwise("ceil", np.ceil)
 TRUNC = _stepwise("trunc", np.trunc)
-ROUND = _stepwise("round", np.rint)
 
 IS_NAN = predicate("isnan_v2", np.isnan)
 IS_INF = predicate("isinf_v2", np.isinf)

@@ -7,6 +7,7 @@ from simamp.framework.c_ops.binary import *
 from simamp.framework.c_ops.collectives import *
 from simamp.framework.c_ops.creation import *
 from simamp.framework.c_ops.diagonals import *
+from simamp.framework.c_ops.functions import *
 from simamp.framework.c_ops.images import *
 from simamp.framework.c_ops.indexing import *
 from simamp.framework.c_ops.layout import *
@@ -16,6 +17,7 @@ from simamp.framework.c_ops.normalization import *
 from simamp.framework.c_ops.optimizers import *
 from simamp.framework.c_ops.products import *
 from simamp.framework.c_ops.random import *
+from simamp.framework.c_ops.rectifiers import *
 from simamp.framework.c_ops.reductions import *
 from simamp.framework.c_ops.scattering import *
 from simamp.framework.c_ops.searching import *

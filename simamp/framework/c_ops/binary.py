@@ -15,10 +15,11 @@ __all__ = [
     "add", "add_", "add_n", "allclose", "bitwise_and", "bitwise_and_", "bitwise_or", "bitwise_or_",
     "bitwise_xor", "bitwise_xor_", "divide", "divide_", "elementwise_pow", "equal", "equal_",
     "equal_all", "floor_divide", "floor_divide_", "greater_equal", "greater_equal_", "greater_than",
-    "greater_than_", "isclose", "lerp", "less_equal", "less_equal_", "less_than", "less_than_",
-    "logical_and", "logical_and_", "logical_or", "logical_or_", "logical_xor", "logical_xor_",
-    "masked_fill", "masked_fill_", "maximum", "minimum", "multiply", "multiply_", "not_equal",
-    "not_equal_", "remainder", "remainder_", "subtract", "subtract_", "where", "where_",
+    "greater_than_", "isclose", "lerp", "lerp_", "less_equal", "less_equal_", "less_than",
+    "less_than_", "logical_and", "logical_and_", "logical_or", "logical_or_", "logical_xor",
+    "logical_xor_", "masked_fill", "masked_fill_", "maximum", "minimum", "multiply", "multiply_",
+    "not_equal", "not_equal_", "remainder", "remainder_", "subtract", "subtract_", "where",
+    "where_",
 ]  # fmt: skip
 
 add = binary("add", ops.ADD)
@@ -78,6 +79,10 @@ def where_(condition: Tensor, x: Tensor, y: Tensor) -> Tensor:
 
 def lerp(x: Tensor, y: Tensor, weight: Tensor) -> Tensor:
     return run(ops.Lerp(), x, y, weight)
+
+
+def lerp_(x: Tensor, y: Tensor, weight: Tensor) -> Tensor:
+    return run.in_place(ops.Lerp(), x, y, weight)
 
 
 def masked_fill(x: Tensor, mask: Tensor, value: Tensor) -> Tensor:

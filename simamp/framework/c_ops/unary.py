@@ -3,7 +3,6 @@
 from simamp.framework.arguments import Scalar, number, with_out
 from simamp.framework.c_ops.signatures import in_place, unary
 from simamp.framework.keyword_aliases import aliased
-from simamp.framework.lacking import refuse
 from simamp.framework.tensor import Tensor, run
 from simamp.ops import unary as ops
 
@@ -13,7 +12,7 @@ __all__ = [
     "increment", "increment_", "isfinite", "isinf", "isnan", "log", "log1p", "log1p_", "log2",
     "log2_", "log10", "log10_", "log_", "logical_not", "logical_not_", "pow", "pow_", "reciprocal",
     "reciprocal_", "round", "round_", "rsqrt", "rsqrt_", "scale", "scale_", "sign", "sin", "sin_",
-    "sqrt", "sqrt_", "square", "square_", "tanh", "tanh_", "trunc",
+    "sqrt", "sqrt_", "square", "square_", "tanh", "tanh_", "trunc", "trunc_",
 ]  # fmt: skip
 
 abs = aliased(unary("abs", ops.ABS))
@@ -21,6 +20,7 @@ abs_ = in_place("abs_", ops.ABS)
 ceil = aliased(unary("ceil", ops.CEIL))
 ceil_ = in_place("ceil_", ops.CEIL)
 trunc = unary("trunc", ops.TRUNC)
+trunc_ = in_place("trunc_", ops.TRUNC)
 cos = aliased(unary("cos", ops.COS))
 cos_ = in_place("cos_", ops.COS)
 acos = aliased(unary("acos", ops.ACOS))
@@ -66,13 +66,11 @@ isfinite = aliased(unary("isfinite", ops.IS_FINITE))
 @aliased
 @with_out
 def round(x: Tensor, decimals: int = 0, name: str | None = None) -> Tensor:
-    refuse("round", decimals=decimals or None)
-    return run(ops.ROUND, x)
+    return run(ops.Round(decimals), x)
 
 
 def round_(x: Tensor, decimals: int = 0) -> Tensor:
-    refuse("round_", decimals=decimals or None)
-    return run.in_place(ops.ROUND, x)
+    return run.in_place(ops.Round(decimals), x)
 
 
 def scale(

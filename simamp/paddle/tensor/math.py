@@ -22,7 +22,7 @@ from simamp.framework.keyword_aliases import aliased
 from simamp.framework.lacking import refuse
 from simamp.framework.tensor import Op, Tensor, method, run
 from simamp.framework.wrappers import of_one, of_two
-from simamp.ops import binary, products, reductions, unary
+from simamp.ops import binary, functions, products, reductions, unary
 from simamp.paddle import _C_ops
 from simamp.paddle.tensor.manipulation import reshape
 
@@ -84,24 +84,27 @@ def subtract_(x: Tensor, y: Tensor, name: str | None = None, *, alpha: float = 1
     return run.in_place(binary.SUBTRACT, x, _times(y, alpha, x))
 
 
+def _division(rounding_mode: str | None) -> Op:
+    ops = {None: binary.DIVIDE, "floor": binary.FLOOR_DIVIDE, "trunc": functions.TRUNC_DIVIDE}
+    if rounding_mode not in ops:
+        raise ValueError(f"rounding_mode must be None, 'trunc' or 'floor', not {rounding_mode!r}.")
+    return ops[rounding_mode]
+
+
 @method
 @aliased
 @with_out
 def divide(
     x: Tensor, y: Tensor, name: str | None = None, *, rounding_mode: str | None = None
 ) -> Tensor:
-    if rounding_mode == "floor":
-        return floor_divide(x, y)
-    refuse("divide", rounding_mode=rounding_mode)
-    return run(binary.DIVIDE, x, operand(y, x))
+    return run(_division(rounding_mode), x, operand(y, x))
 
 
 @method
 def divide_(
     x: Tensor, y: Tensor, name: str | None = None, *, rounding_mode: str | None = None
 ) -> Tensor:
-    refuse("Tensor.divide_", rounding_mode=rounding_mode)
-    return run.in_place(binary.DIVIDE, x, operand(y, x))
+    return run.in_place(_division(rounding_mode), x, operand(y, x))
 
 
 @method
