@@ -18,6 +18,7 @@ _TAKEN_BY = {
         ones_like outer pow prod remainder reshape roll round rsqrt sigmoid sign sin sqrt squeeze
         subtract sum tanh tile topk transpose tril triu unsqueeze var where zeros_like
         F.adaptive_avg_pool1d F.adaptive_avg_pool2d F.conv2d F.dropout F.embedding F.gelu
+        F.interpolate
         F.layer_norm F.normalize F.one_hot F.pad F.sigmoid F.silu F.softmax F.softplus F.tanh
     """,
     "other=y": """

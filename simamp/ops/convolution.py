@@ -8,6 +8,7 @@ column). The input gradient is a product along output channels, whose float32 pi
 import itertools
 import math
 from collections.abc import Iterator
+from typing import ClassVar
 
 import numpy as np
 
@@ -17,16 +18,18 @@ from simamp.engine.op import Op, Saved, Shape, Shaped, Spec
 from simamp.ops.shapes import has_rank, same_dtype
 
 Pair = tuple[int, int]
-#: Before and after, for rows and for columns; or "SAME".
-Padding = tuple[Pair, Pair] | str
+#: Before and after, for each axis of an image.
+Widths = tuple[Pair, ...]
+#: Those, or "SAME".
+Padding = Widths | str
 
 
-def same_padding(size: Shape, kernel: Shape, stride: Pair) -> tuple[Pair, Pair]:
+def same_padding(size: Shape, kernel: Shape, stride: Shape) -> Widths:
     """The padding that leaves ceil(size / stride) windows, with the odd element at the end."""
-    rows, columns = (
+    totals = (
         max((-(-n // s) - 1) * s + k - n, 0) for n, k, s in zip(size, kernel, stride, strict=True)
     )
-    return (rows // 2, rows - rows // 2), (columns // 2, columns - columns // 2)
+    return tuple((total // 2, total - total // 2) for total in totals)
 
 
 class Image(Op, kw_only=True):
@@ -47,11 +50,69 @@ class Image(Op, kw_only=True):
         return (shape[0], *shape[2:], shape[1]) if self.channels_last else shape
 
 
-class Conv2d(Image):
-    name = "conv2d"
-    stride: Pair
+class Sliding(Image):
+    """Slides a kernel over images, along as many axes as it has strides."""
+
+    stride: Shape
     padding: Padding
-    dilation: Pair
+    dilation: Shape
+
+    def _unfolded(self, x: Array, kernel: Shape) -> Array:
+        """What the kernel meets: (channel, kernel element, batch, row, column)."""
+        size = x.shape[2:]
+        padded, interior = self._canvas((x.shape[1], len(x)), size, kernel, x)
+        interior[...] = x.swapaxes(0, 1)
+        return np.stack([padded[:, :, *window] for window in self._taps(size, kernel)], 1)
+
+    def _folded(self, pieces: Array, size: Shape, kernel: Shape) -> Array:
+        """The images that come of adding each piece where `_unfolded` would have read it."""
+        padded, interior = self._canvas((len(pieces), pieces.shape[2]), size, kernel, pieces)
+        for tap, window in enumerate(self._taps(size, kernel)):
+            padded[:, :, *window] += pieces[:, tap]
+        return interior.swapaxes(0, 1)
+
+    def _fitting_windows(self, size: Shape, kernel: Shape) -> Shape:
+        if min(*self.stride, *self.dilation, *kernel) < 1:
+            raise self.invalid("the kernel's size, the strides and the dilations must be positive.")
+        windows = self._windows(size, kernel)
+        if min(windows) < 1:
+            raise self.invalid(f"the kernel is larger than the padded input of size {list(size)}.")
+        return windows
+
+    def _canvas(self, lead: Shape, size: Shape, kernel: Shape, like: Array) -> tuple[Array, Array]:
+        """Zeros of the padded size, and the view of them that is not padding."""
+        axes = list(zip(size, self._padding(size, kernel), strict=True))
+        padded = np.zeros((*lead, *(n + sum(pad) for n, pad in axes)), like.dtype)
+        return padded, padded[:, :, *(slice(before, before + n) for n, (before, _) in axes)]
+
+    def _taps(self, size: Shape, kernel: Shape) -> Iterator[tuple[slice, ...]]:
+        """For each kernel element, the rows and columns of the padded input that it meets."""
+        axes = zip(kernel, self._dilation, self.stride, self._windows(size, kernel), strict=True)
+        return itertools.product(
+            *([slice(i * d, i * d + (n - 1) * s + 1, s) for i in range(k)] for k, d, s, n in axes)
+        )
+
+    def _windows(self, size: Shape, kernel: Shape) -> Shape:
+        axes = zip(
+            size, kernel, self._dilation, self.stride, self._padding(size, kernel), strict=True
+        )
+        return tuple((n + sum(pad) - d * (k - 1) - 1) // s + 1 for n, k, d, s, pad in axes)
+
+    def _padding(self, size: Shape, kernel: Shape) -> Widths:
+        if isinstance(self.padding, str):
+            return same_padding(size, kernel, self.stride)
+        return self.padding
+
+    @property
+    def _dilation(self) -> Shape:
+        """Paddle drops the dilation under SAME padding."""
+        return (1,) * len(self.stride) if isinstance(self.padding, str) else self.dilation
+
+
+class Conv2d(Sliding):
+    name = "conv2d"
+    #: Takes a float32 input with a half-precision weight, as the docs of `amp_guard` expect.
+    widens_weight: ClassVar[bool] = True
     groups: int
 
     def infer(self, x: Shaped, weight: Shaped) -> Spec:
@@ -62,9 +123,7 @@ class Conv2d(Image):
                 f"a weight of shape {list(weight.shape)} in {self.groups} groups does not fit an "
                 f"input of {channels} channels."
             )
-        windows = self._windows(tuple(size), weight.shape[2:])
-        if min(windows) < 1:
-            raise self.invalid(f"the kernel is larger than the padded input of size {size}.")
+        windows = self._fitting_windows(tuple(size), weight.shape[2:])
         return Spec(self.shape_as_given((batch, weight.shape[0], *windows)), x.dtype)
 
     def forward(self, on: Arithmetic, x: Array, weight: Array) -> Array:
@@ -80,11 +139,10 @@ class Conv2d(Image):
         )
 
     def _check(self, x: Shaped, weight: Shaped) -> None:
-        # The example in the docs of `amp_guard` gives a decorated layer a float32 input.
-        if isinstance(self, Conv2dTranspose) or x.dtype != FLOAT32 or weight.dtype not in HALVES:
+        if not (self.widens_weight and x.dtype == FLOAT32 and weight.dtype in HALVES):
             same_dtype(self, x, weight)
-        has_rank(self, x, 4)
-        has_rank(self, weight, 4)
+        has_rank(self, x, 2 + len(self.stride))
+        has_rank(self, weight, 2 + len(self.stride))
 
     def _gather(self, on: Arithmetic, x: Array, weight: Array) -> Array:
         product = on.product("conv", self._filters(weight), self._patches(x, weight.shape[2:]))
@@ -95,10 +153,7 @@ class Conv2d(Image):
         kernel, channels = weight.shape[2:], weight.shape[1] * self.groups
         pieces = on.product("conv", self._filters(weight).swapaxes(1, 2), self._by_group(dy))
         pieces = pieces.reshape(channels, math.prod(kernel), len(dy), *dy.shape[2:])
-        padded, interior = self._canvas((channels, len(dy)), size, kernel, pieces)
-        for tap, window in enumerate(self._taps(size, kernel)):
-            padded[:, :, *window] += pieces[:, tap]
-        return interior.swapaxes(0, 1)
+        return self._folded(pieces, size, kernel)
 
     def _by_weight(self, on: Arithmetic, x: Array, dy: Array, shape: Shape) -> Array:
         patches = self._patches(x, shape[2:]).swapaxes(1, 2)
@@ -113,53 +168,56 @@ class Conv2d(Image):
 
     def _patches(self, x: Array, kernel: Shape) -> Array:
         """(group, channel x kernel row x kernel column, batch x row x column)."""
-        batch, channels, *_ = x.shape
-        size = x.shape[2:]
-        padded, interior = self._canvas((channels, batch), size, kernel, x)
-        interior[...] = x.swapaxes(0, 1)
-        taps = np.stack([padded[:, :, *window] for window in self._taps(size, kernel)], 1)
-        return taps.reshape(self.groups, channels // self.groups * math.prod(kernel), -1)
-
-    def _canvas(self, lead: Shape, size: Shape, kernel: Shape, like: Array) -> tuple[Array, Array]:
-        """Zeros of the padded size, and the view of them that is not padding."""
-        (top, bottom), (left, right) = self._padding(size, kernel)
-        padded = np.zeros((*lead, top + size[0] + bottom, left + size[1] + right), like.dtype)
-        return padded, padded[:, :, top : top + size[0], left : left + size[1]]
-
-    def _taps(self, size: Shape, kernel: Shape) -> Iterator[tuple[slice, ...]]:
-        """For each kernel element, the rows and columns of the padded input that it meets."""
-        axes = zip(kernel, self._dilation, self.stride, self._windows(size, kernel), strict=True)
-        return itertools.product(
-            *([slice(i * d, i * d + (n - 1) * s + 1, s) for i in range(k)] for k, d, s, n in axes)
-        )
-
-    def _windows(self, size: Shape, kernel: Shape) -> Shape:
-        axes = zip(
-            size, kernel, self._dilation, self.stride, self._padding(size, kernel), strict=True
-        )
-        return tuple((n + sum(pad) - d * (k - 1) - 1) // s + 1 for n, k, d, s, pad in axes)
-
-    def _padding(self, size: Shape, kernel: Shape) -> tuple[Pair, Pair]:
-        if isinstance(self.padding, str):
-            return same_padding(size, kernel, self.stride)
-        return self.padding
-
-    @property
-    def _dilation(self) -> Pair:
-        """Paddle drops the dilation under SAME padding."""
-        return (1, 1) if isinstance(self.padding, str) else self.dilation
+        depth = x.shape[1] // self.groups * math.prod(kernel)
+        return self._unfolded(x, kernel).reshape(self.groups, depth, -1)
 
 
 class DepthwiseConv2d(Conv2d):
     name = "depthwise_conv2d"
 
 
+class Conv3d(Conv2d):
+    name = "conv3d"
+    widens_weight = False
+
+
+class DepthwiseConv2dBias(Conv2d):
+    """Adds the bias before it rounds."""
+
+    name = "depthwise_conv2d_bias"
+    widens_weight = False
+
+    @property
+    def kernel_name(self) -> str:
+        """Kernel tables list it with the plain one."""
+        return DepthwiseConv2d.name
+
+    def infer(self, x: Shaped, weight: Shaped, bias: Shaped | None = None) -> Spec:
+        same_dtype(self, x, bias)
+        if bias is not None and bias.shape != weight.shape[:1]:
+            raise self.invalid(f"the bias needs one element for each of {weight.shape[0]} filters.")
+        return super().infer(x, weight)
+
+    def forward(self, on: Arithmetic, x: Array, weight: Array, bias: Array | None = None) -> Array:
+        y = self._gather(on, self.planar(x), weight)
+        return self.as_given(y if bias is None else y + bias.reshape(-1, *[1] * len(self.stride)))
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> tuple[Array | None, ...]:
+        by_bias = on.sum(self.planar(dy), (0, *range(2, dy.ndim))) if saved.wanted[2] else None
+        return *super().backward(on, dy, saved), by_bias
+
+
+class DepthwiseConv3dBias(DepthwiseConv2dBias):
+    name = "depthwise_conv3d_bias"
+
+
 class Conv2dTranspose(Conv2d):
     """The input gradient of a convolution, as an op."""
 
     name = "conv2d_transpose"
-    padding: tuple[Pair, Pair]
-    output_padding: Pair
+    widens_weight = False
+    padding: Widths
+    output_padding: Shape
 
     def infer(self, x: Shaped, weight: Shaped) -> Spec:
         self._check(x, weight)
@@ -199,3 +257,7 @@ class Conv2dTranspose(Conv2d):
 
 class DepthwiseConv2dTranspose(Conv2dTranspose):
     name = "depthwise_conv2d_transpose"
+
+
+class Conv3dTranspose(Conv2dTranspose):
+    name = "conv3d_transpose"

@@ -14,7 +14,7 @@ from simamp.ops.convolution import Image
 from simamp.ops.shapes import has_rank, scatter_add
 
 _MODES = ("nearest", "linear", "bilinear", "trilinear", "bicubic")
-_CUBIC = -0.75
+_CUBIC, _SOFT_CUBIC = -0.75, -0.5
 
 
 class Interpolate(Image):
@@ -70,15 +70,17 @@ class Interpolate(Image):
             for n, s in zip(size, scales, strict=True)
         )
 
+    def _ratio(self, size: Shape, axis: int, dtype: DType) -> Array:
+        """How far apart the elements of the result lie in the input."""
+        n, count, real = size[axis], self._size(size)[axis], dtype.type
+        if self.align_corners:
+            return real(n - 1) / real(max(count - 1, 1))
+        return real(1) / real(self.scales[axis]) if self.scales else real(n) / real(count)
+
     def _taps(self, size: Shape, axis: int, dtype: DType) -> tuple[Array, Array]:
         """For each tap and each element of the result, a position in the input and its weight."""
         n, count, real = size[axis], self._size(size)[axis], dtype.type
-        if self.mode == "bicubic" and count == 1:
-            ratio = real(0)
-        elif self.align_corners:
-            ratio = real(n - 1) / real(max(count - 1, 1))
-        else:
-            ratio = real(1) / real(self.scales[axis]) if self.scales else real(n) / real(count)
+        ratio = real(0) if self.mode == "bicubic" and count == 1 else self._ratio(size, axis, dtype)
         index = np.arange(count, dtype=dtype)
         centred = self.centred and not self.align_corners and self.mode != "nearest"
         at = ratio * (index + 0.5) - 0.5 if centred else ratio * index
@@ -94,9 +96,40 @@ class Interpolate(Image):
         return sources.clip(0, n - 1), np.stack(weights)
 
 
-def _near(t: Array) -> Array:
-    return ((_CUBIC + 2) * t - (_CUBIC + 3)) * t * t + 1
+class Antialias(Interpolate):
+    """Widens the filter by as much as the image shrinks, as Pillow does."""
+
+    name = "interp_antialias"
+
+    @classmethod
+    def declared_names(cls) -> list[Names]:
+        return [Names.of(cls.name)]
+
+    @property
+    def label(self) -> str:
+        return self.name
+
+    def _taps(self, size: Shape, axis: int, dtype: DType) -> tuple[Array, Array]:
+        n, count, real = size[axis], self._size(size)[axis], dtype.type
+        ratio = real(0) if self.align_corners and count == 1 else self._ratio(size, axis, dtype)
+        stretch = max(ratio, real(1))
+        reach = stretch * real(2 if self.mode == "bicubic" else 1)
+        centres = ratio * (np.arange(count, dtype=dtype) + 0.5)
+        starts = (centres - reach + 0.5).astype(INT64).clip(0, None)
+        stops = (centres + reach + 0.5).astype(INT64).clip(None, n)
+        sources = starts + np.arange((stops - starts).max())[:, None]
+        t = np.abs((sources.astype(dtype) - centres + 0.5) * (real(1) / stretch))
+        if self.mode == "bicubic":
+            weights = np.where(t < 1, _near(t, _SOFT_CUBIC), _far(t, _SOFT_CUBIC) * (t < 2))
+        else:
+            weights = (1 - t) * (t < 1)
+        weights = weights * (sources < stops)
+        return np.minimum(sources, stops - 1), weights / reduce(np.add, weights)
 
 
-def _far(t: Array) -> Array:
-    return ((_CUBIC * t - 5 * _CUBIC) * t + 8 * _CUBIC) * t - 4 * _CUBIC
+def _near(t: Array, a: float = _CUBIC) -> Array:
+    return ((a + 2) * t - (a + 3)) * t * t + 1
+
+
+def _far(t: Array, a: float = _CUBIC) -> Array:
+    return ((a * t - 5 * a) * t + 8 * a) * t - 4 * a

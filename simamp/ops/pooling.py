@@ -1,16 +1,21 @@
-"""Maximum and average pooling over fixed or adaptive windows."""
+"""Pooling over fixed, adaptive or fractional windows, and unpooling."""
 
 import math
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from simamp.arithmetic import extrema
-from simamp.arithmetic.formats import Array
+from simamp.arithmetic.formats import INT32, INT64, Array
+from simamp.arithmetic.random import Stream
 from simamp.device import Arithmetic
-from simamp.engine.op import Saved, Shape, Shaped, Spec
-from simamp.ops.convolution import Image, Padding, Pair, same_padding
-from simamp.ops.shapes import has_rank, scatter_add
+from simamp.engine.op import Op, Saved, Shape, Shaped, Spec
+from simamp.ops.convolution import Image, Padding, Widths, same_padding
+from simamp.ops.shapes import has_rank, is_index, scatter_add, scatter_add_rounded
+
+# Paddle starts the search for a maximum from the lowest finite float32.
+_LOWEST = np.finfo(np.float32).min
 
 
 class _Spans(NamedTuple):
@@ -21,11 +26,13 @@ class _Spans(NamedTuple):
 
 
 class Pool2d(Image):
+    """Pools along as many axes as its kernel has."""
+
     name = "pool2d"
     is_max: bool
     #: The size of a window or, if adaptive, of the result.
-    kernel: Pair
-    stride: Pair = (1, 1)
+    kernel: Shape
+    stride: Shape = (1, 1)
     padding: Padding = ((0, 0), (0, 0))
     adaptive: bool = False
     ceil_mode: bool = False
@@ -33,7 +40,9 @@ class Pool2d(Image):
     exclusive: bool = True
 
     def infer(self, x: Shaped) -> Spec:
-        has_rank(self, x, 4)
+        has_rank(self, x, 2 + len(self.kernel))
+        if min(self.stride) < 1:
+            raise self.invalid(f"the strides must be positive, not {list(self.stride)}.")
         shape = self.planar_shape(x.shape)
         counts = self._counts(shape[2:])
         if min(counts) < 1:
@@ -44,9 +53,8 @@ class Pool2d(Image):
         x = self.planar(x)
         table, counts = self._windows(x.shape[2:])
         values = self._values(x, table)
-        if self.is_max:  # Paddle starts each window from the lowest finite float32.
-            lowest = np.asarray(np.finfo(np.float32).min, x.dtype)
-            pooled = extrema.maximum(extrema.reduce_max(values, (1,)), lowest)
+        if self.is_max:
+            pooled = extrema.maximum(extrema.reduce_max(values, (1,)), np.asarray(_LOWEST, x.dtype))
         else:
             pooled = on.sum(values, (1,)) / counts.astype(x.dtype)
         return self.as_given(pooled.reshape(*x.shape[:2], *counts.shape))
@@ -54,7 +62,7 @@ class Pool2d(Image):
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
         shape = self.planar_shape(saved.shape())
         table, counts = self._windows(shape[2:])
-        images, slots = math.prod(shape[:2]), math.prod(shape[2:]) + 1
+        images = math.prod(shape[:2])
         dy = self.planar(dy).reshape(images, 1, *counts.shape)
         if self.is_max:  # The first of equal maxima takes it all.
             winners = self._values(self.planar(saved.x), table).argmax(1, keepdims=True)
@@ -62,9 +70,11 @@ class Pool2d(Image):
         else:
             targets = table[None]
             shares = np.broadcast_to(dy / counts.astype(dy.dtype), (images, *table.shape))
-        positions = np.arange(images).reshape(-1, 1, 1, 1) * slots + targets
-        dx = scatter_add(images * slots, positions, shares).reshape(images, slots)
-        return self.as_given(dx[:, :-1].reshape(shape))
+        return self._as_images(scatter_add(*_slots(shape, targets), shares), shape)
+
+    def _as_images(self, slots: Array, shape: Shape) -> Array:
+        slots = slots.reshape(math.prod(shape[:2]), math.prod(shape[2:]) + 1)
+        return self.as_given(slots[:, :-1].reshape(shape))
 
     def _values(self, x: Array, table: Array) -> Array:
         """(image, element of the window, row, column)."""
@@ -74,16 +84,17 @@ class Pool2d(Image):
 
     def _windows(self, size: Shape) -> tuple[Array, Array]:
         """Each window's flat positions, with one past the image for padding; and its divisor."""
-        positions, inside, counts = [], [], []
-        for n, (starts, stops) in zip(size, self._spans(size), strict=True):
+        flat, inside, counts = np.zeros((), INT64), np.ones((), bool), []
+        for axis, (n, (starts, stops)) in enumerate(zip(size, self._spans(size), strict=True)):
+            # The table's axes are those of a window, and then those of the result.
+            others = [other for other in range(2 * len(size)) if other % len(size) != axis]
             reach = starts + np.arange((stops - starts).max())[:, None]
-            positions.append(reach)
-            inside.append((reach >= 0) & (reach < np.minimum(stops, n)))
-            counts.append(inside[-1].sum(0) if self.exclusive else stops - starts)
-        rows, columns = (slice(None), None, slice(None), None), (None, slice(None), None)
-        flat = positions[0][rows] * size[1] + positions[1][columns]
-        table = np.where(inside[0][rows] & inside[1][columns], flat, math.prod(size))
-        return table.reshape(-1, *table.shape[2:]), np.outer(*counts)
+            within = (reach >= 0) & (reach < np.minimum(stops, n))
+            flat = flat * n + np.expand_dims(reach, others)
+            inside = inside & np.expand_dims(within, others)
+            counts.append(within.sum(0) if self.exclusive else stops - starts)
+        table = np.where(inside, flat, math.prod(size))
+        return table.reshape(-1, *table.shape[len(size) :]), reduce(np.multiply.outer, counts)
 
     def _spans(self, size: Shape) -> list[_Spans]:
         if self.adaptive:
@@ -111,7 +122,140 @@ class Pool2d(Image):
             counts.append((-(-room // s) if self.ceil_mode else room // s) + 1)
         return tuple(counts)
 
-    def _padding(self, size: Shape) -> tuple[Pair, Pair]:
+    def _padding(self, size: Shape) -> Widths:
         if isinstance(self.padding, str):
             return same_padding(size, self.kernel, self.stride)
         return self.padding
+
+
+class Pool3d(Pool2d):
+    name = "pool3d"
+
+
+class LpPool2d(Pool2d, kw_only=True):
+    """The sum of powers of each window, to the inverse power. No absolute value is taken."""
+
+    name = "lp_pool2d"
+    norm: float
+
+    def forward(self, on: Arithmetic, x: Array) -> Array:
+        x = self.planar(x)
+        table, counts = self._windows(x.shape[2:])
+        total = on.sum(self._values(on.power(x, on.constant(self.norm)), table), (1,))
+        pooled = on.power(total, on.constant(1 / self.norm))
+        return self.as_given(pooled.reshape(*x.shape[:2], *counts.shape))
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
+        x = self.planar(saved.x)
+        table, counts = self._windows(x.shape[2:])
+        dy, y = (self.planar(a).reshape(-1, 1, *counts.shape) for a in (dy, saved.y))
+        shares = dy * on.power(self._values(x, table) / y, on.constant(self.norm - 1))
+        return self._as_images(scatter_add(*_slots(x.shape, table[None]), shares), x.shape)
+
+
+class MaxPool2dWithIndex(Pool2d):
+    """Also gives where in its image each maximum lies. A NaN is passed over."""
+
+    name = "max_pool2d_with_index"
+
+    def infer(self, x: Shaped) -> tuple[Spec, Spec]:  # type: ignore[override]
+        pooled = super().infer(x)
+        return pooled, Spec(pooled.shape, INT32)
+
+    def forward(self, on: Arithmetic, x: Array) -> tuple[Array, Array]:  # type: ignore[override]
+        table, counts = self._windows(x.shape[2:])
+        values = self._values(x, table)
+        values = np.where(values > _LOWEST, values, _LOWEST)
+        winners = values.argmax(1, keepdims=True)
+        pooled = np.take_along_axis(values, winners, 1)
+        mask = np.where(pooled > _LOWEST, np.take_along_axis(table[None], winners, 1), -1)
+        shape = (*x.shape[:2], *counts.shape)
+        return pooled.reshape(shape), mask.reshape(shape)
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
+        shape, mask = saved.shape(), _by_image(saved.output(1))
+        slots = _slots(shape, np.where(mask < 0, math.prod(shape[2:]), mask))
+        return self._as_images(scatter_add_rounded(on, *slots, _by_image(dy)), shape)
+
+
+class MaxPool3dWithIndex(MaxPool2dWithIndex):
+    name = "max_pool3d_with_index"
+
+
+class FractionalMaxPool2d(MaxPool2dWithIndex, kw_only=True):
+    """Adaptive windows a fractional step apart, as in Graham's "Fractional Max-Pooling"."""
+
+    name = "fractional_max_pool2d"
+    #: The size of a window. Along an axis with 0, each ends where the next one starts.
+    window: Shape
+    #: The phase of the steps, between 0 and 1, or the stream to draw it from.
+    phase: float | Stream
+
+    def _counts(self, size: Shape) -> Shape:
+        for n, count, k in zip(size, self.kernel, self.window, strict=True):
+            if n < count - 1 + max(k, 1):
+                raise self.invalid(f"{count} windows do not fit along an axis of size {n}.")
+        return self.kernel
+
+    def _spans(self, size: Shape) -> list[_Spans]:
+        real, spans = np.float32, []
+        drawn = self.phase.uniform((1,))[0] if isinstance(self.phase, Stream) else self.phase
+        for n, count, k in zip(size, self.kernel, self.window, strict=True):
+            step, phase = real(n - k) / real(max(count - bool(k), 1)), real(drawn)
+            if not k:  # Keep the first and the last window from growing too large.
+                least = n // count
+                first, last = real(least + 2) / step, real(n + 1 - least) / step
+                phase *= min(first - real(1), last - real(count - 1))
+            edges = ((np.arange(count + 1, dtype=real) + phase) * step).astype(INT64)
+            edges -= edges[0]
+            spans.append(_Spans(edges[:-1], edges[:-1] + k if k else edges[1:]))
+        return spans
+
+
+class FractionalMaxPool3d(FractionalMaxPool2d, kw_only=True):
+    name = "fractional_max_pool3d"
+
+
+class Unpool(Op):
+    """Puts each element where its index says, in an image of zeros. The last to come stays."""
+
+    name = "unpool"
+    moves_data = True
+    differentiable = 1
+    size: Shape
+
+    def infer(self, x: Shaped, indices: Shaped) -> Spec:
+        has_rank(self, x, 2 + len(self.size))
+        is_index(self, indices)
+        if indices.shape != x.shape:
+            raise self.invalid(f"the indices must have the input's shape, {list(x.shape)}.")
+        return Spec((*x.shape[:2], *self.size), x.dtype)
+
+    def forward(self, on: Arithmetic, x: Array, indices: Array) -> Array:
+        area = math.prod(self.size)
+        if ((indices < 0) | (indices >= area)).any():
+            raise self.invalid(f"an index lies outside an image of {area} elements.")
+        y = np.zeros((*x.shape[:2], *self.size), x.dtype)
+        places = _by_image(indices) + area * np.arange(math.prod(x.shape[:2]))[:, None]
+        y.put(places, x)
+        return y
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
+        picked = np.take_along_axis(_by_image(dy), _by_image(saved.input(1)), 1)
+        return picked.reshape(saved.shape())
+
+
+class Unpool3d(Unpool):
+    name = "unpool3d"
+
+
+def _by_image(x: Array) -> Array:
+    return x.reshape(math.prod(x.shape[:2]), math.prod(x.shape[2:]))
+
+
+def _slots(shape: Shape, targets: Array) -> tuple[int, Array]:
+    """How many slots images need, with one more each for padding; and those of the targets."""
+    images, slots = math.prod(shape[:2]), math.prod(shape[2:]) + 1
+    return images * slots, np.arange(images).reshape(
+        -1, *[1] * (targets.ndim - 1)
+    ) * slots + targets

@@ -15,6 +15,8 @@ from simamp.framework.c_ops.losses import *
 from simamp.framework.c_ops.metrics import *
 from simamp.framework.c_ops.normalization import *
 from simamp.framework.c_ops.optimizers import *
+from simamp.framework.c_ops.patches import *
+from simamp.framework.c_ops.pooling import *
 from simamp.framework.c_ops.products import *
 from simamp.framework.c_ops.random import *
 from simamp.framework.c_ops.rectifiers import *

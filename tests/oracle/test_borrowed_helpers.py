@@ -7,7 +7,6 @@ import pytest
 
 import simamp
 from simamp import paddle
-from simamp.errors import UnsupportedError
 
 Image = pytest.importorskip("PIL.Image")
 
@@ -100,17 +99,13 @@ TRANSFORMS = {
     "RandomResizedCrop": (4,), "RandomRotation": (30,), "RandomVerticalFlip": (1.0,),
     "Resize": ((5, 9),), "SaturationTransform": (0.4,), "ToTensor": (), "Transpose": (),
 }  # fmt: skip
-NEED_GRID_SAMPLE = ("RandomAffine", "RandomPerspective", "RandomRotation")
 
 
 @pytest.mark.parametrize("form", ["pil", "numpy", "tensor"])
 @pytest.mark.parametrize("name", TRANSFORMS)
-def test_transforms(request, real, name, form):
+def test_transforms(real, name, form):
     if form == "numpy":
         pytest.importorskip("cv2")
-    if form == "tensor" and name in NEED_GRID_SAMPLE:
-        lacking = pytest.mark.xfail(raises=UnsupportedError, strict=True, reason="no grid_sample")
-        request.applymarker(lacking)
     pixels = np.random.RandomState(0).randint(0, 256, (8, 8, 3)).astype("uint8")
 
     def observe(p):

@@ -1,33 +1,49 @@
-"""Convolution, pooling and resizing."""
+"""Convolution and resizing."""
 
 import warnings
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from simamp.framework.arguments import IntArray, integers, is_channels_last, named, pair
+from simamp.framework.arguments import IntArray, integers, is_channels_last, named
+from simamp.framework.keyword_aliases import also_taking
 from simamp.framework.lacking import lacks
 from simamp.framework.runtime import AmpLevel, runtime
 from simamp.framework.tensor import Tensor, run
 from simamp.ops import convolution as ops
-from simamp.ops.interpolation import Interpolate
-from simamp.ops.pooling import Pool2d
+from simamp.ops.interpolation import Antialias, Interpolate
+from simamp.ops.warping import AffineGrid, DeformableConv, GridSample
 
 __all__ = [
-    "bicubic_interp", "bilinear_interp", "conv2d", "conv2d_transpose", "depthwise_conv2d",
-    "depthwise_conv2d_transpose", "linear_interp", "nearest_interp", "pool2d", "trilinear_interp",
+    "affine_grid", "bicubic_interp", "bilinear_interp", "conv2d", "conv2d_transpose", "conv3d",
+    "conv3d_transpose", "deformable_conv", "depthwise_conv2d", "depthwise_conv2d_bias",
+    "depthwise_conv2d_transpose", "depthwise_conv3d_bias", "grid_sample", "interp_antialias",
+    "linear_interp", "nearest_interp", "trilinear_interp",
 ]  # fmt: skip
 
 
-def _padding(paddings: IntArray, algorithm: str) -> ops.Padding:
+def along(axes: int, sizes: IntArray) -> tuple[int, ...]:
+    """A number for each axis, from as many or from one."""
+    values = integers(sizes)
+    if len(values) not in (1, axes):
+        raise ValueError(f"Expected one integer or {axes} of them, but got {sizes!r}.")
+    return values if len(values) == axes else values * axes
+
+
+def padding_along(axes: int, paddings: IntArray, algorithm: str = "EXPLICIT") -> ops.Padding:
     """`paddings` has a width for each axis, or else one for each side of each."""
     if algorithm == "SAME":
         return "SAME"
-    widths = (0, 0) if algorithm == "VALID" else integers(paddings)
-    if len(widths) == 4:
-        return pair(widths[:2]), pair(widths[2:])
-    rows, columns = pair(widths)
-    return (rows, rows), (columns, columns)
+    widths = (0,) if algorithm == "VALID" else integers(paddings)
+    if len(widths) == 2 * axes:
+        return tuple(zip(widths[::2], widths[1::2], strict=True))
+    return tuple((width, width) for width in along(axes, widths))
+
+
+def _sliding(
+    axes: int, strides: IntArray, paddings: IntArray, algorithm: str, dilations: IntArray
+) -> tuple[tuple[int, ...], ops.Padding, tuple[int, ...]]:
+    return along(axes, strides), padding_along(axes, paddings, algorithm), along(axes, dilations)
 
 
 def _image_size(x: Tensor, channels_last: bool) -> tuple[int, ...]:
@@ -56,7 +72,7 @@ def conv2d(
     groups: int = 1,
     data_format: str = "NCHW",
 ) -> Tensor:
-    settings = pair(strides), _padding(paddings, padding_algorithm), pair(dilations), groups
+    settings = *_sliding(2, strides, paddings, padding_algorithm, dilations), groups
     op = ops.Conv2d(*settings, channels_last=is_channels_last(data_format))
     return _convolved(op, input, filter)
 
@@ -73,69 +89,103 @@ def depthwise_conv2d(
     *retired: object,
 ) -> Tensor:
     """Paddle's `conv1d` still passes four more arguments, which its C++ no longer reads."""
-    settings = pair(strides), _padding(paddings, padding_algorithm), pair(dilations), groups
+    settings = *_sliding(2, strides, paddings, padding_algorithm, dilations), groups
     op = ops.DepthwiseConv2d(*settings, channels_last=is_channels_last(data_format))
     return _convolved(op, input, filter)
 
 
-def _transposed(name: str, kind: type[ops.Conv2dTranspose]) -> Callable[..., Tensor]:
+def conv3d(
+    input: Tensor,
+    filter: Tensor,
+    strides: IntArray = 1,
+    paddings: IntArray = 0,
+    padding_algorithm: str = "EXPLICIT",
+    groups: int = 1,
+    dilations: IntArray = 1,
+    data_format: str = "NCDHW",
+) -> Tensor:
+    settings = *_sliding(3, strides, paddings, padding_algorithm, dilations), groups
+    return run(ops.Conv3d(*settings, channels_last=is_channels_last(data_format)), input, filter)
+
+
+def _with_bias(kind: type[ops.DepthwiseConv2dBias], axes: int) -> Callable[..., Tensor]:
+    def function(
+        input: Tensor,
+        filter: Tensor,
+        bias: Tensor | None,
+        strides: IntArray = 1,
+        paddings: IntArray = 0,
+        padding_algorithm: str = "EXPLICIT",
+        groups: int = 1,
+        dilations: IntArray = 1,
+        data_format: str = "NCHW",
+    ) -> Tensor:
+        settings = *_sliding(axes, strides, paddings, padding_algorithm, dilations), groups
+        op = kind(*settings, channels_last=is_channels_last(data_format))
+        return run(op, input, filter, bias)
+
+    return named(kind.name, function)
+
+
+depthwise_conv2d_bias = _with_bias(ops.DepthwiseConv2dBias, 2)
+depthwise_conv3d_bias = _with_bias(ops.DepthwiseConv3dBias, 3)
+
+
+def deformable_conv(
+    x: Tensor,
+    offset: Tensor,
+    filter: Tensor,
+    mask: Tensor | None,
+    strides: IntArray,
+    paddings: IntArray,
+    dilations: IntArray,
+    deformable_groups: int,
+    groups: int,
+    im2col_step: int,
+) -> Tensor:
+    settings = *_sliding(2, strides, paddings, "EXPLICIT", dilations), groups, deformable_groups
+    return run(DeformableConv(*settings), x, offset, filter, mask)
+
+
+def _transposed(kind: type[ops.Conv2dTranspose], axes: int) -> Callable[..., Tensor]:
     def function(
         x: Tensor,
         filter: Tensor,
-        strides: IntArray = (1, 1),
-        paddings: IntArray = (0, 0),
+        strides: IntArray = 1,
+        paddings: IntArray = 0,
         output_padding: IntArray = (),
         output_size: IntArray = (),
         padding_algorithm: str = "EXPLICIT",
         groups: int = 1,
-        dilations: IntArray = (1, 1),
+        dilations: IntArray = 1,
         data_format: str = "NCHW",
     ) -> Tensor:
-        last, widths = is_channels_last(data_format), _padding(paddings, padding_algorithm)
+        last = is_channels_last(data_format)
+        stride, widths, dilation = _sliding(axes, strides, paddings, padding_algorithm, dilations)
         if isinstance(widths, str):  # Paddle pads as it would for a convolution of the same input.
             size = _image_size(x, last)
             if -1 in size:
-                lacks("conv2d_transpose with SAME padding on an image of dynamic size")
-            widths, dilations = ops.same_padding(size, tuple(filter.shape[2:]), pair(strides)), 1
-        settings = pair(strides), widths, pair(dilations), groups
-        extra = pair(integers(output_padding) or 0)
+                lacks(f"{kind.name} with SAME padding on an image of dynamic size")
+            widths, dilation = ops.same_padding(size, tuple(filter.shape[2:]), stride), (1,) * axes
+        settings = stride, widths, dilation, groups
+        extra = along(axes, integers(output_padding) or 0)
         if wanted := integers(output_size):
-            plain = kind(*settings, (0, 0), channels_last=last)
+            plain = kind(*settings, (0,) * axes, channels_last=last)
             smallest = plain.planar_shape(plain.infer(x._array, filter._array).shape)[2:]
-            extra = pair([n - least for n, least in zip(pair(wanted), smallest, strict=True)])
+            extra = tuple(n - least for n, least in zip(along(axes, wanted), smallest, strict=True))
         return run(kind(*settings, extra, channels_last=last), x, filter)
 
-    return named(name, function)
+    return named(kind.name, function)
 
 
-conv2d_transpose = _transposed("conv2d_transpose", ops.Conv2dTranspose)
-depthwise_conv2d_transpose = _transposed("depthwise_conv2d_transpose", ops.DepthwiseConv2dTranspose)
+conv2d_transpose = _transposed(ops.Conv2dTranspose, 2)
+conv3d_transpose = _transposed(ops.Conv3dTranspose, 3)
+depthwise_conv2d_transpose = _transposed(ops.DepthwiseConv2dTranspose, 2)
 
 
-def pool2d(
-    x: Tensor,
-    kernel_size: IntArray,
-    strides: IntArray,
-    paddings: IntArray,
-    ceil_mode: bool,
-    exclusive: bool,
-    data_format: str,
-    pooling_type: str,
-    global_pooling: bool,
-    adaptive: bool,
-    padding_algorithm: str,
-) -> Tensor:
-    if pooling_type not in ("max", "avg"):
-        lacks(f"pool2d of the type {pooling_type!r}")
-    last = is_channels_last(data_format)
-    if global_pooling:
-        kernel_size, adaptive = 1, True
-    window = pair(kernel_size), pair(strides), _padding(paddings, padding_algorithm)
-    op = Pool2d(pooling_type == "max", *window, adaptive, ceil_mode, exclusive, channels_last=last)
-    return run(op, x)
-
-
-def _interpolation(mode: str) -> Callable[..., Tensor]:
+def _interpolation(
+    name: str, mode: str, kind: type[Interpolate] = Interpolate
+) -> Callable[..., Tensor]:
     def function(
         x: Tensor,
         out_size: Tensor | None,
@@ -159,14 +209,31 @@ def _interpolation(mode: str) -> Callable[..., Tensor]:
             size = (out_d, out_h, out_w)[-axes:]
         centred = align_mode == 0 or interp_method == "bicubic"
         settings = size or None, factors or None, align_corners, centred
-        op = Interpolate(interp_method, *settings, channels_last=is_channels_last(data_format))
+        op = kind(interp_method, *settings, channels_last=is_channels_last(data_format))
         return run(op, x)
 
-    return named(f"{mode}_interp", function)
+    return named(name, function)
 
 
-nearest_interp = _interpolation("nearest")
-linear_interp = _interpolation("linear")
-bilinear_interp = _interpolation("bilinear")
-trilinear_interp = _interpolation("trilinear")
-bicubic_interp = _interpolation("bicubic")
+nearest_interp = _interpolation("nearest_interp", "nearest")
+linear_interp = _interpolation("linear_interp", "linear")
+bilinear_interp = _interpolation("bilinear_interp", "bilinear")
+trilinear_interp = _interpolation("trilinear_interp", "trilinear")
+bicubic_interp = _interpolation("bicubic_interp", "bicubic")
+interp_antialias = _interpolation("interp_antialias", "bilinear", Antialias)
+
+
+@also_taking(input="x")
+def grid_sample(
+    x: Tensor,
+    grid: Tensor,
+    mode: str = "bilinear",
+    padding_mode: str = "zeros",
+    align_corners: bool = True,
+    name: str | None = None,
+) -> Tensor:
+    return run(GridSample(mode, padding_mode, align_corners), x, grid)
+
+
+def affine_grid(input: Tensor, output_shape: IntArray = (), align_corners: bool = True) -> Tensor:
+    return run(AffineGrid(integers(output_shape)[2:], align_corners), input)

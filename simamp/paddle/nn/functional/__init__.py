@@ -9,3 +9,4 @@ from simamp.paddle.nn.functional.loss import *
 from simamp.paddle.nn.functional.norm import *
 from simamp.paddle.nn.functional.pooling import *
 from simamp.paddle.nn.functional.sdpa import *
+from simamp.paddle.nn.functional.vision import *

@@ -1,5 +1,6 @@
 """Linear maps, dropout, padding and resizing."""
 
+import math
 from collections.abc import Sequence
 
 from simamp.framework.arguments import Axes, IntArray, integers, is_channels_last
@@ -11,6 +12,7 @@ from simamp.framework.tensor import Tensor, run
 from simamp.ops import layout, losses, products
 from simamp.paddle import _C_ops
 from simamp.paddle.base.framework import in_dynamic_or_pir_mode
+from simamp.paddle.nn.functional.pooling import adaptive_avg_pool1d, adaptive_avg_pool2d
 from simamp.paddle.tensor import (
     add,
     bernoulli,
@@ -36,6 +38,7 @@ __all__ = [
 
 _PAD_MODES = ("constant", "reflect", "replicate", "circular")
 _RANKS_BY_MODE = {
+    "area": (3, 4, 5),
     "nearest": (4, 5),
     "linear": (3,),
     "bilinear": (4,),
@@ -135,6 +138,7 @@ def pad(
     return squeeze(result, added) if added else result
 
 
+@aliased
 def interpolate(
     x: Tensor,
     size: IntArray | None = None,
@@ -148,29 +152,47 @@ def interpolate(
     name: str | None = None,
 ) -> Tensor:
     mode = mode.lower()
-    refuse(
-        "nn.functional.interpolate",
-        recompute_scale_factor=recompute_scale_factor,
-        antialias=antialias,
-        **{"mode='area'": mode == "area"},
-    )
     if x.ndim not in _RANKS_BY_MODE.get(mode, ()):
         raise ValueError(f"The mode {mode!r} cannot resize a {x.ndim}-D input.")
     if (size is None) == (scale_factor is None):
         raise ValueError("Exactly one of size and scale_factor must be given.")
     if align_corners and mode == "nearest":
         raise ValueError("align_corners option can only be set with the interpolating modes.")
+    if antialias and mode not in ("bilinear", "bicubic"):
+        raise ValueError("antialias needs the mode 'bilinear' or 'bicubic'.")
+    if mode == "area":
+        return _averaged(x, size)
     given = scale_factor.tolist() if isinstance(scale_factor, Tensor) else scale_factor
-    return getattr(_C_ops, f"{mode}_interp")(
+    if recompute_scale_factor:
+        size = _scaled_size(x, given)
+    return getattr(_C_ops, "interp_antialias" if antialias else f"{mode}_interp")(
         x,
         out_size=None,
         size_tensor=size,
         scale_tensor=None,
         data_format=data_format,
         scale=given if isinstance(given, list | tuple) else [given],
+        interp_method=mode,
         align_corners=align_corners,
         align_mode=align_mode,
     )
+
+
+def _averaged(x: Tensor, size: IntArray | None) -> Tensor:
+    """Paddle takes the channels to come first here, whatever the data format."""
+    if not (sizes := integers(size)):
+        raise ValueError("The mode 'area' needs a size.")
+    if x.ndim == 5:
+        return _C_ops.pool3d(x, sizes, 1, 0, False, True, "NCDHW", "avg", False, True, "EXPLICIT")
+    return adaptive_avg_pool2d(x, sizes) if x.ndim == 4 else adaptive_avg_pool1d(x, sizes[0])
+
+
+def _scaled_size(x: Tensor, scale: float | Sequence[float] | None) -> list[int]:
+    """Paddle takes the channels to come first here too."""
+    if scale is None:
+        raise ValueError("recompute_scale_factor needs a scale_factor, and not a size.")
+    factors = scale if isinstance(scale, Sequence) else [scale] * (x.ndim - 2)
+    return [math.floor(n * factor) for n, factor in zip(x.shape[2:], factors, strict=True)]
 
 
 def upsample(

@@ -4,7 +4,6 @@ import math
 
 from simamp.framework.arguments import is_channels_last, pair
 from simamp.framework.keyword_aliases import aliased
-from simamp.framework.lacking import refuse
 from simamp.framework.tensor import Tensor
 from simamp.paddle import _C_ops
 from simamp.paddle.nn.functional import conv
@@ -40,9 +39,14 @@ def max_pool2d(
     ceil_mode: bool = False,
     data_format: str = "NCHW",
     name: str | None = None,
-) -> Tensor:
-    refuse("nn.functional.max_pool2d", return_mask=return_mask)
-    return _pool(x, "max", kernel_size, stride, padding, data_format, ceil_mode=ceil_mode)
+) -> Tensor | tuple[Tensor, Tensor]:
+    if not return_mask:
+        return _pool(x, "max", kernel_size, stride, padding, data_format, ceil_mode=ceil_mode)
+    if is_channels_last(data_format):
+        raise ValueError("With return_mask, data_format must be 'NCHW'.")
+    widths, _ = conv._update_padding_nd(padding, False, 2)
+    window = kernel_size, kernel_size if stride is None else stride, widths
+    return _C_ops.max_pool2d_with_index(x, *window, False, False, ceil_mode)
 
 
 def avg_pool2d(

@@ -28,7 +28,7 @@ class MaxPool2D(Layer):
         self.return_mask, self.ceil_mode = return_mask, ceil_mode
         self.data_format, self.name = data_format, name
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor) -> Tensor | tuple[Tensor, Tensor]:
         window = self.ksize, self.stride, self.padding
         return F.max_pool2d(x, *window, self.return_mask, self.ceil_mode, self.data_format)
 
