@@ -6,7 +6,7 @@ from importlib import import_module
 from importlib.machinery import ModuleSpec
 from typing import TYPE_CHECKING, Any
 
-from simamp.errors import InputError, UnsupportedError
+from simamp.errors import InputError, PaddleMismatchWarning, UnsupportedError
 
 if TYPE_CHECKING:
     from simamp.engine.machine import simulate
@@ -14,7 +14,16 @@ if TYPE_CHECKING:
     from simamp.faults import inject
     from simamp.runner.api import run_ranks
 
-__all__ = ["InputError", "UnsupportedError", "inject", "mma", "run_ranks", "simulate", "unrecorded"]
+__all__ = [
+    "InputError",
+    "PaddleMismatchWarning",
+    "UnsupportedError",
+    "inject",
+    "mma",
+    "run_ranks",
+    "simulate",
+    "unrecorded",
+]
 
 # Imported on first use, so that the command line and test runs that never simulate stay light.
 _HOMES = {

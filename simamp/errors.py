@@ -12,6 +12,10 @@ class UnsupportedError(NotImplementedError):
     """Paddle, or the hardware, can do this and simamp cannot."""
 
 
+class PaddleMismatchWarning(UserWarning):
+    """Paddle rejects what simamp goes on to do. Under `--strict`, simamp rejects it too."""
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest choice, with a space before it, or nothing."""
     nearest = get_close_matches(word, sorted(choices), n=1)

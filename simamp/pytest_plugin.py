@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from simamp.errors import InputError
+from simamp.strictness import strictly
 
 if TYPE_CHECKING:
     from simamp.testing.devices import DeviceName
@@ -55,6 +56,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="take this package from Paddle's source; implies --simamp-paddle",
     )
     add("--simamp-amp-source", metavar="DIR", help="use this copy of Paddle's python/paddle/amp")
+    add(
+        "--simamp-strict", action="store_true", help="fail where Paddle would, and do not just warn"
+    )
     parser.addini(
         "simamp_device", "the devices to use without --simamp-device", type="args", default=[]
     )
@@ -64,7 +68,14 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     """A conftest may import paddle too."""
+    _be_strict(early_config, early_config.known_args_namespace)
     _alias_paddle(early_config, early_config.known_args_namespace)
+
+
+def _be_strict(config: pytest.Config, options: Any) -> None:
+    stack = ExitStack()
+    config.add_cleanup(stack.close)
+    stack.enter_context(strictly(options.simamp_strict))
 
 
 def _alias_paddle(config: pytest.Config, options: Any) -> None:
@@ -91,6 +102,7 @@ def pytest_configure(config: pytest.Config) -> None:
         "run only on those of the chosen devices that "
         "have one of these names, this AMP dtype, and this place type",
     )
+    _be_strict(config, config.option)
     _alias_paddle(config, config.option)
     config.pluginmanager.register(_Waker(config), "simamp-waker")
     if any(value for name, value in vars(config.option).items() if name.startswith("simamp_")):

@@ -9,6 +9,8 @@ from simamp.loading.alias import paddle_alias
 from simamp.loading.source import Choice
 
 pytest_plugins = ["pytester"]
+# No test may pass only on the simulator, in this process or in those that it starts.
+os.environ["SIMAMP_STRICT"] = "1"
 
 
 @pytest.fixture(autouse=True)
@@ -19,6 +21,12 @@ def machine(monkeypatch, request):
             monkeypatch.delenv(name)
     with nullcontext() if "simamp_device" in request.fixturenames else simamp.simulate("a100"):
         yield
+
+
+@pytest.fixture
+def lenient(monkeypatch):
+    """What Paddle rejects only warns, as it does by default."""
+    monkeypatch.delenv("SIMAMP_STRICT")
 
 
 @pytest.fixture

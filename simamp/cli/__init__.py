@@ -12,6 +12,7 @@ from typing import TextIO
 
 from simamp.cli.arguments import parse
 from simamp.cli.failures import explained
+from simamp.strictness import strictly
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -20,8 +21,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         try:
             options = parse(sys.argv[1:] if argv is None else argv)
-            # Only the command that runs is imported.
-            return import_module(f"simamp.cli.{options.command}").main(options)
+            with strictly(getattr(options, "strict", False)):
+                # Only the command that runs is imported.
+                return import_module(f"simamp.cli.{options.command}").main(options)
         finally:
             _flush(sys.stdout)
     except KeyboardInterrupt:

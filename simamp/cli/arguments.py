@@ -57,6 +57,10 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "metavar": "DIR",
         "help": "use this copy of Paddle's python/paddle/amp",
     },
+    "--strict": {
+        "action": "store_true",
+        "help": "fail where Paddle would, and do not just warn",
+    },
     "--golden": {
         "type": Path,
         "default": Path("golden"),
@@ -105,7 +109,8 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "actual": {"type": Path},
 }
 _SOURCE = ("--paddle-source", "--prefer-source", "--amp-source")
-_RUNNING = ("--device", "--set", "--seed", "--pin-entropy", "--ranks", *_SOURCE)
+_RUNNING = ("--device", "--set", "--seed", "--pin-entropy", "--ranks", "--strict", *_SOURCE)
+_CHECKING = ("--golden", "--json", "-j --jobs")
 #: These exclude one another.
 _FORMS = ("--tensors", "--casts-only", "--compact")
 _COMMANDS = {
@@ -117,7 +122,7 @@ _COMMANDS = {
     ),
     "check": (
         "replay recordings and compare",
-        ("scripts", "--device", "--set", "--ranks", *_SOURCE, "--golden", "--json", "-j --jobs"),
+        ("scripts", "--device", "--set", "--ranks", "--strict", *_SOURCE, *_CHECKING),
     ),
     "diff": ("compare two recordings", ("expected", "actual", "--json")),
     "compare": (

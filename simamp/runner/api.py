@@ -20,6 +20,7 @@ def run_ranks(
     device: str | os.PathLike[str] | None = None,
     args: Sequence[str] = (),
     seed: int = 0,
+    strict: bool = False,
 ) -> list[str]:
     """Run `script` as so many ranks, and give what each printed.
 
@@ -49,6 +50,7 @@ def run_ranks(
         folder=str(here),
         source=source,
         is_nested=True,
+        is_strict=strict,
     )
     with launched(job, Options(record=capture is not None)) as launch:
         launch.finish()

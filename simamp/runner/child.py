@@ -19,6 +19,7 @@ import numpy as np
 
 from simamp.arithmetic.formats import Array
 from simamp.engine.machine import Machine, install
+from simamp.engine.mismatch import is_users
 from simamp.engine.strands import founding, here
 from simamp.engine.witness import TELLTALE
 from simamp.errors import InputError, UnsupportedError
@@ -27,8 +28,9 @@ from simamp.golden.store import recorded_device
 from simamp.loading.alias import paddle_alias
 from simamp.loading.source import Borrowing
 from simamp.runner.job import Assignment, Job
-from simamp.runner.stream import EventSender, is_users
+from simamp.runner.stream import EventSender
 from simamp.runner.trail import Trail
+from simamp.strictness import strictly
 
 _FOR_GOOD = ExitStack()
 
@@ -57,6 +59,7 @@ def _run(assignment: Assignment, stack: ExitStack) -> None:
     job, header = assignment.job, assignment.job.header
     if job.is_nested:
         os.environ.pop(TELLTALE, None)
+    _FOR_GOOD.enter_context(strictly(job.is_strict))
     device = recorded_device(header, Path(job.root))
     machine = install(Machine(device, header.seed, assignment.rank))
     machine.ranks = header.ranks

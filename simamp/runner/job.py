@@ -17,6 +17,8 @@ class Job(Struct, kw_only=True):
     source: Choice = Choice()
     #: Whoever started it answers for it to any recording that is under way there.
     is_nested: bool = False
+    #: Strict, even if whoever started it is not.
+    is_strict: bool = False
 
 
 class Assignment(Struct):

@@ -5,15 +5,11 @@ import sys
 import threading
 import traceback
 from multiprocessing.connection import Connection
-from pathlib import Path
-from types import FrameType
 from typing import NamedTuple
 
 from simamp.engine.events import Event, InputEvent
+from simamp.engine.mismatch import is_users
 from simamp.engine.strands import here
-
-_SIMAMP = str(Path(__file__).parent.parent)
-_NOT_USERS = ("contextlib", "functools", "importlib", "random", "simamp")
 
 
 class Sent(NamedTuple):
@@ -32,14 +28,6 @@ class EventSender:
             return
         with self._lock:
             self._connection.send(Sent(event, next(iter(users_lines()), "")))
-
-
-def is_users(frame: FrameType) -> bool:
-    """Whether it runs neither simamp's code, nor code borrowed from Paddle, nor Python's glue."""
-    return not (
-        frame.f_code.co_filename.startswith((_SIMAMP + os.sep, "<frozen"))
-        or frame.f_globals.get("__name__", "").partition(".")[0] in _NOT_USERS
-    )
 
 
 def users_lines() -> list[str]:
