@@ -109,6 +109,10 @@ class Capture(Witness):
         """From the first call on, the recording holds pinned tensors and nothing else."""
         line = line_at(current_machine().key)
         with self._lock:
+            if not self._is_open:
+                raise InputError(
+                    f"{name} was pinned after the recording's end. Pin it in the test."
+                )
             line.pin, line.out = name, (self._scribe.value(array, is_pinned=True),)
             self._has_pins = True
             self._spool.add(line, self._author())

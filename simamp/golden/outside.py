@@ -1,9 +1,11 @@
 """Noticing work that no recording can hold: that of child processes, and of real Paddle."""
 
+import functools
 import multiprocessing
 import os
+import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -49,7 +51,7 @@ class Children:
         ours = os.pathsep.join(filter(None, (str(self._startup), before)))
         os.environ["PYTHONPATH"] = ours
         try:
-            with _telltale(str(self._telltale)):
+            with _telltale(str(self._telltale)), _in_every_environment():
                 yield
         finally:
             if os.environ.get("PYTHONPATH") == ours:
@@ -79,6 +81,25 @@ def _telltale(path: str | None) -> Iterator[None]:
         yield
     finally:
         _set(TELLTALE, before)
+
+
+@contextmanager
+def _in_every_environment() -> Iterator[None]:
+    """Also tell a child whose environment the program builds from scratch."""
+    start = subprocess.Popen.__init__
+
+    @functools.wraps(start)
+    def told(*arguments: Any, env: Mapping[str, str] | None = None, **keywords: Any) -> None:
+        if env is not None:
+            ours = {name: os.environ[name] for name in (TELLTALE,) if name in os.environ}
+            keywords["env"] = {**ours, **env}
+        start(*arguments, **keywords)
+
+    setattr(subprocess.Popen, "__init__", told)  # noqa: B010
+    try:
+        yield
+    finally:
+        setattr(subprocess.Popen, "__init__", start)  # noqa: B010
 
 
 def _set(variable: str, value: str | None) -> None:

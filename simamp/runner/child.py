@@ -1,6 +1,7 @@
 """One rank's process: sets up the Machine and the listeners, and runs the script."""
 
 import atexit
+import gc
 import os
 import random
 import runpy
@@ -18,6 +19,7 @@ import msgspec
 import numpy as np
 
 from simamp.arithmetic.formats import Array
+from simamp.engine.events import Event, OpEvent
 from simamp.engine.machine import Machine, install
 from simamp.engine.mismatch import is_users
 from simamp.engine.strands import founding, here
@@ -91,6 +93,8 @@ def _record(job: Job, machine: Machine, path: Path, stack: ExitStack) -> None:
     _run_to_its_end(job, machine, capture.entering)
     # One rank may well be idle. The launcher judges them together.
     capture.finish(finished := path.with_suffix(".finished"), may_be_empty=True)
+    if "exit" in job.header.covers:
+        machine.listeners.append(_refuse_late_op)
     finished.replace(path)  # Its tensors have the same stem.
     trail.save(path.with_suffix(".trail"))
     if version := machine.state(Borrowing).version or capture.borrowed:
@@ -115,7 +119,16 @@ def _run_to_its_end(job: Job, machine: Machine, entering: Callable[[str], None])
     threading._shutdown()  # type: ignore[attr-defined]
     entering("exit")
     _call_exit_handlers()
+    gc.collect()  # The script's objects may have finalizers.
     machine.finish()
+
+
+def _refuse_late_op(event: Event) -> None:
+    """Python is shutting down by now, and would swallow an exception."""
+    if isinstance(event, OpEvent) and not here.strand.is_unrecorded:
+        problem = f"{event.op.label} ran while Python was shutting down, after the recording's end"
+        os.write(2, f"simamp: {problem}. Move it out of its finalizer.\n".encode())
+        os._exit(2)
 
 
 def _call_exit_handlers() -> None:

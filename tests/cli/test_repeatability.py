@@ -42,3 +42,15 @@ def test_arguments_can_name_the_device_and_a_run_that_ignores_it_is_pointed_out(
     assert '"args":["xpu"]' in (tmp_path / "golden/s/xpu2.jsonl").read_text()
     ignored = run_simamp("record", "s.py", "--device=xpu3", "--", "cpu", cwd=tmp_path)
     assert "no op ran on xpu3" in ignored.stdout
+
+
+def test_an_op_in_a_finalizer_is_recorded_or_refused(tmp_path):
+    finalized = (
+        "import paddle\nclass A:\n    def __del__(self, ones=paddle.ones): ones([7])\na = A()\n"
+    )
+    write(tmp_path / "own.py", finalized)
+    write(tmp_path / "imports.py", "import own, paddle\npaddle.ones([1])")
+    result = run_simamp("record", "own.py", "imports.py", cwd=tmp_path)
+    assert "float32[7]" in (tmp_path / "golden/own/a100.jsonl").read_text()
+    assert result.returncode == 2
+    assert "fill_constant ran while Python was shutting down" in result.stderr

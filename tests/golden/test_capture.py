@@ -1,4 +1,5 @@
 import multiprocessing
+import os
 import queue
 import subprocess
 import sys
@@ -25,9 +26,10 @@ from tests.support import run_simamp, write
 def record(tmp_path):
     def record(program, name="run", **header):
         path = tmp_path / f"{name}.jsonl"
-        with simamp.simulate("a100") as machine, Capture(
-            machine, new_header(machine.device, tmp_path, seed=0, **header)
-        ) as capture:
+        with (
+            simamp.simulate("a100") as machine,
+            Capture(machine, new_header(machine.device, tmp_path, seed=0, **header)) as capture,
+        ):
             program()
             capture.finish(path)
         record.path, record.uncovered = path, capture.uncovered
@@ -165,6 +167,10 @@ def python(code):
         lambda: forked(mark, 1),
         lambda: python("from simamp import paddle; paddle.ones([1])"),
         lambda: python("import importlib.util; importlib.util.find_spec('paddle')"),
+        lambda: subprocess.run(
+            [sys.executable, "-c", "from simamp import paddle; paddle.ones([1])"],
+            env={"PYTHONPATH": os.pathsep.join(sys.path)},
+        ),
     ],
 )
 def test_work_in_a_child_process_is_refused(record, child):
