@@ -18,11 +18,23 @@ from simamp.ops.shapes import has_rank, is_index, scatter_add, scatter_add_round
 _LOWEST = np.finfo(np.float32).min
 
 
-class _Spans(NamedTuple):
+class Spans(NamedTuple):
     """Where the windows start and stop along one axis. They may reach into the padding."""
 
     starts: Array
     stops: Array
+
+
+def window_table(size: Shape, spans: list[Spans]) -> Array:
+    """Flat positions, with one past the image for padding: (element of the window, row, column)."""
+    flat, inside = np.zeros((), INT64), np.ones((), bool)
+    for axis, (n, (starts, stops)) in enumerate(zip(size, spans, strict=True)):
+        others = [other for other in range(2 * len(size)) if other % len(size) != axis]
+        reach = starts + np.arange((stops - starts).max(initial=1))[:, None]
+        flat = flat * n + np.expand_dims(reach, others)
+        inside = inside & np.expand_dims((reach >= 0) & (reach < np.minimum(stops, n)), others)
+    table = np.where(inside, flat, math.prod(size))
+    return table.reshape(-1, *table.shape[len(size) :])
 
 
 class Pool2d(Image):
@@ -83,23 +95,17 @@ class Pool2d(Image):
         return np.concatenate([flat, outside], 1).take(table, 1)
 
     def _windows(self, size: Shape) -> tuple[Array, Array]:
-        """Each window's flat positions, with one past the image for padding; and its divisor."""
-        flat, inside, counts = np.zeros((), INT64), np.ones((), bool), []
-        for axis, (n, (starts, stops)) in enumerate(zip(size, self._spans(size), strict=True)):
-            # The table's axes are those of a window, and then those of the result.
-            others = [other for other in range(2 * len(size)) if other % len(size) != axis]
-            reach = starts + np.arange((stops - starts).max())[:, None]
-            within = (reach >= 0) & (reach < np.minimum(stops, n))
-            flat = flat * n + np.expand_dims(reach, others)
-            inside = inside & np.expand_dims(within, others)
-            counts.append(within.sum(0) if self.exclusive else stops - starts)
-        table = np.where(inside, flat, math.prod(size))
-        return table.reshape(-1, *table.shape[len(size) :]), reduce(np.multiply.outer, counts)
+        """The table of the windows, and the divisor of each."""
+        spans = self._spans(size)
+        table = window_table(size, spans)
+        if self.exclusive:
+            return table, (table < math.prod(size)).sum(0)
+        return table, reduce(np.multiply.outer, [stops - starts for starts, stops in spans])
 
-    def _spans(self, size: Shape) -> list[_Spans]:
+    def _spans(self, size: Shape) -> list[Spans]:
         if self.adaptive:
             return [
-                _Spans(np.arange(count) * n // count, -(-np.arange(1, count + 1) * n // count))
+                Spans(np.arange(count) * n // count, -(-np.arange(1, count + 1) * n // count))
                 for n, count in zip(size, self.kernel, strict=True)
             ]
         spans = []
@@ -109,7 +115,7 @@ class Pool2d(Image):
         for n, k, s, (before, _), count in axes:
             starts = np.arange(count) * s - before
             # Paddle ends a window as if the padding after the image were as wide as that before it.
-            spans.append(_Spans(starts, np.minimum(starts + k, n + before)))
+            spans.append(Spans(starts, np.minimum(starts + k, n + before)))
         return spans
 
     def _counts(self, size: Shape) -> Shape:
@@ -197,7 +203,7 @@ class FractionalMaxPool2d(MaxPool2dWithIndex, kw_only=True):
                 raise self.invalid(f"{count} windows do not fit along an axis of size {n}.")
         return self.kernel
 
-    def _spans(self, size: Shape) -> list[_Spans]:
+    def _spans(self, size: Shape) -> list[Spans]:
         real, spans = np.float32, []
         drawn = self.phase.uniform((1,))[0] if isinstance(self.phase, Stream) else self.phase
         for n, count, k in zip(size, self.kernel, self.window, strict=True):
@@ -208,7 +214,7 @@ class FractionalMaxPool2d(MaxPool2dWithIndex, kw_only=True):
                 phase *= min(first - real(1), last - real(count - 1))
             edges = ((np.arange(count + 1, dtype=real) + phase) * step).astype(INT64)
             edges -= edges[0]
-            spans.append(_Spans(edges[:-1], edges[:-1] + k if k else edges[1:]))
+            spans.append(Spans(edges[:-1], edges[:-1] + k if k else edges[1:]))
         return spans
 
 
