@@ -7,6 +7,17 @@ import signal
 import sys
 import time
 import traceback
+from contextlib import contextmanager
+
+
+@contextmanager
+def simulating(device):
+    """Inside, `import paddle` gives simamp's."""
+    import simamp
+    from simamp.loading.alias import paddle_alias
+
+    with simamp.simulate(device), paddle_alias():
+        yield
 
 
 def go_offline():

@@ -73,6 +73,10 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "metavar": "N",
         "help": "run N scripts at a time",
     },
+    "--keep-going": {
+        "action": "store_true",
+        "help": "go on past what simamp lacks, list it all, and exit with 2",
+    },
     "--tensors": {
         "action": "store_true",
         "help": "also store whole tensors, to measure changes in ULPs",
@@ -115,7 +119,7 @@ _CHECKING = ("--golden", "--json", "-j --jobs")
 _FORMS = ("--tensors", "--casts-only", "--compact")
 _COMMANDS = {
     "devices": ("list the devices, or show one", ("name", "--json", "--set")),
-    "run": ("run a script on a simulated device", ("script", *_RUNNING)),
+    "run": ("run a script on a simulated device", ("script", *_RUNNING, "--keep-going")),
     "record": (
         "record scripts into golden files",
         ("scripts", *_RUNNING, "--golden", *_FORMS, "-j --jobs"),

@@ -14,9 +14,14 @@ def main(options: Namespace) -> int:
     for label, job in jobs.items():
         if len(jobs) > 1:
             print(f"== {label} ==", flush=True)
-        with launched(job, Options(capture=False)) as launch:
+        with launched(job, Options(capture=False, keep_going=options.keep_going)) as launch:
             outcome = launch.wait()
+            lacks = launch.lacks()
         if outcome.problem:
             print(f"simamp: {outcome.problem}", file=sys.stderr)
-        statuses.append(outcome.status)
+        if lacks:
+            print(*(f"simamp: {line}" for line in lacks), sep="\n", file=sys.stderr)
+            ending = "stopped early, so it may lack more" if outcome.status else "ran to its end"
+            print(f"simamp: with stand-ins, which void its results, it {ending}.", file=sys.stderr)
+        statuses.append(2 if lacks else outcome.status)
     return next(filter(None, statuses), 0)

@@ -1,10 +1,13 @@
 """Failing by name, for the parts of Paddle that simamp does not have."""
 
 from abc import ABCMeta
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NoReturn, Self
 
 from simamp.errors import UnsupportedError
+
+#: Under `--keep-going`, this holds what notes a lack, and makes up a result from a call's inputs.
+STAND_IN: list[Callable[[UnsupportedError, Iterable[object]], object]] = []
 
 
 class _Lacking(UnsupportedError):
@@ -39,24 +42,35 @@ def lacks(what: str) -> NoReturn:
     raise UnsupportedError(f"simamp lacks {what}.")
 
 
+def _lacks_or_stands_in(what: str, inputs: Iterable[object] = ()) -> object:
+    if not STAND_IN:
+        lacks(what)
+    return STAND_IN[-1](UnsupportedError(f"simamp lacks {what}."), inputs)
+
+
 def refuse(function: str, **arguments: object) -> None:
     """Raise for the first of `arguments` that is set, since `function` cannot honour it."""
     for name, value in arguments.items():
         if value is not None and value is not False:
-            lacks(f"the argument `{name}` of paddle.{function}")
+            _lacks_or_stands_in(f"the argument `{name}` of paddle.{function}")
 
 
 def absent_function(name: str) -> Callable[..., Any]:
     """Something that can be imported, and fails when it is called."""
 
-    def absent(*args: Any, **kwargs: Any) -> NoReturn:
-        lacks(f"paddle.{name}")
+    def absent(*args: Any, **kwargs: Any) -> object:
+        return _lacks_or_stands_in(f"paddle.{name}", (*args, *kwargs.values()))
 
     absent.is_absent = True  # type: ignore[attr-defined]
     return absent
 
 
 class _Absent(ABCMeta):
+    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        if "_absence" in vars(cls):
+            return absent_function(cls._absence)(*args, **kwargs)
+        return super().__call__(*args, **kwargs)
+
     def __getattr__(cls, name: str) -> Any:
         """Such as the members of an enumeration. A user's subclass has only what it defines."""
         if "_absence" not in vars(cls) or name.startswith("_"):
@@ -88,5 +102,9 @@ def undefined(name: str, why: str) -> Any:
 
 def _absent(kind: type[_Absent], name: str, why: str) -> _Absent:
     absence = f"{name}: {why}" if why else name
-    members = {"__init__": absent_function(absence), "is_absent": True, "_absence": absence}
+
+    def initialize(*args: Any, **kwargs: Any) -> None:
+        _lacks_or_stands_in(f"paddle.{absence}")
+
+    members = {"__init__": initialize, "is_absent": True, "_absence": absence}
     return kind(name.rpartition(".")[2], (), members)

@@ -30,6 +30,7 @@ from simamp.golden.store import recorded_device
 from simamp.loading.alias import paddle_alias
 from simamp.loading.source import Borrowing
 from simamp.runner.job import Assignment, Job
+from simamp.runner.keep_going import KeepGoing
 from simamp.runner.stream import EventSender
 from simamp.runner.trail import Trail
 from simamp.strictness import strictly
@@ -80,7 +81,8 @@ def _run(assignment: Assignment, stack: ExitStack) -> None:
     if header.pins_entropy:
         Trail(header.seed).watch_seeding()
     family = stack.enter_context(founding())
-    _run_to_its_end(job, machine, lambda stage: None)
+    run = KeepGoing(Path(assignment.lacks)).run if assignment.lacks else _run_script
+    _run_to_its_end(job, machine, lambda stage: None, run)
     if failure := family.first_failure():
         raise InputError(thread_failed(failure))
 
@@ -90,7 +92,7 @@ def _record(job: Job, machine: Machine, path: Path, stack: ExitStack) -> None:
     trail = Trail(job.header.seed if job.header.pins_entropy else None)
     machine.listeners.append(trail)
     trail.watch_seeding()
-    _run_to_its_end(job, machine, capture.entering)
+    _run_to_its_end(job, machine, capture.entering, _run_script)
     # One rank may well be idle. The launcher judges them together.
     capture.finish(finished := path.with_suffix(".finished"), may_be_empty=True)
     if "exit" in job.header.covers:
@@ -103,13 +105,19 @@ def _record(job: Job, machine: Machine, path: Path, stack: ExitStack) -> None:
     path.with_suffix(".uncovered").write_text("\n".join(capture.uncovered))
 
 
-def _run_to_its_end(job: Job, machine: Machine, entering: Callable[[str], None]) -> None:
+def _run_script(script: str) -> None:
+    runpy.run_path(script, run_name="__main__")
+
+
+def _run_to_its_end(
+    job: Job, machine: Machine, entering: Callable[[str], None], run: Callable[[str], None]
+) -> None:
     """The script, and then what Python does as it exits: wait for threads, and call handlers."""
     process = os.getpid()
     sys.argv = [job.script, *job.header.args]
     sys.path.insert(0, str(Path(job.script).resolve().parent))
     try:
-        runpy.run_path(job.script, run_name="__main__")
+        run(job.script)
     except SystemExit as stop:
         if stop.code not in (None, 0):
             raise

@@ -28,6 +28,8 @@ class Assignment(Struct):
     rank: int
     #: Where to record, if at all.
     recording: str = ""
+    #: Where to list what the script lacks, if it is to keep going.
+    lacks: str = ""
     #: Inherited file descriptors: for collective calls, and for sending whole events.
     hub: int | None = None
     stream: int | None = None

@@ -55,6 +55,7 @@ class Launch:
     def _start(self, rank: int, stack: ExitStack) -> None:
         options, assignment = self._options, Assignment(self.job, rank)
         assignment.recording = str(self.recording_of(rank)) if options.record else ""
+        assignment.lacks = str(self._scratch / f"{rank}.lacks") if options.keep_going else ""
         theirs = []
         for wanted, ours, name in (
             (self.job.header.ranks > 1, self._hubs, "hub"),
@@ -217,6 +218,11 @@ class Launch:
         files = self._scratch.glob("*.uncovered")
         return {kind for file in files for kind in file.read_text().splitlines()}
 
+    def lacks(self) -> list[str]:
+        """What it kept going past, in the order that it was met."""
+        files = sorted(self._scratch.glob("*.lacks"))
+        return [*dict.fromkeys(line for file in files for line in file.read_text().splitlines())]
+
     def trails(self) -> list[Path]:
         return sorted(self._scratch.glob("*.trail"))
 
@@ -225,6 +231,8 @@ class Options(NamedTuple):
     capture: bool = True
     record: bool = False
     stream: bool = False
+    #: A job that is recorded never does.
+    keep_going: bool = False
     #: How many jobs, this one included, share the machine's cores.
     neighbours: int = 1
 

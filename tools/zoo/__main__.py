@@ -12,11 +12,11 @@ import gc
 import os
 import re
 import sys
-from contextlib import ExitStack
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
-from tools.isolation import forked, go_offline, read
+from tools.isolation import forked, go_offline, read, simulating
 from tools.zoo.table import SUITES, table
 
 
@@ -63,11 +63,5 @@ if __name__ == "__main__":
     sys.path.insert(0, str(options.root))
     os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
     go_offline()
-    with ExitStack() as stack:
-        if options.on == "simamp":
-            import simamp
-            from simamp.loading.alias import paddle_alias
-
-            stack.enter_context(simamp.simulate("a100"))
-            stack.enter_context(paddle_alias())
+    with simulating("a100") if options.on == "simamp" else nullcontext():
         survey(options)

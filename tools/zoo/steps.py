@@ -16,7 +16,8 @@ def built(way):
     paddle.seed(0)
     random.seed(0)
     np.random.seed(0)
-    return way()
+    with paddle.utils.unique_name.guard():
+        return way()
 
 
 def tensors_in(outputs):
@@ -31,7 +32,9 @@ def loss_of(outputs):
     """Any but a scalar is weighed at random, since a normalized output has a constant norm."""
     weights = np.random.default_rng(1)
     return sum(
-        (x.astype("float32") * paddle.to_tensor(weights.uniform(0.5, 1.5, x.shape), "float32")).mean()
+        (
+            x.astype("float32") * paddle.to_tensor(weights.uniform(0.5, 1.5, x.shape), "float32")
+        ).mean()
         for x in outputs
     )
 
@@ -59,10 +62,14 @@ def outputs_and_gradients(model, run):
     model.eval()
     outputs = tensors_in(run())
     loss_of(outputs).backward()
-    gradients = [np.zeros(p.shape) if p.grad is None else p.grad.numpy() for p in model.parameters()]
+    gradients = [
+        np.zeros(p.shape) if p.grad is None else p.grad.numpy() for p in model.parameters()
+    ]
     model.clear_gradients()
     groups = {"outputs": [x.numpy() for x in outputs], "gradients": gradients}
-    return {name: np.concatenate([*map(np.ravel, group)], dtype="f4") for name, group in groups.items()}
+    return {
+        name: np.concatenate([*map(np.ravel, group)], dtype="f4") for name, group in groups.items()
+    }
 
 
 def on_paddle(ways, arrays):
@@ -109,6 +116,8 @@ def warm_up():
     """So that each fork finds the kernels loaded."""
     nn = paddle.nn
     layers = nn.Conv2D(8, 64, 3), nn.BatchNorm2D(64), nn.Conv2D(64, 64, 3, groups=64), nn.GELU()
-    model = nn.Sequential(*layers, nn.MaxPool2D(2), nn.Linear(14, 64), nn.LayerNorm(64), nn.Softmax())
+    model = nn.Sequential(
+        *layers, nn.MaxPool2D(2), nn.Linear(14, 64), nn.LayerNorm(64), nn.Softmax()
+    )
     for level in (None, "O1", "O2"):
         step(model, lambda: model(paddle.randn([2, 8, 32, 32])), level)

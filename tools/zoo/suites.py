@@ -51,7 +51,7 @@ _SMALL = re.compile(r"x0_25|_small$|tiny|_XXS$", re.IGNORECASE)
 
 def vision(root):
     models = paddle.vision.models
-    functions = [name for name in models.__all__ if name.islower()]
+    functions = [name for name in models.__all__ if inspect.isfunction(getattr(models, name))]
     for name in first_of_each_module(models, functions):
         build = partial(getattr(models, name), num_classes=10)
         yield name, [partial(on_images, build, side) for side in SIDES]
@@ -59,6 +59,9 @@ def vision(root):
 
 def clas(root):
     from ppcls.arch import backbone
+    from ppcls.utils.logger import init_logger
+
+    init_logger()
 
     def sized(build, side):
         return on_images(partial(build, img_size=side), side)
@@ -102,6 +105,9 @@ def _by_size(path):
 def ocr(root):
     import yaml
 
+    import tools
+
+    tools.__path__ = [*tools.__path__, str(root / "tools")]  # It imports a package of that name.
     found = {}
     for path in sorted(root.glob("configs/*/**/*.yml"), key=_by_size):
         config = yaml.load(path.read_text(), yaml.Loader)
@@ -109,7 +115,8 @@ def ocr(root):
         if parts.get("model_type") in ("det", "rec", "cls", "e2e") and "Backbone" in parts:
             found.setdefault(f"{parts['model_type']}_{parts['algorithm']}", config)
     for name, config in found.items():
-        config = edited(config, lambda k, v: None if re.search("pretrained|dict_path", k) else v)
+        config = edited(config, lambda k, v: None if "pretrained" in k else v)
+        config["Global"]["character_dict_path"] = None  # Digits and letters.
         yield name, [partial(_recognizer if name.startswith("rec") else _text_detector, config)]
 
 
@@ -162,9 +169,31 @@ def _in_float32(outputs):
     return outputs.astype("float32") if is_half else outputs
 
 
-_DETECTORS = """cascade_rcnn centernet deformable_detr detr dino faster_rcnn fcos gfl mask_rcnn
-picodet ppyolo ppyoloe retinanet rtdetr rtdetrv2 solov2 sparse_rcnn ssd tood ttfnet yolof yolov3
-yolox""".split()
+_DETECTORS = [
+    "cascade_rcnn",
+    "centernet",
+    "deformable_detr",
+    "detr",
+    "dino",
+    "faster_rcnn",
+    "fcos",
+    "gfl",
+    "mask_rcnn",
+    "picodet",
+    "ppyolo",
+    "ppyoloe",
+    "retinanet",
+    "rtdetr",
+    "rtdetrv2",
+    "solov2",
+    "sparse_rcnn",
+    "ssd",
+    "tood",
+    "ttfnet",
+    "yolof",
+    "yolov3",
+    "yolox",
+]
 
 
 def det(root):
@@ -249,4 +278,6 @@ def _language_model(kind):
     model = kind(kind.config_class(**tiny))
     tokens = paddle.to_tensor(np.random.default_rng(0).integers(5, 100, (2, 16)))
     takes = inspect.signature(model.forward).parameters
-    return model, partial(model, **{k: tokens for k in takes if re.fullmatch("(decoder_)?input_ids", k)})
+    return model, partial(
+        model, **{k: tokens for k in takes if re.fullmatch("(decoder_)?input_ids", k)}
+    )

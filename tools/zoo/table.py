@@ -53,5 +53,7 @@ def _sorted_out(folder):
                 if all(ours[kind] <= most for kind, most in TOLERANCES.items()):
                     groups["agree"].append(name)
                 else:
-                    groups["differ"].append(f"{name} ({ours['outputs']:.0e}, {ours['gradients']:.0e})")
+                    groups["differ"].append(
+                        f"{name} ({ours['outputs']:.0e}, {ours['gradients']:.0e})"
+                    )
     return groups
