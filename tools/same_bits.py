@@ -44,10 +44,11 @@ def sweep():
             except (RuntimeError, ValueError) as error:  # No such kernel, or a value it refuses.
                 digest.update(str(error).encode())
 
+    samples = [sample for sample in SAMPLES if "pins" not in sample.without]
     dtypes = ["float32", "float16", "bfloat16"]
-    for sample, dtype, edges in itertools.product(SAMPLES, dtypes, [0, 13, len(EDGES)]):
+    for sample, dtype, edges in itertools.product(samples, dtypes, [0, 13, len(EDGES)]):
         attempt("h100" if edges else "xpu3", one_sample, sample, dtype, EDGES[:edges])
-    for sample, dtype, device in itertools.product(SAMPLES, dtypes, ["h100", "xpu3"]):
+    for sample, dtype, device in itertools.product(samples, dtypes, ["h100", "xpu3"]):
         attempt(device, without_axes, sample, dtype)
     for device, dtype in itertools.product(
         ["cpu", "v100", "a100", "mi100", "mi250", "mi300x", "xpu2"], dtypes

@@ -109,6 +109,8 @@ class Op(Struct):
     fans_out: ClassVar[bool] = False
     #: The shape rule gives `UNKNOWN` for some dimension.
     shape_depends_on_values: ClassVar[bool] = False
+    #: False if a library of the machine decides its last bits. Recording it then gives a warning.
+    same_bits_everywhere: ClassVar[bool] = True
 
     #: How many leading inputs decide the dtype under AMP and are cast down; None for all of them.
     #: With 0, AMP leaves the op alone.

@@ -29,6 +29,7 @@ class Scribe:
         self._input_dtypes: dict[Strand, InputDtypes] | None = (
             defaultdict(InputDtypes) if header.input_dtypes else None
         )
+        self._unportable_ops: set[str] = set()
         self._computed_in_float64 = self._used_host = self._used_card = False
         self._device, self._has_card = header.device, bool(header.revisions.keys() - {"cpu"})
         #: Tensors that wait to hear whether they are to be stored. None once there are too many.
@@ -55,6 +56,8 @@ class Scribe:
                     ]
                 )
                 self._computed_in_float64 |= event.dtype == FLOAT64 and not event.op.moves_data
+                if not event.op.same_bits_everywhere:
+                    self._unportable_ops.add(event.op.label)
                 if is_own:
                     on_card = event.fell_back or event.device.host is not None
                     self._used_card |= on_card
@@ -113,6 +116,11 @@ class Scribe:
         """What whoever records this should know."""
         if self._computed_in_float64:
             yield FLOAT64_WARNING
+        if self._unportable_ops:
+            yield (
+                f"this recording uses LAPACK, for {', '.join(sorted(self._unportable_ops))}. Its "
+                "results can differ in the last bits between machines."
+            )
         if self._has_card and self._used_host and not self._used_card:
             yield (
                 f"no op ran on {self._device}, since the script chose the CPU. If it takes the "

@@ -116,7 +116,7 @@ class Linear(Op):
 
 
 class Einsum(Op):
-    """One or two operands with a letter for each axis, no letter twice in one operand."""
+    """One or two operands with a letter for each axis. A letter that repeats means a diagonal."""
 
     name = "einsum"
     terms: tuple[str, ...]
@@ -128,9 +128,8 @@ class Einsum(Op):
         return Spec(tuple(lengths[letter] for letter in self.result), operands[0].dtype)
 
     def forward(self, on: Arithmetic, *operands: Array) -> Array:
-        return _contract(
-            on, [*zip(self.terms, operands, strict=True)], self.result, self._lengths(*operands)
-        )
+        named = [*zip(self.terms, operands, strict=True)]
+        return _contract(on, named, self.result, self._lengths(*operands))
 
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> tuple[Array, ...]:
         lengths = self._lengths(*saved.inputs)
@@ -154,6 +153,12 @@ def _contract(
     on: Arithmetic, named: list[tuple[str, Array]], result: str, lengths: dict[str, int]
 ) -> Array:
     """Letters that one operand alone has are summed first, and the rest is one batched product."""
+    named = [(_distinct(term), _diagonal(term, x)) for term, x in named]
+    if result != _distinct(result):
+        values = _contract(on, named, _distinct(result), lengths)
+        whole = np.zeros([lengths[letter] for letter in result], values.dtype)
+        _diagonal(result, whole)[...] = values
+        return whole
 
     def arranged(term: str, x: Array, *groups: str) -> Array:
         """One axis for each group of letters."""
@@ -187,6 +192,15 @@ def _contract(
     product = product.reshape([lengths[letter] if letter in given else 1 for letter in order])
     product = product.transpose([order.index(letter) for letter in result])
     return np.broadcast_to(product, [lengths[letter] for letter in result])
+
+
+def _distinct(term: str) -> str:
+    return "".join(dict.fromkeys(term))
+
+
+def _diagonal(term: str, x: Array) -> Array:
+    """A view with one axis for each distinct letter."""
+    return x if term == _distinct(term) else np.einsum(f"{term}->{_distinct(term)}", x)
 
 
 def _swapped(shape: Shape, swap: bool) -> Shape:

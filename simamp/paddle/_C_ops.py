@@ -12,6 +12,7 @@ from simamp.framework.c_ops.functions import *
 from simamp.framework.c_ops.images import *
 from simamp.framework.c_ops.indexing import *
 from simamp.framework.c_ops.layout import *
+from simamp.framework.c_ops.linalg import *
 from simamp.framework.c_ops.losses import *
 from simamp.framework.c_ops.metrics import *
 from simamp.framework.c_ops.normalization import *
@@ -25,6 +26,7 @@ from simamp.framework.c_ops.reductions import *
 from simamp.framework.c_ops.scattering import *
 from simamp.framework.c_ops.searching import *
 from simamp.framework.c_ops.sequences import *
+from simamp.framework.c_ops.statistics import *
 from simamp.framework.c_ops.unary import *
 
 # Not a plain assignment, which a type checker would read as an empty list.

@@ -13,8 +13,12 @@ DIFFERENT = {
     "classes in the middle": {0: ([2, 4], [-1, 4])},
     # Paddle multiplies by the -1.
     "cumsum": {1: ([-1], [-4])},
+    "logcumsumexp": {1: ([-1], [-4])},
+    # Paddle declares other shapes than its kernels give.
+    "determinants": {1: ([2, -1], [-1, 3, 3])},
+    "lstsq": {1: ([2], [0]), 3: ([3], [-1])},
 }
-REJECTED_BY_PADDLE = {*NEEDS_THE_BATCH_SIZE, "increment"}
+REJECTED_BY_PADDLE = {*NEEDS_THE_BATCH_SIZE, "increment", "matrix_power", "multi_dot"}
 COMPARED = [
     pytest.param(sample, id=sample.name)
     for sample in SAMPLES

@@ -47,6 +47,8 @@ def under_amp(sample):
 
 def rows():
     for sample in SAMPLES:
+        if "pins" in sample.without:
+            continue
         for dtype in DTYPES:
             yield (sample.name, dtype), digest, in_dtype, sample, dtype
         yield (sample.name, "amp"), digest, under_amp, sample

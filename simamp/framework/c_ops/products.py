@@ -8,7 +8,6 @@ from simamp.framework.arguments import with_out
 from simamp.framework.c_ops.binary import add
 from simamp.framework.c_ops.layout import transpose
 from simamp.framework.keyword_aliases import aliased, also_taking
-from simamp.framework.lacking import lacks
 from simamp.framework.tensor import Tensor, run
 from simamp.ops import products as ops
 from simamp.ops.rotary import Rotary
@@ -101,8 +100,6 @@ def _spelt_out(equation: str, ranks: list[int]) -> tuple[list[str], str]:
     hidden = [rank - len(t) + 3 if "..." in t else 0 for t, rank in zip(terms, ranks, strict=True)]
     terms = [t.replace("...", "".join(spare[:n][::-1])) for t, n in zip(terms, hidden, strict=True)]
     result = result.replace("...", "".join(spare[: max(hidden)][::-1]))
-    if any(len(set(term)) < len(term) for term in (*terms, result)):
-        lacks(f"einsum with a letter twice in one operand, as in {equation!r}")
     if not set(result) <= set("".join(terms)):
         raise ValueError(f"einsum: the result of {equation!r} has a letter that no operand has.")
     return terms, result

@@ -18,7 +18,6 @@ from simamp.framework.c_ops.unary import pow, scale, sqrt
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
 from simamp.framework.graph.builder import as_written
 from simamp.framework.keyword_aliases import aliased
-from simamp.framework.lacking import refuse
 from simamp.framework.tensor import Op, Tensor, run
 from simamp.ops import reductions as ops
 
@@ -145,8 +144,7 @@ def std(
 
 
 def _cumsum(axis: int | Tensor, flatten: bool, exclusive: bool, reverse: bool) -> Op:
-    refuse("_C_ops.cumsum", exclusive=exclusive, reverse=reverse)
-    return ops.CumSum(None if flatten else int(axis))
+    return ops.CumSum(None if flatten else int(axis), exclusive, reverse)
 
 
 @with_out

@@ -1,5 +1,7 @@
 """Matrix products, transposes and norms."""
 
+import math
+
 from simamp.framework.arguments import (
     Axes,
     IntArray,
@@ -9,7 +11,6 @@ from simamp.framework.arguments import (
 )
 from simamp.framework.dtypes import DTypeLike
 from simamp.framework.keyword_aliases import aliased
-from simamp.framework.lacking import lacks
 from simamp.framework.tensor import Tensor, method, run
 from simamp.ops import layout, reductions
 from simamp.paddle import _C_ops
@@ -58,6 +59,24 @@ def norm(
 ) -> Tensor:
     axes = integers(axis)
     if p == "nuc" or (len(axes) == 2 and p != "fro"):
-        lacks(f"the matrix norm p={2 if p is None else p!r}")
+        sides = axes or tuple(range(x.ndim))
+        return deliver(_matrix_norm(as_dtype(x, dtype), 2 if p is None else p, sides, keepdim), out)
     order = 2.0 if p in (None, "fro") else float(p)
     return deliver(run(reductions.PNorm(axes, keepdim, order), as_dtype(x, dtype)), out)
+
+
+def _matrix_norm(x: Tensor, p: float | str, sides: tuple[int, ...], keepdim: bool) -> Tensor:
+    if p not in ("nuc", 1, -1, 2, -2, math.inf, -math.inf) or len(sides) != 2:
+        raise ValueError(
+            f"a matrix norm needs 2 axes, and p of 'fro', 'nuc', ±1, ±2 or ±inf: {p!r}."
+        )
+    rows, columns = (range(x.ndim)[axis] for axis in sides)
+    batch = [axis for axis in range(x.ndim) if axis not in (rows, columns)]
+    matrices = transpose(x, [*batch, rows, columns])
+    if p in ("nuc", 2, -2):
+        sizes = _C_ops.svdvals(matrices)
+    else:
+        sizes = _C_ops.sum(_C_ops.abs(matrices), -2 if p in (1, -1) else -1)
+    combine = _C_ops.sum if isinstance(p, str) else _C_ops.max if p > 0 else _C_ops.min
+    result: Tensor = combine(sizes, -1)
+    return _C_ops.unsqueeze(result, sorted((rows, columns))) if keepdim else result
