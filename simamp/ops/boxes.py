@@ -3,9 +3,9 @@
 import numpy as np
 
 from simamp.arithmetic import extrema
-from simamp.arithmetic.formats import INT32, Array
+from simamp.arithmetic.formats import INT32, Array, DType
 from simamp.device import Arithmetic
-from simamp.engine.op import UNKNOWN, Op, Shaped, Spec
+from simamp.engine.op import UNKNOWN, Op, Shape, Shaped, Spec
 from simamp.ops.shapes import has_rank, same_dtype
 
 
@@ -45,8 +45,49 @@ def decoded(on: Arithmetic, priors: Array, codes: Array, extra: int) -> Array:
     return around(centres, on.exp(codes[..., 2:]) * sizes, extra)
 
 
+def cells(size: Shape, dtype: DType) -> Array:
+    """The (x, y) of each cell of a feature map."""
+    return np.moveaxis(np.indices(size, dtype)[::-1], 0, -1)
+
+
 def clamped(x: Array, high: Array) -> Array:
     return extrema.maximum(extrema.minimum(x, high), np.zeros((), x.dtype))
+
+
+def rounded(x: Array) -> Array:
+    """Halves go away from zero."""
+    whole = np.trunc(x)
+    return whole + np.trunc(2 * (x - whole))
+
+
+class AnchorGenerator(Op):
+    """Faster R-CNN's anchors about each cell of a feature map: one for each ratio and size."""
+
+    name = "anchor_generator"
+    c_ops_name = None
+    differentiable = 0
+    sizes: tuple[float, ...]
+    ratios: tuple[float, ...]
+    variances: tuple[float, ...]
+    #: Across and down.
+    steps: tuple[float, ...]
+    offset: float
+
+    def infer(self, features: Shaped) -> tuple[Spec, Spec]:
+        has_rank(self, features, 4)
+        if len(self.steps) != 2 or len(self.variances) != 4:
+            raise self.invalid("stride must be 2 numbers, and variances 4.")
+        spec = Spec((*features.shape[2:], len(self.ratios) * len(self.sizes), 4), features.dtype)
+        return spec, spec
+
+    def forward(self, on: Arithmetic, features: Array) -> tuple[Array, Array]:
+        real = features.dtype
+        sizes, ratios, steps = (np.array(x, real) for x in (self.sizes, self.ratios, self.steps))
+        widths = rounded(on.sqrt(steps[:1] * steps[1:] / ratios))
+        bases = np.stack([widths, rounded(widths * ratios)], -1)[:, None]
+        centres = cells(features.shape[2:], real)[:, :, None] * steps + self.offset * (steps - 1)
+        boxes = around(centres, (sizes[:, None] / steps * bases).reshape(-1, 2) - 1)
+        return boxes, np.broadcast_to(np.float32(self.variances).astype(real), boxes.shape)
 
 
 class PriorBox(Op):
@@ -81,10 +122,9 @@ class PriorBox(Op):
 
     def forward(self, on: Arithmetic, features: Array, image: Array) -> tuple[Array, Array]:
         real = features.dtype
-        cells, extent = (np.array(x.shape[:1:-1], real) for x in (features, image))
-        steps = np.array(self.steps, real) if all(self.steps) else extent / cells
-        places = np.moveaxis(np.indices(features.shape[2:], real)[::-1], 0, -1)
-        centres = (places[:, :, None] + on.constant(self.offset)) * steps
+        size, extent = (np.array(x.shape[:1:-1], real) for x in (features, image))
+        steps = np.array(self.steps, real) if all(self.steps) else extent / size
+        centres = (cells(features.shape[2:], real)[:, :, None] + on.constant(self.offset)) * steps
         boxes = around(centres, self._sizes(on).astype(real)) / np.tile(extent, 2)
         if self.clip:
             boxes = clamped(boxes, np.ones((), real))

@@ -8,7 +8,7 @@ import numpy as np
 from simamp.arithmetic.formats import FLOAT32, INT64, Array
 from simamp.device import Arithmetic
 from simamp.engine.op import Op, Saved, Shape, Shaped, Spec
-from simamp.ops.boxes import are_boxes, image_of_each
+from simamp.ops.boxes import are_boxes, image_of_each, rounded
 from simamp.ops.convolution import Pair
 from simamp.ops.pooling import Spans, window_table
 from simamp.ops.shapes import has_rank, same_dtype, scatter_add
@@ -43,7 +43,10 @@ class RegionPooling(Op):
 
 
 class RoiAlign(RegionPooling):
-    """The mean of a lattice of points in each bin."""
+    """The mean of a lattice of points in each bin.
+
+    The gradient is the card's. Paddle's CPU kernel wrongly widens an aligned box to one pixel.
+    """
 
     name = "roi_align"
     #: Points along each side of a bin. If not positive, one for each pixel that it spans.
@@ -67,7 +70,7 @@ class RoiAlign(RegionPooling):
     def _lattices(
         self, on: Arithmetic, shape: Shape, boxes: Array, counts: Array
     ) -> Iterator[tuple[Array, Points, int]]:
-        """Boxes with like lattices, their points (box, bin's row and column, own row and column)."""
+        """Boxes with like lattices, their points (box, bin, bin, point, point), and how many."""
         images = self._images(boxes, counts)
         corners = boxes[:, [1, 0, 3, 2]] * on.constant(self.scale) - 0.5 * self.aligned
         starts, sides = corners[:, :2], corners[:, 2:] - corners[:, :2]
@@ -136,7 +139,7 @@ class RoiPool(BinPooling):
         return winners
 
     def _edges(self, on: Arithmetic, ends: Array, bins: int) -> tuple[Array, Array]:
-        first, last = _rounded(ends * on.constant(self.scale)).tolist()
+        first, last = rounded(ends * on.constant(self.scale)).tolist()
         step = np.float32(max(last - first + 1, 1)) / np.float32(bins)
         edges = np.arange(bins + 1, dtype=FLOAT32) * step
         return np.floor(edges[:-1]) + first, np.ceil(edges[1:]) + first
@@ -165,6 +168,8 @@ class PsroiPool(BinPooling):
     def _channels(self, given: int) -> int:
         if given != self.channels * math.prod(self.bins):
             raise self.invalid(f"{given} channels cannot be shared among {list(self.bins)} bins.")
+        if self.channels < 2:
+            raise self.invalid("each bin needs more than one channel.")
         return self.channels
 
     def _slots(
@@ -178,16 +183,10 @@ class PsroiPool(BinPooling):
             yield (image * shape[1] + planes) * (area + 1) + table, areas
 
     def _edges(self, on: Arithmetic, ends: Array, bins: int) -> tuple[Array, Array]:
-        first, last = (_rounded(ends) + np.arange(2, dtype=ends.dtype)) * on.constant(self.scale)
+        first, last = (rounded(ends) + np.arange(2, dtype=ends.dtype)) * on.constant(self.scale)
         step = max(last - first, ends.dtype.type(0.1)) / ends.dtype.type(bins)
         edges = np.arange(bins + 1, dtype=ends.dtype) * step + first
         return np.floor(edges[:-1]), np.ceil(edges[1:])
-
-
-def _rounded(x: Array) -> Array:
-    """Halves go away from zero."""
-    whole = np.trunc(x)
-    return whole + np.trunc(2 * (x - whole))
 
 
 def _with_slot(x: Array, value: float) -> Array:

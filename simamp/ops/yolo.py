@@ -8,7 +8,7 @@ from simamp.arithmetic.formats import INT64, Array
 from simamp.device import Arithmetic
 from simamp.engine.op import Op, Saved, Shaped, Spec
 from simamp.ops.activations import sigmoid
-from simamp.ops.boxes import are_boxes, around
+from simamp.ops.boxes import are_boxes, around, cells
 from simamp.ops.shapes import has_rank, is_index, same_dtype, scatter_add
 from simamp.ops.suppression import overlaps
 
@@ -43,7 +43,7 @@ class YoloHead(Op):
 
     def _predicted(self, on: Arithmetic, entries: Array, anchors: Array) -> tuple[Array, Array]:
         """The centres of the boxes in cells, and their sizes in pixels."""
-        places = np.moveaxis(np.indices(entries.shape[2:4], entries.dtype)[::-1], 0, -1)
+        places = cells(entries.shape[2:4], entries.dtype)
         reach, margin = on.constant(self.reach), on.constant((self.reach - 1) / 2)
         centres = places + sigmoid(on, entries[..., _SHIFT]) * reach - margin
         return centres, on.exp(entries[..., _STRETCH]) * anchors[:, None, None]
@@ -76,9 +76,9 @@ class YoloBox(YoloHead):
             overlap = on.power(sigmoid(on, x[:, : len(anchors)]), on.constant(share))
             confidence = on.power(confidence, on.constant(1 - share)) * overlap
         extent = sizes[:, None, None, None, ::-1].astype(x.dtype)
-        cells = np.array(x.shape[:1:-1], x.dtype)
+        grid = np.array(x.shape[:1:-1], x.dtype)
         centres, spans = self._predicted(on, entries, anchors)
-        boxes = around(centres * extent / cells, spans * extent / (cells * self.cell))
+        boxes = around(centres * extent / grid, spans * extent / (grid * self.cell))
         if self.clip:
             near, far = boxes[..., :2], boxes[..., 2:]
             near[...], far[...] = np.where(near > 0, near, 0), np.fmin(far, extent - 1)
@@ -158,14 +158,14 @@ class YoloLoss(YoloHead):
     def _lesson(
         self, on: Arithmetic, entries: Array, boxes: Array, labels: Array, scores: Array | None
     ) -> _Lesson:
-        cells, real = entries.shape[2], entries.dtype
-        anchors, side = self._anchor_sizes(entries), cells * self.cell
+        grid, real = entries.shape[2], entries.dtype
+        anchors, side = self._anchor_sizes(entries), grid * self.cell
         present = ~(boxes[..., 2:] < 1e-6).any(-1)
         best = self._best_anchors(anchors / side, boxes[..., 2:])
         matches = best[..., None] == np.array(self.own_anchors)
         taught = present & matches.any(-1)
-        centres, sizes = boxes[taught][:, :2] * cells, boxes[taught][:, 2:]
-        if not ((centres >= 0) & (centres < cells)).all():
+        centres, sizes = boxes[taught][:, :2] * grid, boxes[taught][:, 2:]
+        if not ((centres >= 0) & (centres < grid)).all():
             raise self.invalid("the centre of a true box lies outside the image.")
         corners = np.floor(centres)
         places = taught.nonzero()[0], matches[taught].argmax(1), *corners.astype(INT64).T[::-1]
@@ -192,9 +192,9 @@ class YoloLoss(YoloHead):
         return overlaps(priors, true, 0).argmax(-1)
 
     def _ignored(self, on: Arithmetic, entries: Array, boxes: Array, present: Array) -> Array:
-        cells, anchors = entries.shape[2], self._anchor_sizes(entries)[list(self.own_anchors)]
+        grid, anchors = entries.shape[2], self._anchor_sizes(entries)[list(self.own_anchors)]
         centres, sizes = self._predicted(on, entries, anchors)
-        predicted = around(centres / cells, sizes / (cells * self.cell))[..., None, :]
+        predicted = around(centres / grid, sizes / (grid * self.cell))[..., None, :]
         true = around(boxes[..., :2], boxes[..., 2:])[:, None, None, None]
         close = overlaps(predicted, true, 0) > on.constant(self.ignored_overlap)
         return (close & present[:, None, None, None]).any(-1)

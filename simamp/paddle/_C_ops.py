@@ -4,6 +4,7 @@
 from simamp.framework.c_ops.activations import *
 from simamp.framework.c_ops.amp import *
 from simamp.framework.c_ops.binary import *
+from simamp.framework.c_ops.class_sampling import *
 from simamp.framework.c_ops.collectives import *
 from simamp.framework.c_ops.creation import *
 from simamp.framework.c_ops.detection import *

@@ -12,8 +12,17 @@ from simamp.framework.c_ops.legacy import (
     swish,
     tanh,
 )
+from simamp.framework.c_ops.legacy_detection import (
+    anchor_generator,
+    box_coder,
+    distribute_fpn_proposals,
+    generate_proposals_v2,
+    matrix_nms,
+    multiclass_nms3,
+)
 
 __all__ = [
-    "accuracy", "check_finite_and_unscale", "elementwise_add", "hard_sigmoid", "hard_swish", "relu",
-    "relu6", "sigmoid", "swish", "tanh",
+    "accuracy", "anchor_generator", "box_coder", "check_finite_and_unscale",
+    "distribute_fpn_proposals", "elementwise_add", "generate_proposals_v2", "hard_sigmoid",
+    "hard_swish", "matrix_nms", "multiclass_nms3", "relu", "relu6", "sigmoid", "swish", "tanh",
 ]  # fmt: skip

@@ -53,7 +53,7 @@ def test_parameters_are_those_of_paddles_stubs(wheel):
         theirs = [argument.arg for argument in stub.args.args]
         if "name" in theirs:
             assert ours == theirs, stub.name
-        elif not stub.name.endswith("_interp"):  # Their stubs leave out `scale`.
+        elif "interp" not in stub.name:  # Their stubs leave out `scale`.
             assert len([name for name in ours if name != "name"]) == len(theirs), stub.name
         compared += 1
     assert compared > 100

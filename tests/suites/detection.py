@@ -37,11 +37,14 @@ def object_detection(root):
     train["batch_transforms"][0]["BatchRandomResize"]["target_size"] = [SIZE + 32, 2 * SIZE]
     evaluate["sample_transforms"][1]["Resize"]["target_size"] = [SIZE, SIZE]
     data = {"dataset_dir": "tiny", "image_dir": ".", "anno_path": "coco.json"}
+    # An untrained head scores under the usual threshold, which would leave nothing to evaluate.
+    head = {"static_assigner_epoch": 1, "nms": {"score_threshold": 0.001, "keep_top_k": 20}}
     config = {
         "_BASE_": ["configs/ppyoloe/ppyoloe_plus_crn_s_80e_coco.yml"],
         "pretrain_weights": None, "num_classes": CLASSES, "epoch": 2, "log_iter": 1,
-        "eval_size": [SIZE, SIZE], "PPYOLOEHead": {"static_assigner_epoch": 1},
-        "TrainDataset": data, "EvalDataset": dict(data), "TrainReader": train, "EvalReader": evaluate,
+        "eval_size": [SIZE, SIZE], "PPYOLOEHead": head,
+        "TrainDataset": data, "EvalDataset": dict(data),
+        "TrainReader": train, "EvalReader": evaluate,
     }  # fmt: skip
     write_config(root / "tiny.yml", config)
     return ["-c", "tiny.yml", "--amp", "--eval", "-o", "save_dir=out/{device}"]

@@ -65,6 +65,20 @@ def psroi_pool(
     return _pooled(op, x, boxes, boxes_num)
 
 
+def anchor_generator(
+    input: Tensor,
+    anchor_sizes: Sequence[float] = (),
+    aspect_ratios: Sequence[float] = (),
+    variances: Sequence[float] = (),
+    stride: Sequence[float] = (16.0, 16.0),
+    offset: float = 0.5,
+) -> Tensors:
+    """Paddle can call it only through `_legacy_C_ops`."""
+    sizes, ratios = _floats(anchor_sizes), _floats(aspect_ratios)
+    op = box_ops.AnchorGenerator(sizes, ratios, _floats(variances), _floats(stride), offset)
+    return tuple(run.outputs(op, input))
+
+
 def prior_box(
     input: Tensor,
     image: Tensor,

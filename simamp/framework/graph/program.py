@@ -15,6 +15,7 @@ from simamp.engine.events import Key
 from simamp.engine.op import Gradient, Op, Shape
 from simamp.engine.tensor import BaseTensor
 from simamp.framework.lacking import lacks
+from simamp.framework.runtime import UniqueNameGenerator
 from simamp.framework.tensor import Tensor
 from simamp.ops.normalization import BatchNorm
 from simamp.ops.optimizers import Skippable, Update
@@ -147,6 +148,8 @@ class Program:
     #: It initializes variables, and so sees them before `amp_init` has cast them.
     is_startup: bool = False
     random_seed: int = 0
+    #: Paddle's `LayerHelper` names itself with it.
+    _name_generator: UniqueNameGenerator = field(default_factory=UniqueNameGenerator)
 
     num_blocks = 1
     idx = 0

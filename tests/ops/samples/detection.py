@@ -4,7 +4,7 @@ import numpy as np
 
 from tests.ops.samples.table import BY_VALUE, CHANCES, IMAGE, misuse, row
 
-REGIONS = [[0.4, 1.2, 7.5, 9.3], [-3, 2.6, 4.1, 3.3], [5.2, 4.4, 14, 13]]
+REGIONS = [[0.4, 1.2, 7.5, 9.3], [-3, 2.6, 4.1, 4.9], [5.2, 4.4, 14, 13]]
 TRUE_BOXES = [[[0.3, 0.6, 0.4, 0.5], [0.8, 0.1, 0.1, 0.2]], [[0.5, 0.4, 0.6, 0.3], [0, 0, 0, 0]]]
 ANCHORS = [3, 4, 9, 12, 14, 8]
 
@@ -42,7 +42,7 @@ row(
     "roi_pool",
     lambda p, x: (
         D(p).roi_pool(*regions(p, x), (2, 3), 0.5),
-        D(p).psroi_pool(*regions(p, x), 2, 0.5),
+        D(p).psroi_pool(*regions(p, x), (2, 1), 0.5),
     ),
     IMAGE,
 )
@@ -54,6 +54,14 @@ row(
     ),
     (1, 1, 2, 3),
     (1, 1, 6, 7),
+)
+row(
+    "anchor_generator",
+    lambda p, x: p._legacy_C_ops.anchor_generator(
+        *(x, "anchor_sizes", [8.0, 20.0], "aspect_ratios", [0.5, 2.0], "offset", 0.5),
+        *("variances", [0.1] * 4, "stride", [4.0, 6.0]),
+    ),
+    (1, 1, 2, 3),
 )
 row(
     "box_coder",

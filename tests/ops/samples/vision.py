@@ -1,6 +1,17 @@
 """Volumes, pooling with masks, patches, and reading between pixels."""
 
-from tests.ops.samples.table import IMAGE, NO_CPU_KERNEL, POSITIVE, T3, F, misuse, row
+from tests.ops.samples.table import (
+    BY_VALUE,
+    IMAGE,
+    NO_CPU_KERNEL,
+    POSITIVE,
+    RANDOM,
+    T3,
+    F,
+    ints,
+    misuse,
+    row,
+)
 
 VOLUME, SMALL = (1, 2, 3, 4, 5), (2, 2, 3, 4)
 
@@ -130,6 +141,11 @@ row(
         F(p).temporal_shift(x, 2, 0.3),
     ),
     (2, 8, 2, 3),
+)
+row(
+    "class_center_sample",
+    lambda p: F(p).class_center_sample(ints(p, [7, 2, 7, 4]), 9, 5),
+    **RANDOM | BY_VALUE,
 )
 
 misuse("conv3d of other channels", lambda p, x, w: F(p).conv3d(x, w), VOLUME, (2, 3, 1, 1, 1))
