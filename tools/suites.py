@@ -1,6 +1,6 @@
 """Records and checks the suites' own trainers, in checkouts that you bring.
 
-    python -m tools.suites --clas PaddleClas --seg PaddleSeg --ocr PaddleOCR
+    python -m tools.suites --clas PaddleClas --seg PaddleSeg --ocr PaddleOCR --det PaddleDetection
 
 It writes a tiny data set, configs, outputs and `golden/` into each checkout, and edits no file.
 """
@@ -11,9 +11,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.suites import projects
+from tests.suites import detection, projects
 
 SUITES = {
+    "det": detection.object_detection,
     "clas": projects.classification,
     "seg": projects.segmentation,
     "ocr": projects.text_detection,

@@ -65,6 +65,7 @@ class AnchorGenerator(Op):
 
     name = "anchor_generator"
     c_ops_name = None
+    counted = False
     differentiable = 0
     sizes: tuple[float, ...]
     ratios: tuple[float, ...]

@@ -46,5 +46,7 @@ def object_detection(root):
         "TrainDataset": data, "EvalDataset": dict(data),
         "TrainReader": train, "EvalReader": evaluate,
     }  # fmt: skip
-    write_config(root / "tiny.yml", config)
-    return ["-c", "tiny.yml", "--amp", "--eval", "-o", "save_dir=out/{device}"]
+    for place in ("gpu", "xpu"):
+        chosen = {"use_gpu": place == "gpu", "use_xpu": place == "xpu"}
+        write_config(root / f"tiny_{place}.yml", config | chosen)
+    return ["-c", "tiny_{place}.yml", "--amp", "--eval", "-o", "save_dir=out/{device}"]
