@@ -1,8 +1,9 @@
 """Random numbers from raw Philox words, the only part of numpy's generators that never changes."""
 
 import hashlib
+import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -56,6 +57,11 @@ class Stream(NamedTuple):
     def permutation(self, n: int) -> Array:
         """The int64 values 0 to n - 1 in random order."""
         return np.argsort(self._words(n), kind="stable").astype(INT64, copy=False)
+
+    def branches(self) -> Iterator["Stream"]:
+        """Endless independent streams, for a sampler that draws in rounds."""
+        seed = int(self._words(1)[0])
+        return (Stream(seed, draw) for draw in itertools.count())
 
     def _generator(self) -> "np.random.Philox":
         digest = hashlib.sha256(f"{self.seed:x},{self.draw:x}".encode()).digest()

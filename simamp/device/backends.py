@@ -21,6 +21,7 @@ def implied_by(place: Place) -> dict[str, Any]:
         "sharding_average": "in-reduce" if gpu else "before-reduce",
         "switches": "cuda" if gpu else "xpu" if xpu else "none",
         "widens_float16_conv": place.generation >= 3,
+        "transducer_takes_logits": gpu,
     }
 
 

@@ -119,6 +119,8 @@ class Backend(Part, frozen=True):
     switches: Literal["cuda", "xpu", "none"] | UnsetType = UNSET
     #: The XPU's switches can make a float16 convolution compute in float32.
     widens_float16_conv: bool | UnsetType = UNSET
+    #: The RNN-T loss takes the softmax itself, and does not expect log-probabilities.
+    transducer_takes_logits: bool | UnsetType = UNSET
 
 
 class Hardware(Table, frozen=True):

@@ -35,6 +35,8 @@ class BaseTensor:
     _grad: "BaseTensor | None" = None
     #: `_grad` holds cleared zeros, which the next gradient replaces.
     _grad_is_cleared = False
+    #: A framework would keep only the rows of its gradient that were read.
+    _has_sparse_gradient = False
     _stop_gradient = True
     _view: View | None = None
     #: The array that the storage last held, and its view.

@@ -18,7 +18,7 @@ _TAKEN_BY = {
         ones_like outer pow prod remainder reshape roll round rsqrt sigmoid sign sin sqrt squeeze
         subtract sum tanh tile topk transpose tril triu unsqueeze var where zeros_like
         F.adaptive_avg_pool1d F.adaptive_avg_pool2d F.conv2d F.dropout F.embedding F.gelu
-        F.interpolate
+        F.interpolate multinomial repeat_interleave
         F.layer_norm F.normalize F.one_hot F.pad F.sigmoid F.silu F.softmax F.softplus F.tanh
     """,
     "other=y": """
@@ -29,6 +29,7 @@ _TAKEN_BY = {
     "dim=axis": """
         all any argmax argmin argsort cat chunk concat cumsum index_select logsumexp mean norm prod
         squeeze stack sum take_along_axis topk unbind unsqueeze var F.normalize F.softmax
+        repeat_interleave
     """,
     "size=shape": "broadcast_to empty expand full normal ones rand randn zeros",
     "tensors=x": "cat concat stack",

@@ -95,6 +95,15 @@ class Linspace(Source):
         return np.where(from_start, start + step * index, stop - step * (count - 1 - index))
 
 
+class Logspace(Linspace):
+    name = "logspace"
+    base: float
+
+    def forward(self, on: Arithmetic) -> Array:
+        dtype = FLOAT64 if self.dtype == FLOAT64 else FLOAT32
+        return on.power(np.asarray(self.base, dtype), super().forward(on).astype(dtype))
+
+
 class Eye(Source):
     name = "eye"
 

@@ -209,6 +209,23 @@ class Embedding(Pick):
         return gradient
 
 
+class EmbeddingByFrequency(Embedding):
+    """Divides each row's gradient by how often the row was read."""
+
+    name = "embedding_with_scaled_gradient"
+    counted = False
+
+    @property
+    def kernel_name(self) -> str:
+        """Only its gradient has a kernel of its own."""
+        return Embedding.name
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
+        total = super().backward(on, dy, saved)
+        reads = np.bincount(saved.inputs[1].reshape(-1), minlength=len(total))
+        return total / on.round(np.maximum(reads, 1).astype(total.dtype))[:, None]
+
+
 class SetValue(Op):
     """`x` with `value` at a subscript. Of values for one position, the last stays."""
 

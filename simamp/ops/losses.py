@@ -40,18 +40,25 @@ class SigmoidCrossEntropy(Loss):
     """The optional third input weighs each element's positive term."""
 
     name = "sigmoid_cross_entropy_with_logits"
+    #: Divide by the number of labels that count.
+    normalize: bool = False
+    ignore_index: int = -100
 
     def forward(self, on: Arithmetic, x: Array, label: Array, weight: Array | None) -> Array:
         tail = on.log(1 + on.exp(-np.abs(x)))
         if weight is None:
-            return np.where(x > 0, x, 0) - x * label + tail
-        return (1 - label) * x + weight * (tail + np.where(x < 0, -x, 0))
+            return self._counted(on, np.where(x > 0, x, 0) - x * label + tail, label)
+        return self._counted(on, (1 - label) * x + weight * (tail + np.where(x < 0, -x, 0)), label)
 
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
         s, label = sigmoid(on, saved.x), saved.input(1)
-        if saved.inputs[2] is None:
-            return dy * (s - label)
-        return dy * ((1 - label) + saved.input(2) * (s - 1))
+        slope = s - label if saved.inputs[2] is None else (1 - label) + saved.input(2) * (s - 1)
+        return self._counted(on, dy * slope, label)
+
+    def _counted(self, on: Arithmetic, values: Array, label: Array) -> Array:
+        counts = label != self.ignore_index
+        values = np.where(counts, values, np.zeros_like(values))
+        return values / on.constant(max(counts.sum(), 1)) if self.normalize else values
 
 
 class HuberLoss(Loss):
@@ -83,3 +90,34 @@ class LabelSmooth(Elementwise):
 
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
         return (1 - self.epsilon) * dy
+
+
+class KlDivergence(Loss):
+    """Takes log-probabilities. As in Paddle, the target has no gradient."""
+
+    name = "kldiv_loss"
+    log_target: bool
+
+    def forward(self, on: Arithmetic, x: Array, target: Array) -> Array:
+        if self.log_target:
+            return on.exp(target) * (target - x)
+        return np.where(target <= 0, 0, target * (on.log(target) - x))
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
+        target = saved.input(1)
+        if self.log_target:
+            return -on.exp(target) * dy
+        return np.where(target <= 0, 0, -target * dy)
+
+
+class LogLoss(Loss):
+    name = "log_loss"
+    epsilon: float
+
+    def forward(self, on: Arithmetic, x: Array, label: Array) -> Array:
+        epsilon = on.constant(self.epsilon)
+        return -(label * on.log(x + epsilon)) - (1 - label) * on.log(1 - x + epsilon)
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
+        x, label, epsilon = saved.x, saved.input(1), on.constant(self.epsilon)
+        return dy * ((1 - label) / (1 - x + epsilon) - label / (x + epsilon))

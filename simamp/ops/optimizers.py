@@ -45,12 +45,18 @@ class Update(Op):
         rate: Array,
         *state: Array,
     ) -> Arrays:
-        rate = rate.reshape(()).astype(parameter.dtype)
-        if master is None or on.kernel not in on.variants.master_weights:
+        rate = self.rate(rate).astype(parameter.dtype)
+        if master is None or not self.uses_master(on):
             updated, *new_state = self.step(on, parameter, gradient, rate, *state)
             return updated, master, *new_state
         updated, *new_state = self.step(on, master, gradient, rate, *state)
         return updated, updated, *new_state
+
+    def rate(self, given: Array) -> Array:
+        return given.reshape(())
+
+    def uses_master(self, on: Arithmetic) -> bool:
+        return on.kernel in on.variants.master_weights
 
     def step(self, *arguments: Any, **_: Any) -> tuple[Array, ...]:
         """From the arithmetic, weight, gradient, rate and state to the new weight and state."""

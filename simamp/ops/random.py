@@ -2,12 +2,14 @@
 
 import numpy as np
 
-from simamp.arithmetic.formats import FLOAT64, INT64, UINT8, Array
+from simamp.arithmetic import sampling
+from simamp.arithmetic.formats import FLOAT16, FLOAT64, INT64, UINT8, Array
 from simamp.arithmetic.random import Stream
 from simamp.device import Arithmetic
 from simamp.engine.op import Op, Saved, Shaped, Spec
 from simamp.ops.creation import Source
-from simamp.ops.shapes import Elementwise, has_rank
+from simamp.ops.scattering import has_shape
+from simamp.ops.shapes import Elementwise, has_rank, same_dtype
 
 
 class Uniform(Source):
@@ -128,3 +130,77 @@ class Multinomial(Op):
         draws = self.stream.fine_uniform((len(edges), self.count)) * edges[:, -1:]
         columns = [np.searchsorted(*row, "right") for row in zip(edges, draws, strict=True)]
         return np.array(columns, INT64).reshape(*weights.shape[:-1], self.count)
+
+
+class Redraw(Elementwise):
+    """Paddle gives these a gradient, which is 0."""
+
+    stream: Stream
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
+        return np.zeros_like(dy)
+
+
+class Exponential(Redraw):
+    name = "exponential_"
+    rate: float
+
+    def forward(self, on: Arithmetic, x: Array) -> Array:
+        return self.stream.exponential(x.shape).astype(x.dtype) / on.constant(self.rate)
+
+
+class RandomIntegers(Redraw):
+    name = "random"
+    c_ops_name = "random_"
+    low: int
+    high: int
+
+    def forward(self, on: Arithmetic, x: Array) -> Array:
+        return self.stream.integers(x.shape, self.low, self.high).astype(x.dtype)
+
+
+class Poisson(Redraw):
+    name = "poisson"
+
+    def forward(self, on: Arithmetic, rate: Array) -> Array:
+        return sampling.poisson(self.stream.branches(), rate).astype(rate.dtype)
+
+
+class Binomial(Op):
+    name = "binomial"
+    differentiable = 0
+    stream: Stream
+
+    def infer(self, trials: Shaped, chance: Shaped) -> Spec:
+        same_dtype(self, trials, chance)
+        has_shape(self, "the probabilities", chance.shape, trials.shape)
+        return Spec(trials.shape, INT64)
+
+    def forward(self, on: Arithmetic, trials: Array, chance: Array) -> Array:
+        return sampling.binomial(self.stream.branches(), trials, chance).astype(INT64)
+
+
+class StandardGamma(Elementwise):
+    """Never below the smallest normal number, so that its logarithm is finite."""
+
+    name = "standard_gamma"
+    differentiable = 0
+    stream: Stream
+
+    def forward(self, on: Arithmetic, alpha: Array) -> Array:
+        drawn = sampling.gamma(self.stream.branches(), alpha).astype(alpha.dtype)
+        smallest = np.finfo(FLOAT16 if on.dtype == FLOAT16 else alpha.dtype).tiny
+        return np.maximum(drawn, np.asarray(smallest, alpha.dtype))
+
+
+class Dirichlet(StandardGamma):
+    name = "dirichlet"
+
+    def infer(self, alpha: Shaped, *others: Shaped) -> Spec:
+        if not alpha.shape:
+            raise self.invalid("the concentration must have at least one dimension.")
+        return Spec(alpha.shape, alpha.dtype)
+
+    def forward(self, on: Arithmetic, alpha: Array) -> Array:
+        parts = on.round(super().forward(on, alpha))
+        return parts / on.round(on.sum(parts, (alpha.ndim - 1,), keepdims=True))

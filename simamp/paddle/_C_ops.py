@@ -2,6 +2,7 @@
 
 # ruff: noqa: F403
 from simamp.framework.c_ops.activations import *
+from simamp.framework.c_ops.adaptive_optimizers import *
 from simamp.framework.c_ops.amp import *
 from simamp.framework.c_ops.binary import *
 from simamp.framework.c_ops.class_sampling import *
@@ -23,12 +24,14 @@ from simamp.framework.c_ops.pooling import *
 from simamp.framework.c_ops.products import *
 from simamp.framework.c_ops.random import *
 from simamp.framework.c_ops.rectifiers import *
+from simamp.framework.c_ops.recurrent import *
 from simamp.framework.c_ops.reductions import *
 from simamp.framework.c_ops.scattering import *
 from simamp.framework.c_ops.searching import *
 from simamp.framework.c_ops.sequences import *
 from simamp.framework.c_ops.statistics import *
 from simamp.framework.c_ops.unary import *
+from simamp.framework.c_ops.windows import *
 
 # Not a plain assignment, which a type checker would read as an empty list.
 globals()["__all__"] = [name for name in dir() if not name.startswith("_")]

@@ -3,6 +3,7 @@
 from simamp.framework.c_ops.legacy import (
     accuracy,
     check_finite_and_unscale,
+    coalesce_tensor,
     elementwise_add,
     hard_sigmoid,
     hard_swish,
@@ -22,7 +23,7 @@ from simamp.framework.c_ops.legacy_detection import (
 )
 
 __all__ = [
-    "accuracy", "anchor_generator", "box_coder", "check_finite_and_unscale",
+    "accuracy", "anchor_generator", "box_coder", "check_finite_and_unscale", "coalesce_tensor",
     "distribute_fpn_proposals", "elementwise_add", "generate_proposals_v2", "hard_sigmoid",
     "hard_swish", "matrix_nms", "multiclass_nms3", "relu", "relu6", "sigmoid", "swish", "tanh",
 ]  # fmt: skip

@@ -21,6 +21,7 @@ TESTED_ELSEWHERE = {
     "adadelta_", "adam_", "adamw_", "all_gather", "all_reduce", "broadcast",
     "check_finite_and_unscale", "full_", "momentum_", "reduce", "rmsprop_", "sgd_",
     "squared_l2_norm", "truncated_gaussian_random", "update_loss_scaling_",
+    "adagrad_", "adamax_", "asgd_", "lamb_", "nadam_", "radam_", "rprop_",
 }  # fmt: skip
 
 

@@ -32,6 +32,15 @@ OPTIMIZERS = {
     ),
     "RMSProp": lambda p, w: p.optimizer.RMSProp(0.1, momentum=0.5, centered=True, parameters=w),
     "Adadelta": lambda p, w: p.optimizer.Adadelta(1.0, parameters=w),
+    "Adagrad": lambda p, w: p.optimizer.Adagrad(0.1, parameters=w, initial_accumulator_value=0.5),
+    "Adamax": lambda p, w: p.optimizer.Adamax(0.1, parameters=w),
+    "ASGD": lambda p, w: p.optimizer.ASGD(0.1, 3, w),
+    "Lamb": lambda p, w: p.optimizer.Lamb(
+        0.1, 0.2, parameters=w, exclude_from_weight_decay_fn=lambda x: ".b_" in x.name
+    ),
+    "NAdam": lambda p, w: p.optimizer.NAdam(0.1, parameters=w),
+    "RAdam": lambda p, w: p.optimizer.RAdam(0.1, parameters=w),
+    "Rprop": lambda p, w: p.optimizer.Rprop(0.4, (0.3, 0.5), w),
 }
 
 

@@ -428,6 +428,77 @@ AMP = [
     Call("disable_check_model_nan_inf", X, 0),
 ]
 
+_ROWS, _COLUMNS, _PAIR = integers([1, 1]), integers([[0, 0], [2, 1]]), integers([2, 1])
+INDEXING += [
+    *twice("scatter", X, _ROWS, Y, False),
+    *twice("index_add", X, _ROWS, Y, 0),
+    *twice("put_along_axis", X, _COLUMNS, floats(2, 2), 1, "mul", True),
+    *twice("index_put", X, [_ROWS], Y, True),
+    Call("scatter_nd_add", X, integers([[1, 2], [1, 2], [0, 0]]), ROW),
+    Call("embedding_with_scaled_gradient", _ROWS, X, -1),
+    Call("diag", ROW, 1, 2.0),
+    Call("diag_embed", X, -1, 0, 2),
+    Call("diagonal", CUBE, 1, 2, 0),
+    *twice("fill_diagonal", floats(7, 3), 9.0, 1, True),
+    *twice("fill_diagonal_tensor", CUBE, floats(3, 2), 1, 0, 2),
+    *each("tril_indices triu_indices", 3, 4, 1, I64, HERE, form=once),
+    Call("repeat_interleave", X, 2, 0, 4),
+    Call("repeat_interleave_with_tensor_index", X, _PAIR, 0, -1),
+    Call("unique_consecutive", integers([1, 1, 2, 1]), True, True, [], I32),
+    Call("sequence_mask", _PAIR, -1, I32),
+    Call("gather_tree", integers([[[2, 3]], [[4, 5]]]), integers([[[0, 0]], [[1, 1]]])),
+    Call("shard_index", LABELS, 3, 2, 1, -7),
+    Call("multiplex", [X, Y], integers([[1], [0]], "int32")),
+    Call("as_strided", X, [2, 2], [1, 2], 4),
+    Call("set_", ROW, X, [2, 2], [1, 2], 4),
+    Call("tensor_unfold", CUBE, 2, 2, 2),
+    Call("view_shape", X, [-1, 2]),
+    Call("view_dtype", X, I32),
+    Call("crop", X, [1, -1], [1, 1]),
+    Call("logspace", tensor([0]), tensor([2]), integers([5], "int32"), tensor([2]), F32, HERE),
+]
+
+RANDOM += [
+    Call("poisson", POSITIVE, compare="shapes"),
+    Call("standard_gamma", POSITIVE, compare="shapes"),
+    Call("dirichlet", POSITIVE, compare="shapes"),
+    Call("multinomial", POSITIVE, 2, False, compare="shapes"),
+    Call("binomial", POSITIVE, CHANCES, compare="shapes"),
+    Call("exponential_", X, 2.0, compare="shapes"),
+    Call("random_", X, 2, 5, compare="shapes"),
+    Call(
+        "uniform_random_batch_size_like", X, [1, 4], 1, 0, 0.0, 1.0, 0, 0, 0, 1.0, F32,
+        compare="shapes",
+    ),
+]  # fmt: skip
+
+_WORDS, _LENGTHS = integers([[1], [2]], "int32"), integers([1, 1], "int32")
+_RNN_WEIGHTS = [floats(3, 4), floats(3, 3), ROW, ROW]
+NORMS_AND_LOSSES += [
+    Call("kldiv_loss", X, Y, "none", False),
+    Call("log_loss", floats(3, 1, low=0, high=1), tensor([[0], [1], [1]]), 1e-3),
+    Call("nll_loss", X, _PAIR, ROW, -100, "sum"),
+    Call("hsigmoid_loss", X, _PAIR, Y, None, None, None, 3, False, results=2),
+    Call("margin_cross_entropy", CHANCES, LABELS, compare="nothing"),
+    Call("warpctc", floats(3, 2, 4), _WORDS, _PAIR, _ROWS, 0, False),
+    Call("warprnnt", floats(2, 2, 2, 3), _WORDS, _LENGTHS, _LENGTHS, 0, 0.0),
+    Call("edit_distance", _COLUMNS, LABELS, _PAIR, _ROWS, False),
+    Call("spectral_norm", X, floats(2), ROW, 0, 1, 1e-12),
+    Call(
+        "sync_batch_norm_", IMAGE, FOUR, FOUR, FOUR, FOUR, False, 0.9, 1e-5, "NCHW", False, False,
+        compare="nothing",
+    ),
+    Call(
+        "rnn", CUBE, [floats(1, 3, 3)], _RNN_WEIGHTS, None, tensor([], "uint8"), 0.0, False, 4, 3,
+        1, "RNN_TANH", 0, True, results=1,
+    ),
+    Call("coalesce_tensor", [X, ROW], F32, True, False, False, 0.0, False, -1, -1, [], []),
+    Call(
+        "legacy.coalesce_tensor", [X], [X], OUT, "copy_data", True, "use_align", False, "dtype",
+        F32, compare="nothing",
+    ),
+]  # fmt: skip
+
 COLLECTIVES = [
     *twice("all_reduce", X, 0, 0, compare="nothing"),
     *twice("reduce", X, 0, 0, 1, compare="nothing"),

@@ -6,19 +6,22 @@ import simamp
 from simamp import paddle
 from simamp.engine.registry import OPS
 from simamp.errors import UnsupportedError
-from simamp.framework.c_ops import optimizers
-from simamp.ops import optimizers as optimizer_ops
+from simamp.framework.c_ops import adaptive_optimizers, optimizers
+from simamp.ops.optimizers import Update
 from simamp.paddle import _C_ops, _legacy_C_ops
 from tests.paddle.c_ops_calls import CALLS
 from tests.support import assert_same_bits, labels, op_events
 
 #: The optimizers' own tests run their updates.
-UPDATES = {label for label, op in OPS.items() if op.kind.__module__ == optimizer_ops.__name__}
+UPDATES = {label for label, op in OPS.items() if issubclass(op.kind, Update)}
 
 
 def test_every_function_has_a_call_in_the_table():
     names = {*_C_ops.__all__, *(f"legacy.{name}" for name in _legacy_C_ops.__all__)}
-    assert {call.name for call in CALLS} == names - set(optimizers.__all__)
+    assert {call.name for call in CALLS} == names - {
+        *optimizers.__all__,
+        *adaptive_optimizers.__all__,
+    }
 
 
 def test_every_op_is_reached_under_the_name_that_it_declares():
@@ -75,10 +78,8 @@ def test_masked_fill_in_place_keeps_the_tape_and_spares_leaves():
         ("decimals", lambda x: _C_ops.round(x, 2)),
         ("exclusive", lambda x: _C_ops.cumsum(x, 0, False, True, False)),
         ("reverse", lambda x: _C_ops.cumsum(x, 0, False, False, True)),
-        ("sparse", lambda x: _C_ops.embedding(x, x, -1, True)),
         ("diag_num", lambda x: _C_ops.uniform_inplace_(x, 0.0, 1.0, 0, 2, 1, 1.0)),
-        ("normalize", lambda x: _C_ops.sigmoid_cross_entropy_with_logits(x, x, None, True, -100)),
-        ("ignore_index", lambda x: _C_ops.sigmoid_cross_entropy_with_logits(x, x, None, False, 1)),
+        ("reduction", lambda x: _C_ops.kldiv_loss(x, x, "sum")),
         ("ring_id", lambda x: _C_ops.all_reduce(x, 1, 0)),
         ("Scale_x", lambda x: _legacy_C_ops.elementwise_add(x, x, "Scale_x", 2.0)),
     ],

@@ -17,7 +17,8 @@ from simamp.ops import creation as ops
 __all__ = [
     "arange", "assign", "assign_", "assign_out_", "assign_value", "assign_value_", "cast", "cast_",
     "empty", "empty_like", "eye", "fill", "fill_", "full", "full_", "full_like", "full_with_tensor",
-    "linspace", "numel", "one_hot", "range_v2", "shape", "shape64",
+    "linspace", "logspace",
+    "numel", "one_hot", "range_v2", "shape", "shape64",
 ]  # fmt: skip
 
 
@@ -103,6 +104,18 @@ def linspace(
     start: Scalar, stop: Scalar, num: int | Tensor, dtype: DTypeLike, place: PlaceLike = None
 ) -> Tensor:
     return made(ops.Linspace((int(num),), numpy_dtype(dtype), number(start), number(stop)), place)
+
+
+def logspace(
+    start: Scalar,
+    stop: Scalar,
+    num: int | Tensor,
+    base: Scalar,
+    dtype: DTypeLike,
+    place: PlaceLike = None,
+) -> Tensor:
+    numbers = map(number, (start, stop, base))
+    return made(ops.Logspace((int(num),), numpy_dtype(dtype), *numbers), place)
 
 
 @with_out

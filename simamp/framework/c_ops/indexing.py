@@ -9,13 +9,13 @@ from simamp.framework.c_ops.creation import assign_value, full
 from simamp.framework.c_ops.layout import broadcast_tensors, reshape
 from simamp.framework.c_ops.searching import positions
 from simamp.framework.keyword_aliases import also_taking
-from simamp.framework.lacking import refuse
 from simamp.framework.tensor import Op, Tensor, run
 from simamp.ops import indexing as ops
 from simamp.ops.scattering import IndexAccumulate
 
 __all__ = [
-    "argsort", "embedding", "gather", "gather_nd", "index_put", "index_put_", "index_sample",
+    "argsort", "embedding", "embedding_with_scaled_gradient",
+    "gather", "gather_nd", "index_put", "index_put_", "index_sample",
     "index_select", "masked_select", "set_value", "set_value_", "set_value_with_tensor",
     "set_value_with_tensor_", "slice", "strided_slice", "take_along_axis", "topk",
 ]  # fmt: skip
@@ -183,8 +183,14 @@ def index_sample(x: Tensor, index: Tensor) -> Tensor:
 
 
 def embedding(x: Tensor, weight: Tensor, padding_idx: int = -1, sparse: bool = False) -> Tensor:
-    refuse("_C_ops.embedding", sparse=sparse)
+    """A sparse gradient is kept dense, which gives the same step unless the optimizer is lazy."""
+    if sparse:
+        weight._has_sparse_gradient = True
     return run(ops.Embedding(None if padding_idx < 0 else padding_idx), weight, x)
+
+
+def embedding_with_scaled_gradient(x: Tensor, weight: Tensor, padding_idx: int = -1) -> Tensor:
+    return run(ops.EmbeddingByFrequency(None if padding_idx < 0 else padding_idx), weight, x)
 
 
 def argsort(

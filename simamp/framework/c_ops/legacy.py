@@ -4,22 +4,23 @@ from collections.abc import Sequence
 from typing import Any
 
 from simamp.framework.arguments import TensorFunction, named
-from simamp.framework.c_ops import activations, metrics, unary
+from simamp.framework.c_ops import activations, metrics, recurrent, unary
 from simamp.framework.c_ops.binary import add
 from simamp.framework.c_ops.layout import reshape
 from simamp.framework.c_ops.signatures import overwritten
-from simamp.framework.lacking import lacks
+from simamp.framework.lacking import lacks, refuse
 from simamp.framework.runtime import announce_loss_scale, current_mode
 from simamp.framework.tensor import Tensor, run
 from simamp.ops.loss_scaling import CheckFiniteAndUnscale
 
 __all__ = [
-    "accuracy", "check_finite_and_unscale", "elementwise_add", "hard_sigmoid", "hard_swish", "relu",
+    "accuracy", "check_finite_and_unscale", "coalesce_tensor",
+    "elementwise_add", "hard_sigmoid", "hard_swish", "relu",
     "relu6", "sigmoid", "swish", "tanh",
 ]  # fmt: skip
 
 
-def _attributes(op: str, pairs: Sequence[Any], **defaults: int) -> dict[str, int]:
+def _attributes(op: str, pairs: Sequence[Any], **defaults: Any) -> dict[str, Any]:
     given = dict(zip(pairs[::2], pairs[1::2], strict=True))
     for name in given:
         if name not in defaults:
@@ -60,6 +61,19 @@ def check_finite_and_unscale(
         announce_loss_scale(float(scale))
     run.update(CheckFiniteAndUnscale(), (scale, *x), (found_infinite, *out))
     return list(out), found_infinite
+
+
+def coalesce_tensor(
+    inputs: Sequence[Tensor], outputs: Sequence[Tensor], fused: Tensor, *attributes: object
+) -> tuple[list[Tensor], Tensor]:
+    given = _attributes("coalesce_tensor", attributes, copy_data=False, use_align=True, dtype=None)
+    refuse(
+        "_legacy_C_ops.coalesce_tensor",
+        copy_data=not given["copy_data"],
+        use_align=given["use_align"],
+    )
+    recurrent.coalesce(inputs, outputs, fused, given["dtype"])
+    return list(outputs), fused
 
 
 def elementwise_add(x: Tensor, y: Tensor, *attributes: object) -> Tensor:

@@ -5,12 +5,14 @@ from collections.abc import Callable
 from simamp.framework.arguments import IntArray, integers, is_channels_last
 from simamp.framework.c_ops.creation import full
 from simamp.framework.lacking import lacks
+from simamp.framework.runtime import current_machine
 from simamp.framework.tensor import Tensor, run
 from simamp.ops import normalization as ops
+from simamp.ops.spectral import SpectralNorm
 
 __all__ = [
     "batch_norm", "batch_norm_", "fused_rms_norm_ext", "group_norm", "instance_norm", "layer_norm",
-    "norm", "rms_norm",
+    "norm", "rms_norm", "spectral_norm", "sync_batch_norm_",
 ]  # fmt: skip
 
 Results = tuple[Tensor, Tensor, Tensor, Tensor | None, Tensor | None, None]
@@ -48,6 +50,32 @@ def _batch_norm(name: str, *, in_place: bool) -> Callable[..., Results]:
 batch_norm = _batch_norm("batch_norm", in_place=False)
 #: Both update the running statistics, but AMP passes over this one, as over all in-place ops.
 batch_norm_ = _batch_norm("batch_norm_", in_place=True)
+
+
+def sync_batch_norm_(
+    x: Tensor,
+    mean: Tensor,
+    variance: Tensor,
+    scale: Tensor | None,
+    bias: Tensor | None,
+    is_test: bool,
+    momentum: float,
+    epsilon: float,
+    data_format: str,
+    use_global_stats: bool,
+    trainable_statistics: bool,
+) -> Results:
+    """On one card, this is a plain batch norm."""
+    if not is_test and current_machine().ranks > 1:
+        lacks("SyncBatchNorm across ranks")
+    settings = is_test, momentum, epsilon, data_format, use_global_stats, trainable_statistics
+    return batch_norm(x, mean, variance, scale, bias, *settings)
+
+
+def spectral_norm(
+    weight: Tensor, u: Tensor, v: Tensor, dim: int = 0, power_iters: int = 1, eps: float = 1e-12
+) -> Tensor:
+    return run(SpectralNorm(dim, power_iters, eps), weight, u, v)
 
 
 def layer_norm(

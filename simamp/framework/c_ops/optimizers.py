@@ -1,6 +1,7 @@
 """Parameter updates. Each writes the parameter, its master weight and its state, and gives them.
 
-Gradients are dense, so `lazy_mode` changes nothing, and nor does a threshold for threads.
+Gradients are dense. So a threshold for threads changes nothing, and nor does `lazy_mode`, which is
+refused for a gradient that Paddle would keep sparse.
 """
 
 from collections.abc import Callable, Sequence
@@ -26,7 +27,7 @@ __all__ = [
 Written = tuple[Tensor | None, ...]
 
 
-def _update(
+def apply_update(
     op: ops.Update,
     param: Tensor,
     master: Tensor | None,
@@ -49,7 +50,7 @@ def sgd_(
     master_param: Tensor | None,
     multi_precision: bool = False,
 ) -> Written:
-    _update(ops.Sgd(), param, master_param if multi_precision else None, grad, learning_rate)
+    apply_update(ops.Sgd(), param, master_param if multi_precision else None, grad, learning_rate)
     return param, master_param
 
 
@@ -68,7 +69,9 @@ def momentum_(
 ) -> Written:
     decay = regularization_coeff if regularization_method == "l2_decay" else 0.0
     op = ops.Momentum(mu, bool(use_nesterov), decay, rescale_grad, multi_precision)
-    _update(op, param, master_param if multi_precision else None, grad, learning_rate, [velocity])
+    apply_update(
+        op, param, master_param if multi_precision else None, grad, learning_rate, [velocity]
+    )
     return param, velocity, master_param
 
 
@@ -93,10 +96,12 @@ def adam_(
     amsgrad: bool = False,
 ) -> Written:
     refuse("_C_ops.adam_", use_global_beta_pow=use_global_beta_pow)
+    if lazy_mode and param._has_sparse_gradient:
+        lacks("lazy_mode for the gradient of a sparse embedding")
     op = ops.Adam(float(beta1), float(beta2), float(epsilon))
     state = [moment1, moment2, beta1_pow, beta2_pow, *_largest(op, moment2_max, amsgrad)]
     master = master_param if multi_precision else None
-    _update(op, param, master, grad, learning_rate, state, skip_update)
+    apply_update(op, param, master, grad, learning_rate, state, skip_update)
     return param, moment1, moment2, moment2_max, beta1_pow, beta2_pow, master_param
 
 
@@ -124,11 +129,13 @@ def adamw_(
     amsgrad: bool = False,
 ) -> Written:
     refuse("_C_ops.adamw_", use_global_beta_pow=use_global_beta_pow)
+    if lazy_mode and param._has_sparse_gradient:
+        lacks("lazy_mode for the gradient of a sparse embedding")
     decay = float(coeff) if with_decay else 0.0
     op = ops.AdamW(float(beta1), float(beta2), float(epsilon), decay, lr_ratio)
     state = [moment1, moment2, beta1_pow, beta2_pow, *_largest(op, moment2_max, amsgrad)]
     master = master_param if multi_precision else None
-    _update(op, param, master, grad, learning_rate, state, skip_update)
+    apply_update(op, param, master, grad, learning_rate, state, skip_update)
     return param, moment1, moment2, moment2_max, beta1_pow, beta2_pow, master_param
 
 
@@ -157,7 +164,7 @@ def rmsprop_(
     if mean_grad is None:
         lacks("paddle._C_ops.rmsprop_ without `mean_grad`")
     op, state = ops.RmsProp(decay, epsilon, momentum, centered), (moment, mean_square, mean_grad)
-    _update(op, param, master_param if multi_precision else None, grad, learning_rate, state)
+    apply_update(op, param, master_param if multi_precision else None, grad, learning_rate, state)
     return param, *state, master_param
 
 
@@ -173,7 +180,7 @@ def adadelta_(
     multi_precision: bool = False,
 ) -> Written:
     op, state = ops.Adadelta(rho, epsilon), (avg_squared_grad, avg_squared_update)
-    _update(op, param, master_param if multi_precision else None, grad, learning_rate, state)
+    apply_update(op, param, master_param if multi_precision else None, grad, learning_rate, state)
     return param, *state, master_param
 
 

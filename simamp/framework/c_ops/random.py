@@ -11,12 +11,28 @@ from simamp.framework.tensor import Op, Tensor, run
 from simamp.ops import random as ops
 
 __all__ = [
-    "bernoulli", "dropout", "dropout_", "gaussian", "gaussian_inplace_", "multinomial",
-    "randint", "randperm", "truncated_gaussian_random", "uniform", "uniform_inplace_",
+    "bernoulli",
+    "binomial",
+    "dirichlet",
+    "dropout",
+    "dropout_",
+    "exponential_",
+    "gaussian",
+    "gaussian_inplace_",
+    "multinomial",
+    "poisson",
+    "randint",
+    "random_",
+    "randperm",
+    "standard_gamma",
+    "truncated_gaussian_random",
+    "uniform",
+    "uniform_inplace_",
+    "uniform_random_batch_size_like",
 ]  # fmt: skip
 
 
-def _stream(seed: int | None = None) -> Stream:
+def next_stream(seed: int | None = None) -> Stream:
     """The Machine's next stream, unless an op is given a seed of its own."""
     if seed is not None:
         return Stream(seed, -1)
@@ -29,7 +45,7 @@ def uniform(
     shape: IntArray, dtype: DTypeLike, min: Scalar, max: Scalar, seed: int, place: PlaceLike = None
 ) -> Tensor:
     bounds = number(min), number(max)
-    op = ops.Uniform(integers(shape), numpy_dtype(dtype), _stream(seed or None), *bounds)
+    op = ops.Uniform(integers(shape), numpy_dtype(dtype), next_stream(seed or None), *bounds)
     return made(op, place)
 
 
@@ -46,11 +62,30 @@ def uniform_inplace_(
     return overwritten(x, uniform(x.shape, x.dtype, min, max, seed, x.place))
 
 
+def uniform_random_batch_size_like(
+    input: Tensor,
+    shape: IntArray,
+    input_dim_idx: int = 0,
+    output_dim_idx: int = 0,
+    min: float = -1.0,
+    max: float = 1.0,
+    seed: int = 0,
+    diag_num: int = 0,
+    diag_step: int = 0,
+    diag_val: float = 1.0,
+    dtype: DTypeLike = "float32",
+) -> Tensor:
+    refuse("_C_ops.uniform_random_batch_size_like", diag_num=diag_num or None)
+    sizes = list(integers(shape))
+    sizes[output_dim_idx] = input.shape[input_dim_idx]
+    return uniform(sizes, dtype, min, max, seed, input.place)
+
+
 @with_out
 def gaussian(
     shape: IntArray, mean: float, std: float, seed: int, dtype: DTypeLike, place: PlaceLike = None
 ) -> Tensor:
-    op = ops.Gaussian(integers(shape), numpy_dtype(dtype), _stream(seed or None), mean, std)
+    op = ops.Gaussian(integers(shape), numpy_dtype(dtype), next_stream(seed or None), mean, std)
     return made(op, place)
 
 
@@ -68,7 +103,7 @@ def truncated_gaussian_random(
     dtype: DTypeLike = "float32",
     place: PlaceLike = None,
 ) -> Tensor:
-    stream = _stream(seed or None)
+    stream = next_stream(seed or None)
     op = ops.TruncatedGaussian(integers(shape), numpy_dtype(dtype), stream, mean, std, a, b)
     return made(op, place)
 
@@ -76,28 +111,54 @@ def truncated_gaussian_random(
 def randint(
     low: int, high: int, shape: IntArray, dtype: DTypeLike = "int64", place: PlaceLike = None
 ) -> Tensor:
-    return made(ops.RandInt(integers(shape), numpy_dtype(dtype), _stream(), low, high), place)
+    return made(ops.RandInt(integers(shape), numpy_dtype(dtype), next_stream(), low, high), place)
 
 
 @with_out
 def randperm(n: int, dtype: DTypeLike, place: PlaceLike = None) -> Tensor:
-    return made(ops.RandPerm((int(n),), numpy_dtype(dtype), _stream()), place)
+    return made(ops.RandPerm((int(n),), numpy_dtype(dtype), next_stream()), place)
 
 
 def bernoulli(x: Tensor) -> Tensor:
-    return run(ops.Bernoulli(_stream()), x)
+    return run(ops.Bernoulli(next_stream()), x)
 
 
 @with_out
 def multinomial(x: Tensor, num_samples: int | Tensor = 1, replacement: bool = False) -> Tensor:
-    return run(ops.Multinomial(_stream(), int(num_samples), replacement), x)
+    return run(ops.Multinomial(next_stream(), int(num_samples), replacement), x)
+
+
+def poisson(x: Tensor) -> Tensor:
+    return run(ops.Poisson(next_stream()), x)
+
+
+def binomial(count: Tensor, prob: Tensor) -> Tensor:
+    return run(ops.Binomial(next_stream()), count, prob)
+
+
+def standard_gamma(x: Tensor) -> Tensor:
+    return run(ops.StandardGamma(next_stream()), x)
+
+
+def dirichlet(alpha: Tensor) -> Tensor:
+    return run(ops.Dirichlet(next_stream()), alpha)
+
+
+def exponential_(x: Tensor, lam: float) -> Tensor:
+    return run.in_place(ops.Exponential(next_stream(), lam), x)
+
+
+def random_(x: Tensor, from_: int, to: int) -> Tensor:
+    return run.in_place(ops.RandomIntegers(next_stream(), from_, to), x)
 
 
 def _dropout(
     seed_tensor: Tensor | None, p: Scalar, is_test: bool, mode: str, seed: int, fix_seed: bool
 ) -> Op:
     own_seed = int(seed_tensor) if seed_tensor is not None else seed if fix_seed else None
-    return ops.Dropout(None if is_test else _stream(own_seed), float(p), mode == "upscale_in_train")
+    return ops.Dropout(
+        None if is_test else next_stream(own_seed), float(p), mode == "upscale_in_train"
+    )
 
 
 def dropout(

@@ -211,5 +211,6 @@ def name_scope(prefix: str | None = None) -> Iterator[None]:
 
 @contextmanager
 def device_guard(device: str | None = None) -> Iterator[None]:
-    refuse("static.device_guard", device=device)
+    """Eager ops take no notice of it."""
+    refuse("static.device_guard", device=device if is_static() else None)
     yield

@@ -71,6 +71,7 @@ class AdamBase(OneOpOptimizer):
             self._beta1,
             self._beta2,
             self._epsilon,
+            lazy_mode=self._lazy_mode,
             multi_precision=self._wants_master(param),
             amsgrad=self._amsgrad,
         )

@@ -33,7 +33,8 @@ if TYPE_CHECKING:
     from simamp.paddle.nn.initializer import Initializer
 
 __all__ = [
-    "arange", "assign", "clone", "create_parameter", "empty", "empty_like", "eye", "full",
+    "arange", "assign", "clone", "create_parameter", "diag",
+    "empty", "empty_like", "eye", "full",
     "full_like", "linspace", "meshgrid", "ones", "ones_like", "to_tensor", "tril", "triu", "zeros",
     "zeros_like",
 ]  # fmt: skip
@@ -181,3 +182,8 @@ def create_parameter(
     helper = LayerHelperBase(unique_name("create_parameter"), "create_parameter")
     attr = ParamAttr(name=name) if attr is None else attr
     return helper.create_parameter(attr, shape, dtype, is_bias, default_initializer)
+
+
+@method
+def diag(x: Tensor, offset: int = 0, padding_value: float = 0, name: str | None = None) -> Tensor:
+    return _C_ops.diag(x, offset, padding_value)

@@ -23,9 +23,33 @@ from simamp.ops import binary, creation, indexing, layout
 from simamp.paddle import _C_ops
 
 __all__ = [
-    "broadcast_to", "cast", "chunk", "concat", "expand", "expand_as", "fill_", "flatten", "flip",
-    "gather", "gather_nd", "masked_fill", "reshape", "reshape_", "roll", "slice", "split",
-    "squeeze", "stack", "take_along_axis", "tile", "unbind", "unique", "unsqueeze", "unstack",
+    "broadcast_to",
+    "cast",
+    "chunk",
+    "concat",
+    "expand",
+    "expand_as",
+    "fill_",
+    "flatten",
+    "flip",
+    "gather",
+    "gather_nd",
+    "masked_fill",
+    "repeat_interleave",
+    "reshape",
+    "reshape_",
+    "roll",
+    "scatter",
+    "slice",
+    "split",
+    "squeeze",
+    "stack",
+    "take_along_axis",
+    "tile",
+    "unbind",
+    "unique",
+    "unsqueeze",
+    "unstack",
     "zero_",
 ]  # fmt: skip
 
@@ -159,6 +183,60 @@ def gather(
     out: Tensor | None = None,
 ) -> Tensor:
     return deliver(run(indexing.Gather(0 if axis is None else int(axis)), x, index), out)
+
+
+@method
+def scatter(*args: Any, **kwargs: Any) -> Tensor:
+    """Takes `(x, index, updates, overwrite)`, or PyTorch's `(input, dim, index, src, reduce)`."""
+    along_axis = isinstance(args[1], int) if len(args) > 1 else "dim" in kwargs
+    return _scatter_along(*args, **kwargs) if along_axis else _scatter_rows(*args, **kwargs)
+
+
+def _scatter_rows(
+    x: Tensor,
+    index: Tensor,
+    updates: Tensor,
+    overwrite: bool = True,
+    name: str | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    return _C_ops.scatter(x, index, updates, overwrite, out=out)
+
+
+def _scatter_along(
+    input: Tensor,
+    dim: int,
+    index: Tensor,
+    src: Scalar | None = None,
+    reduce: str | None = None,
+    out: Tensor | None = None,
+    value: Scalar | None = None,
+) -> Tensor:
+    values = value if src is None else src
+    if values is None or (src is not None and value is not None):
+        raise TypeError("paddle.scatter needs either `src` or `value`.")
+    if not isinstance(values, Tensor):
+        values = _C_ops.full_like(index, values, input.dtype)
+    return _C_ops.put_along_axis(input, index, values, dim, reduce or "assign", out=out)
+
+
+@method
+@aliased
+def repeat_interleave(
+    x: Tensor,
+    repeats: int | Tensor,
+    axis: int | None = None,
+    name: str | None = None,
+    *,
+    output_size: int | None = None,
+) -> Tensor:
+    if axis is None:
+        x, axis = x if x.ndim == 1 else flatten(x), 0
+    total = -1 if output_size is None else output_size
+    if not isinstance(repeats, Tensor):
+        return _C_ops.repeat_interleave(x, repeats, axis, total)
+    each = repeats if repeats.ndim else reshape(repeats, [1])
+    return _C_ops.repeat_interleave_with_tensor_index(x, each, axis, total)
 
 
 @method

@@ -15,7 +15,8 @@ from simamp.paddle import _C_ops
 from simamp.paddle.tensor.creation import full_like
 
 __all__ = [
-    "bernoulli", "gaussian", "normal", "normal_", "rand", "randint", "randn", "randperm",
+    "bernoulli", "gaussian", "multinomial",
+    "normal", "normal_", "rand", "randint", "randn", "randperm",
     "standard_normal", "uniform", "uniform_",
 ]  # fmt: skip
 
@@ -92,6 +93,15 @@ def randperm(n: int, dtype: DTypeLike = "int64", name: str | None = None) -> Ten
 
 def bernoulli(x: Tensor, p: float | None = None, name: str | None = None) -> Tensor:
     return _C_ops.bernoulli(x if p is None else full_like(x, p))
+
+
+@method
+@aliased
+@with_out
+def multinomial(
+    x: Tensor, num_samples: int = 1, replacement: bool = False, name: str | None = None
+) -> Tensor:
+    return _C_ops.multinomial(x, num_samples, replacement)
 
 
 @method

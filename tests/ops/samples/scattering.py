@@ -57,7 +57,7 @@ row(
     lambda p: p.unique_consecutive(ints(p, [[1, 1], [1, 1], [2, 1]]), True, True, 0),
     **BY_VALUE,
 )
-row("multiplex", lambda p, x, y: p.multiplex([x, y], ints(p, [[1], [0], [1]]).cast("int32")), M, M)
+row("multiplex", lambda p, x, y: p.multiplex([x, y], (x[:, :1] > 0).cast("int32")), M, M)
 row(
     "ids",
     lambda p: (

@@ -1,6 +1,7 @@
 """Losses. Each takes its mean with the op that Paddle's does: the two round differently."""
 
-from simamp.arithmetic.formats import FLOAT16
+from simamp.arithmetic.formats import FLOAT16, FLOAT32, FLOAT64
+from simamp.framework.arguments import as_dtype
 from simamp.framework.keyword_aliases import aliased
 from simamp.framework.runtime import current_mode
 from simamp.framework.tensor import Tensor, run
@@ -12,8 +13,8 @@ from simamp.paddle.nn.functional.common import label_smooth
 from simamp.paddle.nn.functional.input import one_hot
 
 __all__ = [
-    "binary_cross_entropy", "binary_cross_entropy_with_logits", "cross_entropy", "l1_loss",
-    "mse_loss", "smooth_l1_loss", "softmax_with_cross_entropy",
+    "binary_cross_entropy", "binary_cross_entropy_with_logits", "cross_entropy", "kl_div",
+    "l1_loss", "mse_loss", "smooth_l1_loss", "softmax_with_cross_entropy",
 ]  # fmt: skip
 
 
@@ -157,3 +158,18 @@ def _mean_of_counted(
     count = T.sum(weight)
     mean = total / (count + T.equal(count, 0.0).astype(count.dtype))
     return T.cast(mean, loss.dtype) if widened else mean
+
+
+def kl_div(
+    input: Tensor,
+    label: Tensor,
+    reduction: str = "mean",
+    log_target: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    if {input._array.dtype, label._array.dtype} == {FLOAT32, FLOAT64}:
+        input, label = as_dtype(input, FLOAT64), as_dtype(label, FLOAT64)
+    loss = run(ops.KlDivergence(log_target), input, label)
+    if reduction == "batchmean":
+        return T.sum(loss) / input.shape[0] if input.ndim else loss
+    return _reduced(loss, reduction, mean_all=False)

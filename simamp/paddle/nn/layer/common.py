@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from simamp.framework.dtypes import DTypeLike
 from simamp.framework.keyword_aliases import also_taking
-from simamp.framework.lacking import refuse
 from simamp.framework.layers import describe
 from simamp.framework.places import PlaceLike
 from simamp.framework.runtime import grad_mode, is_static
@@ -61,9 +60,6 @@ class Embedding(Layer):
         name: str | None = None,
     ) -> None:
         super().__init__()
-        refuse(
-            "nn.Embedding", max_norm=max_norm, scale_grad_by_freq=scale_grad_by_freq, sparse=sparse
-        )
         self._num_embeddings, self._embedding_dim = num_embeddings, embedding_dim
         self._size, self._padding_idx = [num_embeddings, embedding_dim], padding_idx
         self._max_norm, self._norm_type = max_norm, norm_type
