@@ -1,6 +1,7 @@
 """Kernel tables: the float dtypes that each op has a kernel for.
 
 A table is the file ``kernels/<name>@<revision>.csv``. A bare name means revision 1, for good.
+From revision 2 on, the column `source` says where each row comes from.
 """
 
 import csv
@@ -15,6 +16,7 @@ _PACKAGE = Path(__file__).parent.parent
 # A wheel holds the folder inside the package; a checkout holds it beside the package.
 BUILT_IN_FOLDER = (_PACKAGE if (_PACKAGE / "devices").is_dir() else _PACKAGE.parent) / "devices"
 
+_DTYPES = ("float32", "float16", "bfloat16", "float64")
 _UNLISTED = "*"
 # The first golden files' digests cover no table, so these count only once they have been edited.
 _FIRST_TABLES = {
@@ -62,8 +64,7 @@ def table_digests(tables: Iterable[str]) -> dict[str, str]:
 def _rows(table: str) -> Mapping[str, frozenset[str]]:
     stem = table if "@" in table else f"{table}@1"
     with (BUILT_IN_FOLDER / "kernels" / f"{stem}.csv").open(encoding="utf-8", newline="") as file:
-        (_, *dtypes), *rows = csv.reader(file)
-    return {
-        op: frozenset(dtype for dtype, mark in zip(dtypes, marks, strict=True) if mark == "1")
-        for op, *marks in rows
-    }
+        return {
+            row["op"]: frozenset(dtype for dtype in _DTYPES if row[dtype] == "1")
+            for row in csv.DictReader(file)
+        }

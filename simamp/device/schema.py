@@ -14,7 +14,7 @@ HalfName = Literal["float16", "bfloat16"]
 FloatName = Literal["float32", "float16", "bfloat16", "float64"]
 UnitInput = Literal["float16", "bfloat16", "tf32"]
 ComputeType = Literal["float32", "tf32", "float16", "bfloat16", "int16", "none"]
-KernelFamily = Literal["generic", "cuda1"]
+KernelFamily = Literal["generic", "cuda1", "cuda2"]
 Width = Literal["float32", "tensor-dtype"]
 OptimizerName = Literal["sgd", "momentum", "adam", "adamw", "rmsprop", "adadelta"]
 
