@@ -14,7 +14,7 @@ from simamp.framework.dtypes import DTypeLike, numpy_dtype
 from simamp.framework.lacking import refuse
 from simamp.framework.places import PlaceLike
 from simamp.framework.runtime import on_place, runtime
-from simamp.framework.tensor import Tensor, imported, run
+from simamp.framework.tensor import Tensor, imported, moved, run
 from simamp.ops.creation import Cast, Full
 
 TensorFunction = Callable[..., Tensor]
@@ -115,6 +115,8 @@ def with_placement(function: TensorFunction, *, pinnable: bool = True) -> Tensor
         refuse(function.__name__, pin_memory=pin_memory)
         with on_place(device):
             result = function(*args, **kwargs)
+        if device is not None and kwargs.get("out") is None:
+            result = moved(result, device)  # One that is made like another begins beside that.
         result._stop_gradient = not requires_grad
         return result
 

@@ -1,5 +1,7 @@
 """Exchanging tensors among all the ranks. Each call has finished when it returns."""
 
+import numpy as np
+
 from simamp.arithmetic.formats import Array
 from simamp.engine.execute import execute
 from simamp.framework.lacking import lacks
@@ -26,6 +28,11 @@ def from_all(call: str, tensor: Tensor, *peers: int) -> list[Array]:
         raise ValueError(f"{call}: there are only {ranks} ranks.")
     array = tensor._array
     return current_machine().exchange(f"{call} of {array.dtype}{list(array.shape)}", array)
+
+
+def on_any_rank(question: str, answers: list[bool]) -> list[bool]:
+    """Bookkeeping among the ranks, which is no op and so leaves no event."""
+    return np.any(current_machine().exchange(question, np.array(answers, bool)), axis=0).tolist()
 
 
 def combined(op: Op, tensor: Tensor, parts: list[Array]) -> Tensor:

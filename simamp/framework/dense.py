@@ -6,6 +6,7 @@ import numpy as np
 
 from simamp.arithmetic.formats import Array, DType
 from simamp.framework.dtypes import DataType
+from simamp.framework.moment_scales import scale_of, set_scale
 from simamp.framework.places import Place, device_at
 from simamp.framework.tensor import Tensor, imported, method
 from simamp.framework.unallocated import unallocated
@@ -48,6 +49,12 @@ class DenseTensor:
 
     def _place(self) -> Place:
         return self._owner.place
+
+    def get_xpu_scale_value(self) -> float:
+        return float(scale_of(self._owner)._array[0])
+
+    def set_xpu_scale_value(self, value: float) -> None:
+        set_scale(self._owner, value)
 
     def _layout(self) -> str:
         return "NCHW"

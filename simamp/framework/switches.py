@@ -23,13 +23,17 @@ _COMPUTE_TYPES = {
 }
 _NOT_MODELLED = (
     "XPU_PADDLE_CONV_INT32", "XPU_PADDLE_CONV_INT32_WITH_LL", "XPU_PADDLE_FC_BFLOAT16_XTE",
-    "XPU_PADDLE_FC_INT32", "XPU_PADDLE_FC_INT32_WITH_LL",
+    "XPU_PADDLE_FC_INT32", "XPU_PADDLE_FC_INT32_WITH_LL", "XPU_PADDLE_FA_TACCUM_FLOAT16",
+    "XPU_PADDLE_FA_TGEMM_FLOAT", "XPU_PADDLE_FA_TGEMM_FLOAT16",
 )  # fmt: skip
+_CHECKER_SKIPS = ("PADDLE_INF_NAN_SKIP_OP", "PADDLE_INF_NAN_SKIP_ROLE", "PADDLE_INF_NAN_SKIP_VAR")
 
 
 def switched(
     device: Device, flags: Mapping[str, FlagValue], environment: Mapping[str, str]
 ) -> Device:
+    for name in filter(environment.get, _CHECKER_SKIPS) if flags["FLAGS_check_nan_inf"] else ():
+        lacks(f"{name}, for which TensorCheckerConfig has `skipped_op_list`")
     kind = device.paddle.backend.switches
     if kind == "cuda":
         return with_overrides(device, _on_gpu(device, flags, environment))

@@ -18,7 +18,10 @@ from simamp.golden.coverage import EVERYTHING
 from simamp.golden.format import VERSION, Header, read_header
 from simamp.golden.tensors import tensors_path
 
-_SWITCH_PREFIXES = ("FLAGS_", "XPU_PADDLE_", "XPU_BLACK_LIST", "NVIDIA_TF32_OVERRIDE")
+_SWITCH_PREFIXES = (
+    "FLAGS_", "NVIDIA_TF32_OVERRIDE", "PADDLE_INF_NAN_SKIP_", "XPU_BLACK_LIST", "XPU_PADDLE_",
+    "xpu_adamw_moment_dtype", "XPU_ADAMW_MOMENT_DTYPE",  # Windows makes the names upper case.
+)  # fmt: skip
 
 
 def is_switch(variable: str) -> bool:

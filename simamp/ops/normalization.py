@@ -122,6 +122,12 @@ class RmsNorm(Op):
         return (dh - h * average(on, dh * h, (last,))) * r, on.sum(dy * h, tuple(range(last)))
 
 
+class PlainRmsNorm(RmsNorm):
+    """The op behind `F.rms_norm`, which AMP's lists know by another name."""
+
+    name = "rms_norm"
+
+
 class UnitNorm(Op):
     """Scales to length 1 along an axis. Gives the result and the length before."""
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from simamp.arithmetic.formats import BOOL, INT32, INT64, Array, DType
 from simamp.device import Arithmetic
-from simamp.engine.op import UNKNOWN, Op, Shaped, Spec
+from simamp.engine.op import UNKNOWN, Op, Saved, Shaped, Spec
 from simamp.ops.shapes import one_axis, with_length
 
 
@@ -31,6 +31,26 @@ class Nonzero(Op):
 
     def forward(self, on: Arithmetic, x: Array) -> Array:
         return np.argwhere(np.atleast_1d(on.cast(x, BOOL)))
+
+
+class MaskedSelect(Op):
+    """Gives the elements where a mask of the same shape is true, in C order."""
+
+    name = "masked_select"
+    moves_data = True
+    differentiable = 1
+    shape_depends_on_values = True
+
+    def infer(self, x: Shaped, mask: Shaped) -> Spec:
+        return Spec((UNKNOWN,), x.dtype)
+
+    def forward(self, on: Arithmetic, x: Array, mask: Array) -> Array:
+        return x[mask]
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
+        dx = np.zeros(saved.shape(), dy.dtype)
+        dx[saved.input(1)] = dy
+        return dx
 
 
 class Unique(Op):

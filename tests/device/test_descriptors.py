@@ -20,7 +20,7 @@ def changed(device, *assignments):
 
 
 def test_kernel_tables_hold_the_reference_facts():
-    devices = {name: find_device(name) for name in ("cpu", "gpu", "xpu1", "xpu2", "xpu3")}
+    devices = {name: find_device(f"{name}@1") for name in ("cpu", "gpu", "xpu1", "xpu2", "xpu3")}
     with shared_file("devices/op-dtypes.csv").open() as file:
         rows = [
             row

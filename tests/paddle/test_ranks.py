@@ -4,6 +4,8 @@ import os
 import pytest
 
 import simamp
+from simamp import paddle
+from simamp.engine.machine import current_machine
 from tests.support import write
 
 START = """
@@ -91,6 +93,67 @@ paddle.amp.decorate(layer, fleet.meta_optimizers.DygraphShardingOptimizer(inner,
 print(json.dumps([*seen, inner._multi_precision]))
 """
     assert ranks(code) == [[1, 1.5, True], [2, 1.5, True]]
+
+
+def test_gradients_and_gathers_reach_only_what_they_do_in_paddle(ranks):
+    code = """
+class Branches(paddle.nn.LayerList):
+    def forward(self, *used):
+        return sum(self[i](paddle.ones([1, 1])) for i in used)
+
+def wrapped(**options):
+    layers = Branches(paddle.nn.Linear(1, 1, bias_attr=False) for _ in range(3))
+    return paddle.DataParallel(layers, **options)
+
+def steps(*uses):
+    model, done = wrapped(), 0
+    try:
+        for used in uses:
+            model(*used).backward()
+            done += 1
+    except RuntimeError as error:
+        assert "set find_unused_parameters=True" in str(error)
+    return done
+
+model = wrapped(find_unused_parameters=True)
+model(rank).backward()
+a, b = paddle.zeros([1]), paddle.zeros([1])
+dist.all_gather([a, b], paddle.full([1], rank + 1.0))
+print(json.dumps({
+    "gradients": [p.grad if p.grad is None else p.grad.item() for p in model.parameters()],
+    "gathered": [a.item(), b.item()],
+    "steps": [steps([0], [0], [0]), steps([0, 1], [0], [0]), steps([0], [0, 1], [0])],
+}))
+"""
+    assert (
+        ranks(code) == [{"gradients": [0.5, 0.5, None], "gathered": [1, 2], "steps": [3, 2, 1]}] * 2
+    )
+
+
+def test_data_parallel_needs_the_ranks_to_have_joined():
+    current_machine().ranks = 2
+    with pytest.raises(AssertionError, match="ParallelContext must be initialized"):
+        paddle.DataParallel(paddle.nn.Linear(1, 1))
+
+
+def test_sharding_follows_its_variables(ranks):
+    code = """
+weights = [paddle.create_parameter([n], "float32") for n in (1, 2)]
+owners = []
+for sorts in "10":
+    os.environ["FLAGS_sharding_sort_parameters"] = sorts
+    inner = paddle.optimizer.SGD(parameters=weights)
+    sharded = fleet.meta_optimizers.DygraphShardingOptimizer(inner, None)
+    owners.append([sharded._param2rank[weight.name] for weight in weights])
+weights[0].grad = paddle.full([1], float("inf"))
+sharded.reduce_gradients(weights, None)
+os.environ["FLAGS_pp_check_naninf"] = "1"
+try:
+    sharded.reduce_gradients(weights, None)
+except ValueError as error:
+    print(json.dumps([owners, "contains inf or nan" in str(error)]))
+"""
+    assert ranks(code) == [[[[1, 0], [0, 1]], True]] * 2
 
 
 @pytest.mark.parametrize(

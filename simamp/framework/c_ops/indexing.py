@@ -9,9 +9,11 @@ from simamp.framework.c_ops.creation import assign_value, full
 from simamp.framework.c_ops.layout import broadcast_tensors, reshape
 from simamp.framework.c_ops.searching import positions
 from simamp.framework.keyword_aliases import also_taking
+from simamp.framework.runtime import composition
 from simamp.framework.tensor import Op, Tensor, run
 from simamp.ops import indexing as ops
 from simamp.ops.scattering import IndexAccumulate
+from simamp.ops.searching import MaskedSelect
 
 __all__ = [
     "argsort", "embedding", "embedding_with_scaled_gradient",
@@ -128,6 +130,8 @@ def masked_select(x: Tensor, mask: Tensor) -> Tensor:
             f"(InvalidArgument) masked_select: the mask must be bool, not {mask.dtype}."
         )
     x, mask = broadcast_tensors([x, mask] if x.ndim else [reshape(x, [1]), mask])
+    if composition() >= 2:
+        return run(MaskedSelect(), x, mask)
     return run(ops.Index((ops.TENSOR,) * mask.ndim), x, *positions(mask))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from simamp.framework.arguments import IntArray, integers, is_channels_last
 from simamp.framework.c_ops.creation import full
 from simamp.framework.lacking import lacks
-from simamp.framework.runtime import current_machine
+from simamp.framework.runtime import composition, current_machine
 from simamp.framework.tensor import Tensor, run
 from simamp.ops import normalization as ops
 from simamp.ops.spectral import SpectralNorm
@@ -121,7 +121,10 @@ def rms_norm(
     if shape != x.shape[-1:]:
         raise ValueError(f"(InvalidArgument) rms_norm: {list(x.shape)} does not end in {shape}.")
     scale = full(shape, 1, x.dtype, x.place) if scale is None else scale
-    return fused_rms_norm_ext(x, scale, epsilon)
+    if composition() < 2:
+        return fused_rms_norm_ext(x, scale, epsilon)
+    y, inverse = run.outputs(ops.PlainRmsNorm(epsilon), x, scale)
+    return y, inverse
 
 
 def norm(x: Tensor, axis: int, epsilon: float, is_test: bool) -> tuple[Tensor, Tensor]:

@@ -8,10 +8,13 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import SupportsFloat
 
+from simamp.arithmetic.formats import FLOAT16
 from simamp.framework.lacking import lacks, refuse
-from simamp.framework.runtime import current_machine
+from simamp.framework.moment_scales import has_scaled_moments, scale_of
+from simamp.framework.runtime import current_machine, is_static
 from simamp.framework.tensor import Tensor, run
 from simamp.ops import optimizers as ops
+from simamp.ops.scaled_moments import AdamWWithScaledMoments
 
 __all__ = [
     "adadelta_",
@@ -134,6 +137,11 @@ def adamw_(
     decay = float(coeff) if with_decay else 0.0
     op = ops.AdamW(float(beta1), float(beta2), float(epsilon), decay, lr_ratio)
     state = [moment1, moment2, beta1_pow, beta2_pow, *_largest(op, moment2_max, amsgrad)]
+    if has_scaled_moments() and moment1._array.dtype == FLOAT16:
+        if amsgrad or is_static():
+            lacks("xpu_adamw_moment_dtype=fp16 with AMSGrad, or in a static program")
+        op = AdamWWithScaledMoments(op.beta1, op.beta2, op.epsilon, decay, lr_ratio)
+        state += [scale_of(moment1), scale_of(moment2)]
     master = master_param if multi_precision else None
     apply_update(op, param, master, grad, learning_rate, state, skip_update)
     return param, moment1, moment2, moment2_max, beta1_pow, beta2_pow, master_param

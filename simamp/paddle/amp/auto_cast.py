@@ -6,6 +6,8 @@ from typing import Any
 
 from simamp.framework.amp_lists import black_list, white_list
 from simamp.framework.dtypes import DataType
+from simamp.framework.flags import is_on
+from simamp.framework.lacking import lacks
 from simamp.framework.places import PlaceLike, current_place
 from simamp.framework.runtime import Tracer, current_machine, is_static, warn
 from simamp.framework.tensor import Parameter, Tensor
@@ -119,6 +121,8 @@ def amp_guard(
             warn(problem, stacklevel=3)
             enable = False
         if state.use_master_grad and not state.already_register_final_backward_hook:
+            if is_on("FLAGS_enable_tensor_fusion"):
+                lacks("master_grad under FLAGS_enable_tensor_fusion, which serves auto-parallel")
             core.eager._add_backward_final_hook(state.widen_gradients)
             state.already_register_final_backward_hook = True
 

@@ -1,15 +1,16 @@
 """Loss scaling in eager mode. The counting is in Python, with no floor and no ceiling."""
 
+import functools
 from collections.abc import Callable, Mapping
 from enum import Enum
-from typing import Any, TypeGuard
+from typing import Any, TypeGuard, TypeVar, cast
 
 import numpy as np
 
 from simamp.framework.keyword_aliases import also_taking
 from simamp.framework.optimizing import SkipsUpdates, Stepper
 from simamp.framework.phases import in_scaler_phase
-from simamp.framework.runtime import is_static, warn
+from simamp.framework.runtime import composition, is_static, warn
 from simamp.framework.tensor import Tensor
 from simamp.paddle import _C_ops, _legacy_C_ops
 from simamp.paddle.amp.auto_cast import amp_global_state
@@ -23,6 +24,8 @@ __all__ = ["AmpScaler", "GradScaler", "OptimizerState"]
 
 _SETTINGS = ("incr_ratio", "decr_ratio", "incr_every_n_steps", "decr_every_n_nan_or_inf")
 _SAVED = (*_SETTINGS, "incr_count", "decr_count", "use_dynamic_loss_scaling")
+_PYTORCHS_ORDER = ("init_loss_scaling", "incr_ratio", "decr_ratio", "incr_every_n_steps", "enable")
+_Init = TypeVar("_Init", bound=Callable[..., None])
 
 
 class OptimizerState(Enum):
@@ -226,8 +229,24 @@ class AmpScaler:
             setattr(self, f"_{name}", state_dict[name])
 
 
+def _also_in_pytorchs_order(init: _Init) -> _Init:
+    """A device or a scale in front is not `enable`. A 0 or a 1 still is, as in 3.3.1."""
+
+    @functools.wraps(init)
+    def wrapper(self: AmpScaler, *args: object, **kwargs: object) -> None:
+        first = args[0] if args and composition() >= 2 else None
+        is_device = isinstance(first, str) and first != ""
+        if not (is_device or isinstance(first, float) or (isinstance(first, int) and first > 1)):
+            return init(self, *args, **kwargs)
+        if len(args := args[is_device:]) > len(_PYTORCHS_ORDER):
+            raise TypeError(f"GradScaler takes {', '.join(_PYTORCHS_ORDER)}, but got more.")
+        return init(self, **dict(zip(_PYTORCHS_ORDER, args, strict=False)) | kwargs)
+
+    return cast(_Init, wrapper)
+
+
 class GradScaler(AmpScaler):
-    """Also answers to PyTorch's names, which Paddle adopted after 3.3.1."""
+    """Also answers to PyTorch's names and order, which Paddle adopted after 3.3.1."""
 
     @also_taking(
         device=None,
@@ -237,6 +256,7 @@ class GradScaler(AmpScaler):
         backoff_factor="decr_ratio",
         growth_interval="incr_every_n_steps",
     )
+    @_also_in_pytorchs_order
     def __init__(
         self,
         enable: bool = True,
@@ -277,7 +297,9 @@ class GradScaler(AmpScaler):
             self._optimizer_states.clear()
 
     def get_scale(self) -> float:
-        return float(self._scale) if self._enable else 1.0
+        if self._enable:
+            return float(self._scale)
+        return 0.0 if composition() >= 2 else 1.0
 
     is_enabled = AmpScaler.is_enable
     get_growth_factor, set_growth_factor = AmpScaler.get_incr_ratio, AmpScaler.set_incr_ratio

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import compress
 from typing import Any
 
-from simamp.framework.collectives import Joined
+from simamp.framework.collectives import Joined, on_any_rank
+from simamp.framework.mismatch import paddle_rejects
+from simamp.framework.parameter_usage import ParameterUsage
 from simamp.framework.runtime import current_machine
 from simamp.framework.tensor import Tensor
 from simamp.paddle.base.core import get_all_custom_device_type
@@ -85,8 +88,16 @@ class DataParallel(Wrapper):
         find_unused_parameters: bool = False,
         group: Group | None = None,
     ) -> None:
+        machine = current_machine()
+        if machine.ranks > 1 and not machine.state(Joined).is_initialized:
+            paddle_rejects(
+                AssertionError(
+                    "ParallelContext must be initialized before. Call init_parallel_env() first."
+                )
+            )
         super().__init__(layers)
         self.find_unused_parameters, self.grad_need_sync = find_unused_parameters, True
+        self._usage = ParameterUsage([p for p in layers.parameters() if p.trainable])
 
     def forward(self, *inputs: object, **kwargs: object) -> object:
         machine = current_machine()
@@ -94,6 +105,8 @@ class DataParallel(Wrapper):
         if syncs and self._average_gradients not in machine.after_backward:
             # First, since Paddle does this during backward and so before `master_grad` widens.
             machine.after_backward.insert(0, self._average_gradients)
+            if not self.find_unused_parameters:
+                self._usage.before_forward()
         return self._layers(*inputs, **kwargs)
 
     @contextmanager
@@ -105,10 +118,14 @@ class DataParallel(Wrapper):
             self.grad_need_sync = outer
 
     def _average_gradients(self) -> None:
-        for parameter in self.parameters():
-            if parameter.trainable and parameter.grad is None and self.find_unused_parameters:
+        self._usage.after_backward()
+        trained = [parameter for parameter in self.parameters() if parameter.trainable]
+        reached = [parameter.grad is not None for parameter in trained]
+        if self.find_unused_parameters:
+            reached = on_any_rank("the search for unused parameters", reached)
+        for parameter in compress(trained, reached):
+            if parameter.grad is None:
                 parameter.grad = zeros_like(parameter)
-            if parameter.trainable and parameter.grad is not None:
-                with current_machine().scope(layer=parameter.name):
-                    all_reduce(parameter.grad.scale_(1 / get_world_size()))
-                parameter._grad_is_cleared = False
+            with current_machine().scope(layer=parameter.name):
+                all_reduce(parameter.grad.scale_(1 / get_world_size()))
+            parameter._grad_is_cleared = False

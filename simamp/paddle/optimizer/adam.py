@@ -45,12 +45,15 @@ class AdamBase(OneOpOptimizer):
     def _add_moments_pows(self, p: Tensor) -> None:
         dtype = DataType.FLOAT32 if self._is_dtype_fp16_or_bf16(p.dtype) else p.dtype
         add = partial(self._add_accumulator, param=p, dtype=dtype)
-        add(self._moment1_acc_str)
-        add(self._moment2_acc_str)
+        add(self._moment1_acc_str, dtype=self._moment_dtype(dtype))
+        add(self._moment2_acc_str, dtype=self._moment_dtype(dtype))
         add(self._beta1_pow_acc_str, fill_value=self._beta1, shape=[1])
         add(self._beta2_pow_acc_str, fill_value=self._beta2, shape=[1])
         if self._amsgrad:
             add(self._moment2_acc_max_str)
+
+    def _moment_dtype(self, usual: DataType) -> DataType:
+        return usual
 
     def _op_for(self, param: Tensor) -> Callable[..., object]:
         return ops.adam_

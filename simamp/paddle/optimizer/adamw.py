@@ -4,7 +4,9 @@ from collections.abc import Callable
 from functools import partial
 
 from simamp.framework.c_ops import optimizers as ops
+from simamp.framework.dtypes import DataType
 from simamp.framework.lacking import refuse
+from simamp.framework.moment_scales import has_scaled_moments
 from simamp.framework.optimizing import Group
 from simamp.framework.tensor import Tensor
 from simamp.paddle.nn.clip import GradientClipBase
@@ -54,6 +56,9 @@ class AdamW(AdamBase):
 
     def _give_decay(self, parameter: Tensor, decay: Decay) -> None:
         """A group's decay goes to the op, and not into the gradient."""
+
+    def _moment_dtype(self, usual: DataType) -> DataType:
+        return DataType.FLOAT16 if has_scaled_moments() else usual
 
     def _op_for(self, param: Tensor) -> Callable[..., object]:
         chooses, ratio = self._apply_decay_param_fun, self._lr_ratio

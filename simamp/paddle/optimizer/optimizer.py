@@ -16,8 +16,10 @@ from typing import Any, ClassVar, TypeVar
 from simamp.arithmetic.formats import FLOAT32, HALVES
 from simamp.framework.arguments import TensorLike
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
+from simamp.framework.flags import is_on
 from simamp.framework.gradients import with_gradients
 from simamp.framework.graph.program import Call, Program
+from simamp.framework.moment_scales import load_scale, saved_scales
 from simamp.framework.optimizing import Group, Pair, Pairs, members, with_keyed_events
 from simamp.framework.parameters import persistent
 from simamp.framework.runtime import (
@@ -195,6 +197,8 @@ class Optimizer:
         params_grads: Pairs | Group,
         param_group_idx: int = 0,
     ) -> list[Call]:
+        if is_on("FLAGS_shard_bypass_dygraph_optimizer") and not is_static():
+            return []
         if isinstance(params_grads, dict):
             clip = params_grads["grad_clip"]
             params_grads["params"] = self._clipped_and_decayed(params_grads["params"], clip)
@@ -353,6 +357,7 @@ class Optimizer:
                 f"Optimizer set error, {name} should in state dict"
             )
             tensor.set_value(self._accumulators_holder.pop(name))
+            load_scale(tensor, self._accumulators_holder)
         self._opti_name_list.append(name)
         self._accumulators[kind][param.name] = tensor
         return tensor
@@ -374,6 +379,7 @@ class Optimizer:
 
     def state_dict(self) -> dict[str, object]:
         state: dict[str, object] = dict(self._named_state() or self._accumulators_holder)
+        state |= saved_scales(self._named_state().values())
         if self._master_weights:
             state["master_weights"] = self._master_weights
         if isinstance(self._learning_rate, LRScheduler):
@@ -399,6 +405,7 @@ class Optimizer:
         for name, tensor in self._named_state().items():
             assert name in state, f"optimizer Tensor {name} not found"
             tensor.set_value(state.pop(name))
+            load_scale(tensor, state)
         self._accumulators_holder = state
 
     load_state_dict = set_state_dict

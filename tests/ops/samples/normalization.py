@@ -28,6 +28,7 @@ row(
     V,
     **NO_CPU_KERNEL,
 )
+row("plain rms_norm", lambda p, x, g: F(p).rms_norm(x, [4], g)[0], T3, V, **NO_CPU_KERNEL)
 
 misuse("batch_norm of other channels", lambda p, *xs: batch_norm(p, *xs, True), IMAGE, (3,), (3,))
 misuse("layer_norm of another width", lambda p, x: F(p).layer_norm(x, 3), T3)

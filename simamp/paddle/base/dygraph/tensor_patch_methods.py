@@ -9,7 +9,8 @@ from simamp.framework.dtypes import numpy_dtype
 from simamp.framework.gradients import clear_gradient, run_backward
 from simamp.framework.graph.builder import builder
 from simamp.framework.lacking import refuse
-from simamp.framework.places import Place
+from simamp.framework.places import Place, kind_of, place_of
+from simamp.framework.runtime import current_machine
 from simamp.framework.tensor import Tensor, method, moved
 
 __all__: list[str] = []
@@ -58,7 +59,11 @@ def cpu(self: Tensor) -> Tensor:
 
 @method
 def cuda(self: Tensor, device_id: int | None = None, blocking: bool = True) -> Tensor:
-    return moved(self, f"gpu:{device_id or 0}")
+    """Moves it to the build's own kind of card, which may be an XPU."""
+    card = current_machine().device
+    if card.host is None:
+        raise ValueError(f"No available device found: the simulated device is {card.name}.")
+    return moved(self, place_of(card) if device_id is None else f"{kind_of(card)}:{device_id}")
 
 
 @method

@@ -1,7 +1,7 @@
 """RMS normalization, which also gives the inverse deviation."""
 
 from simamp.framework.tensor import Tensor
-from simamp.paddle.nn.functional import rms_norm
+from simamp.paddle import _C_ops
 
 __all__ = ["fused_rms_norm_ext"]
 
@@ -9,4 +9,4 @@ __all__ = ["fused_rms_norm_ext"]
 def fused_rms_norm_ext(
     x: Tensor, scale: Tensor, epsilon: float = 1e-05, name: str | None = None
 ) -> tuple[Tensor, Tensor]:
-    return rms_norm(x, x.shape[-1], scale, epsilon)
+    return _C_ops.fused_rms_norm_ext(x, scale, epsilon)

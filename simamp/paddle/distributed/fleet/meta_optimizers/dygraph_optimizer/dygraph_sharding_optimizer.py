@@ -2,6 +2,9 @@
 
 from typing import Any
 
+import numpy as np
+
+from simamp.framework.flags import is_on
 from simamp.framework.gradients import with_gradients
 from simamp.framework.lacking import absent_class
 from simamp.framework.optimizing import Pairs, counts_as_step
@@ -45,7 +48,10 @@ class DygraphShardingOptimizer(AroundOptimizer):
             )
         self._inner_opt, self._hcg, self._parameter_list = optimizer, hcg, optimizer._parameter_list
         self._rank2params: dict[int, list[Tensor]] = {rank: [] for rank in range(get_world_size())}
-        for parameter in sorted(self._parameter_list, key=lambda p: -p.size):
+        dealt = list(self._parameter_list)
+        if is_on("FLAGS_sharding_sort_parameters", default=True):
+            dealt.sort(key=lambda p: -p.size)
+        for parameter in dealt:
             min(self._rank2params.values(), key=lambda held: sum(p.size for p in held)).append(
                 parameter
             )
@@ -62,10 +68,16 @@ class DygraphShardingOptimizer(AroundOptimizer):
                 if not with_gradients([parameter]):
                     parameter.grad = T.zeros_like(parameter)
                 ((_, gradient),) = with_gradients([parameter])
-                if current_machine().device.paddle.backend.sharding_average == "in-reduce":
-                    reduce(gradient, self._param2rank[parameter.name], ReduceOp.AVG)
-                else:
-                    reduce(gradient.scale_(1 / get_world_size()), self._param2rank[parameter.name])
+                in_reduce = current_machine().device.paddle.backend.sharding_average == "in-reduce"
+                if not in_reduce:
+                    gradient.scale_(1 / get_world_size())
+                if is_on("FLAGS_pp_check_naninf") and not np.isfinite(gradient._array).all():
+                    raise ValueError(
+                        f"Tensor contains inf or nan values at rank {get_rank()}: "
+                        f"the gradient of {parameter.name}, before it is reduced."
+                    )
+                how = ReduceOp.AVG if in_reduce else ReduceOp.SUM
+                reduce(gradient, self._param2rank[parameter.name], how)
 
     @counts_as_step
     def step(self) -> None:
