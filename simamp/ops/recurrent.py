@@ -8,7 +8,7 @@ import numpy as np
 from simamp.arithmetic.formats import Array
 from simamp.arithmetic.random import Stream
 from simamp.device import Arithmetic
-from simamp.engine.op import Op, Saved, Shaped, Spec
+from simamp.engine.op import Arrays, Op, Saved, Shaped, Spec
 from simamp.ops.activations import sigmoid
 from simamp.ops.scattering import has_shape
 from simamp.ops.shapes import has_rank, is_index, same_dtype
@@ -198,12 +198,12 @@ class Rnn(Op):
         return self._run(on, x, lengths, others)[0]
 
     def backward(
-        self, on: Arithmetic, dy: tuple[Array, ...], saved: Saved
+        self, on: Arithmetic, dy: Arrays, saved: Saved
     ) -> tuple[Array | None, ...]:
         """It runs forward again, in place of keeping every gate as an output."""
         others = [saved.input(index) for index in range(2, len(saved.inputs))]
         _, sweeps, factors = self._run(on, saved.x, saved.inputs[1], others)
-        dx, *last = dy
+        dx, *last = (np.zeros_like(saved.output(i)) if d is None else d for i, d in enumerate(dy))
         results: list[tuple[Array, State, Weights]] = []
         for layer in reversed(range(self.layers)):
             indexed = enumerate(np.split(dx, self.directions, 2), layer * self.directions)

@@ -18,7 +18,7 @@ def recurrent(mode, gates, *, layers=1, directions=1, lengths=None, dropout=0.0,
         settings = dropout, directions == 2, 2 * directions, 2, layers, mode, 0, False
         first, weights = list(others[:states]), list(others[states:])
         y, _, last = p._C_ops.rnn(x, first, weights, given, p.zeros([0], "uint8"), *settings)
-        return y, *last
+        return (y, *last) if gates > 1 else y
 
     matrices = [(2 * gates, 2 * directions), (2 * gates, 2)] * sweeps
     shapes = (3, 2, 2 * directions), *[(sweeps, 2, 2)] * states, *matrices
