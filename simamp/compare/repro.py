@@ -42,7 +42,9 @@ _CALLS: dict[type[Op], str] = {
         "F.conv2d_transpose(*x, None, {stride}, {padding}, {output_padding}, "
         "{dilation}, {groups}, None, {layout})"
     ),
-    reductions.CumSum: "paddle._C_ops.cumsum(x[0], {axis} or 0, {axis} == None, {exclusive}, {from_end})",
+    reductions.CumSum: (
+        "paddle._C_ops.cumsum(x[0], {axis} or 0, {axis} == None, {exclusive}, {from_end})"
+    ),
     unary.Round: "paddle.round(x[0], {decimals})",
     unary.DivScale: "x[0] / {divisor}",
     products.Einsum: "paddle.einsum(','.join({terms}) + '->{result}', *x)",

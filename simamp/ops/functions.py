@@ -11,7 +11,7 @@ from simamp.arithmetic.formats import FLOAT32, FLOAT64, FLOATS, Array, bits
 from simamp.device import Arithmetic
 from simamp.engine.op import Op, Promotion, Saved, Shaped, Spec
 from simamp.ops.binary import DIVIDE, binary
-from simamp.ops.shapes import Elementwise, broadcast, same_dtype, unbroadcast
+from simamp.ops.shapes import Elementwise, broadcast, holds_floats, same_dtype, unbroadcast
 from simamp.ops.unary import unary
 
 TAN = unary("tan", Arithmetic.tan, lambda on, dy, s: dy / np.square(on.cos(s.x)))
@@ -66,29 +66,42 @@ class Conj(Elementwise):
         return self
 
 
-class Polygamma(Op):
+def as_floats(x: Array) -> Array:
+    return x if x.dtype in FLOATS else x.astype(FLOAT32)
+
+
+class Floating(Op):
+    """An elementwise op in which integers become float32."""
+
+    def infer(self, x: Shaped) -> Spec:
+        return Spec(x.shape, x.dtype if x.dtype in FLOATS else FLOAT32)
+
+
+class Polygamma(Floating):
     name = "polygamma"
     n: int
 
     def infer(self, x: Shaped) -> Spec:
         if self.n < 0:
             raise self.invalid(f"n must not be negative, but is {self.n}.")
-        return Spec(x.shape, x.dtype if x.dtype in FLOATS else FLOAT32)
+        return super().infer(x)
 
     def forward(self, on: Arithmetic, x: Array) -> Array:
-        return on.polygamma(self.n, x if x.dtype in FLOATS else x.astype(FLOAT32))
+        return on.polygamma(self.n, as_floats(x))
 
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
         return dy * on.polygamma(self.n + 1, saved.x)
 
 
-class Logit(Elementwise):
+class Logit(Floating):
     name = "logit"
     #: Unless it is 0, the input is first clipped to [eps, 1 - eps].
     eps: float
 
     def forward(self, on: Arithmetic, x: Array) -> Array:
-        if eps := on.constant(self.eps):
+        x = as_floats(x)
+        if self.eps:
+            eps = np.full_like(x, self.eps)
             x = extrema.maximum(extrema.minimum(x, 1 - eps), eps)
         return on.log(x / (1 - x))
 
@@ -132,6 +145,10 @@ class UpperGamma(Pairwise):
     """As in Paddle, only the second input has a gradient."""
 
     name = "gammaincc"
+
+    def infer(self, a: Shaped, x: Shaped) -> Spec:
+        holds_floats(self, a)
+        return super().infer(a, x)
 
     def forward(self, on: Arithmetic, a: Array, x: Array) -> Array:
         return on.upper_gamma(a, x)

@@ -2,6 +2,7 @@
 
 import math
 from functools import cache
+from itertools import pairwise
 from typing import ClassVar
 
 import numpy as np
@@ -62,7 +63,7 @@ class MultiDot(Op):
         for index, x in enumerate(xs):
             has_rank(self, x, *((1, 2) if index in (0, len(xs) - 1) else (2,)))
         same_dtype(self, *xs)
-        if any(a.shape[-1] != b.shape[0] for a, b in zip(xs, xs[1:], strict=False)):
+        if any(a.shape[-1] != b.shape[0] for a, b in pairwise(xs)):
             raise self.invalid(f"the shapes {[list(x.shape) for x in xs]} cannot be multiplied.")
         return Spec(xs[0].shape[:-1] + xs[-1].shape[1:], xs[0].dtype)
 

@@ -9,7 +9,7 @@ from simamp.arithmetic.formats import BOOL, Array
 from simamp.device import Arithmetic
 from simamp.engine.op import Op, Saved, Shaped, Spec
 from simamp.ops.reductions import Max, PNorm, Sum
-from simamp.ops.shapes import broadcast, one_axis, same_dtype, some_axes, unbroadcast
+from simamp.ops.shapes import broadcast, holds_floats, one_axis, same_dtype, some_axes, unbroadcast
 
 
 class SharedMax(Max):
@@ -90,6 +90,7 @@ class Distance(Op):
 
     def infer(self, a: Shaped, b: Shaped) -> Spec:
         same_dtype(self, a, b)
+        holds_floats(self, a)
         broadcast(self, a.shape, b.shape)
         return Spec((), a.dtype)
 
@@ -112,6 +113,7 @@ class Renorm(Op):
 
     def infer(self, x: Shaped) -> Spec:
         one_axis(self, self.axis, len(x.shape))
+        holds_floats(self, x)
         if not 0 < self.p < math.inf:
             raise self.invalid(f"p must be positive and finite, not {self.p}.")
         return Spec(x.shape, x.dtype)

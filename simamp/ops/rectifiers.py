@@ -7,7 +7,8 @@ from simamp.arithmetic.formats import Array
 from simamp.arithmetic.random import Stream
 from simamp.device import Arithmetic
 from simamp.engine.op import Op, Saved, Shaped, Spec
-from simamp.ops.shapes import Elementwise, has_rank, one_axis, with_length
+from simamp.ops.functions import Floating, as_floats
+from simamp.ops.shapes import has_rank, holds_floats, one_axis, with_length
 from simamp.ops.softmax import Softmax
 from simamp.ops.unary import unary
 
@@ -39,7 +40,13 @@ TANH_SHRINK = unary(
 )
 
 
-class Celu(Elementwise):
+class Activation(Op):
+    def infer(self, x: Shaped) -> Spec:
+        holds_floats(self, x)
+        return Spec(x.shape, x.dtype)
+
+
+class Celu(Activation):
     name = "celu"
     alpha: float
 
@@ -51,7 +58,7 @@ class Celu(Elementwise):
         return np.where(saved.x > 0, dy, dy * on.exp(saved.x / self.alpha))
 
 
-class Selu(Elementwise):
+class Selu(Activation):
     name = "selu"
     scale: float
     alpha: float
@@ -63,19 +70,19 @@ class Selu(Elementwise):
         return dy * np.where(saved.y > 0, self.scale, saved.y + self.alpha * self.scale)
 
 
-class ScaledTanh(Elementwise):
+class ScaledTanh(Floating):
     name = "stanh"
     inner: float
     outer: float
 
     def forward(self, on: Arithmetic, x: Array) -> Array:
-        return self.outer * on.tanh(self.inner * x)
+        return self.outer * on.tanh(self.inner * as_floats(x))
 
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
         return dy * self.inner * self.outer * (1 - np.square(on.tanh(self.inner * saved.x)))
 
 
-class HardTanh(Elementwise):
+class HardTanh(Activation):
     """NaN becomes the lower bound."""
 
     name = "brelu"
@@ -94,7 +101,7 @@ class HardTanh(Elementwise):
         )
 
 
-class HardShrink(Elementwise):
+class HardShrink(Activation):
     name = "hard_shrink"
     phi_name = "hardshrink"
     threshold: float
@@ -106,7 +113,7 @@ class HardShrink(Elementwise):
         return np.where(np.abs(saved.x) < _stored(on, self.threshold), 0, dy)
 
 
-class SoftShrink(Elementwise):
+class SoftShrink(Activation):
     name = "softshrink"
     threshold: float
 
@@ -120,7 +127,7 @@ class SoftShrink(Elementwise):
         return np.where(np.abs(saved.x) <= _stored(on, self.threshold), 0, dy)
 
 
-class ThresholdedRelu(Elementwise):
+class ThresholdedRelu(Activation):
     name = "thresholded_relu"
     threshold: float
     otherwise: float

@@ -8,12 +8,13 @@ from simamp.arithmetic import extrema
 from simamp.arithmetic.formats import INT32, INT64, Array, DType
 from simamp.device import Arithmetic
 from simamp.engine.op import Op, Saved, Shaped, Spec
+from simamp.ops.functions import Floating, as_floats
 from simamp.ops.reductions import Scan
 from simamp.ops.shapes import one_axis, scatter_add_rounded
 
 
 def _carried_back(terms: Array, factors: Array) -> Array:
-    """Each total is its term, plus its factor times the next total. The reach doubles each round."""
+    """Each total is its term, plus its factor times the next total. It takes log n rounds."""
     totals, reach = terms.copy(), 1
     while reach < totals.shape[-1]:
         totals[..., :-reach] += factors * totals[..., reach:]
@@ -41,8 +42,11 @@ class LogCumSumExp(Scan):
     name = "logcumsumexp"
     identity = -np.inf
 
+    def infer(self, x: Shaped) -> Spec:
+        return super().infer(Floating().infer(x))
+
     def scan(self, on: Arithmetic, x: Array) -> Array:
-        y, reach = x.copy(), 1
+        y, reach = as_floats(x).copy(), 1
         while reach < y.shape[-1]:
             a, b = y[..., reach:], y[..., :-reach]
             gap = np.where(a == b, 0, -np.abs(a - b))

@@ -58,6 +58,11 @@ def has_rank(op: Op, x: Shaped, *ranks: int) -> None:
         raise op.invalid(f"an input has shape {list(x.shape)}, but needs {expected} dimensions.")
 
 
+def holds_floats(op: Op, x: Shaped) -> None:
+    if x.dtype not in FLOATS:
+        raise op.invalid(f"the input must hold floats, not {x.dtype}.")
+
+
 def is_index(op: Op, index: Shaped) -> None:
     if index.dtype.kind not in "iu":
         raise op.invalid(f"indices must be int32 or int64, not {index.dtype}.")

@@ -669,7 +669,78 @@ DETECTION = [
     ),
 ]
 
+FUNCTIONS = [
+    *each("tan asin atan sinh cosh asinh atanh erfinv lgamma gammaln digamma i0", CHANCES),
+    *(Call(name, X) for name in ("i0e", "i1", "i1e", "angle", "conj")),
+    *(Call(name, X) for name in ("logsigmoid", "softsign", "tanh_shrink")),
+    *(Call(name, X, 0.7) for name in ("celu", "hardshrink", "softshrink")),
+    *(Call(name, X, 0.7, 1.2) for name in ("selu", "stanh")),
+    *(Call(name, X, Y) for name in ("atan2", "fmax", "fmin", "heaviside", "nextafter")),
+    *twice("acosh", floats(3, low=1)),
+    *twice("round", X, 1),
+    Call("trunc_", X),
+    Call("lerp_", X, Y, CHANCES),
+    *twice("logit", CHANCES, 0.2),
+    *twice("polygamma", X, 1),
+    *twice("gammaincc", POSITIVE, CHANCES),
+    *each("copysign trunc_divide", X, Y),
+    *each("bitwise_left_shift bitwise_right_shift", BITS, OTHER_BITS, False),
+    *each("hardtanh thresholded_relu", X, -0.5, 1.0),
+    Call("maxout", IMAGE, 2, 1),
+    Call("rrelu", X, 0.1, 0.3, True),
+    Call("gumbel_softmax", X, 0.5, True, -1, compare="shapes"),
+]
+
+STATISTICS = [
+    *(Call(name, CUBE, [0, 2], True) for name in ("amax", "amin")),
+    *(Call(name, X, 1, I32) for name in ("cummax", "cummin")),
+    *(Call(name, CUBE, [2], True, "min") for name in ("median", "nanmedian")),
+    Call("nansum", X, [1], F64, True),
+    Call("reduce_as", X, ROW),
+    Call("trace", CUBE, 1, 1, 2),
+    Call("dist", X, ROW, 3.0),
+    *twice("renorm", X, 2.0, 0, 1.0),
+    Call("is_empty", X),
+    *twice("cumprod", X, 1, True, False),
+    Call("cumsum", X, 1, False, False, True),
+    Call("logcumsumexp", X, 1, False, False, True),
+    Call("kthvalue", CUBE, 2, 1, False),
+    Call("mode", BITS, 1, True),
+    Call("searchsorted", tensor([-1, 0, 1]), X, True, False),
+    Call("histogram", X, Y, 3, -1.0, 1.0, False),
+    Call("bincount", integers([2, 0, 2]), ROW, 4),
+    Call(
+        "top_p_sampling", CHANCES, tensor([1, 1]), None, None, 3, 0, "truncated", compare="nothing"
+    ),
+]
+
+_DEFINITE, _SWAPS = tensor([[4, 1], [1, 3]]), integers([2, 2], "int32")
+LINEAR_ALGEBRA = [
+    *twice("addmm", Y, _DEFINITE, X, 0.5, 2.0),
+    *twice("baddbmm", CUBE, floats(2, 3, 3), CUBE, 0.5, 2.0),
+    Call("multi_dot", [_DEFINITE, X, ROW]),
+    Call("bilinear", X, floats(2, 4), CUBE, None),
+    *(Call(name, _DEFINITE, X) for name in ("kron", "solve")),
+    Call("cross", X, Y, 9),
+    *(Call(name, _DEFINITE) for name in ("inverse", "det", "slogdet", "slogdet_v2", "svdvals")),
+    *(Call(name, _DEFINITE, True) for name in ("cholesky", "lu")),
+    Call("matrix_power", _DEFINITE, -3),
+    Call("triangular_solve", _DEFINITE, X, False, True, False),
+    Call("cholesky_solve", X, _DEFINITE, True),
+    Call("lu_unpack", X, _SWAPS, True, True),
+    Call("lu_solve", X, _DEFINITE, _SWAPS, "T"),
+    Call("qr", CUBE, "reduced"),
+    Call("svd", X, True, compare="shapes"),
+    Call("eigh", _DEFINITE, "L", results=1),
+    Call("eigvalsh", _DEFINITE, "U", True, results=1),
+    Call("lstsq", X, Y, 1e-6, "gelsy", results=1),
+    Call("matrix_rank", _DEFINITE, 3.0, False, True),
+    Call("matrix_rank_tol", _DEFINITE, tensor(3), False, False),
+    Call("matrix_rank_atol_rtol", _DEFINITE, tensor(0), tensor(0.9), False),
+]
+
 CALLS = [
+    *FUNCTIONS, *STATISTICS, *LINEAR_ALGEBRA,
     *ELEMENTWISE, *CREATION, *RANDOM, *LAYOUT, *INDEXING, *REDUCTIONS, *PRODUCTS, *IMAGES,
     *NORMS_AND_LOSSES, *AMP, *COLLECTIVES, *LEGACY,
     *VISION, *DETECTION,

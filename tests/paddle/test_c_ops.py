@@ -75,9 +75,6 @@ def test_masked_fill_in_place_keeps_the_tape_and_spares_leaves():
 @pytest.mark.parametrize(
     ("argument", "call"),
     [
-        ("decimals", lambda x: _C_ops.round(x, 2)),
-        ("exclusive", lambda x: _C_ops.cumsum(x, 0, False, True, False)),
-        ("reverse", lambda x: _C_ops.cumsum(x, 0, False, False, True)),
         ("diag_num", lambda x: _C_ops.uniform_inplace_(x, 0.0, 1.0, 0, 2, 1, 1.0)),
         ("reduction", lambda x: _C_ops.kldiv_loss(x, x, "sum")),
         ("ring_id", lambda x: _C_ops.all_reduce(x, 1, 0)),

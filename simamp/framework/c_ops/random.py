@@ -9,25 +9,12 @@ from simamp.framework.places import PlaceLike
 from simamp.framework.runtime import current_machine
 from simamp.framework.tensor import Op, Tensor, run
 from simamp.ops import random as ops
+from simamp.ops.nucleus import TopPSampling
 
 __all__ = [
-    "bernoulli",
-    "binomial",
-    "dirichlet",
-    "dropout",
-    "dropout_",
-    "exponential_",
-    "gaussian",
-    "gaussian_inplace_",
-    "multinomial",
-    "poisson",
-    "randint",
-    "random_",
-    "randperm",
-    "standard_gamma",
-    "truncated_gaussian_random",
-    "uniform",
-    "uniform_inplace_",
+    "bernoulli", "binomial", "dirichlet", "dropout", "dropout_", "exponential_", "gaussian",
+    "gaussian_inplace_", "multinomial", "poisson", "randint", "random_", "randperm",
+    "standard_gamma", "top_p_sampling", "truncated_gaussian_random", "uniform", "uniform_inplace_",
     "uniform_random_batch_size_like",
 ]  # fmt: skip
 
@@ -183,3 +170,16 @@ def dropout_(
     fix_seed: bool = False,
 ) -> Tensor:
     return run.in_place(_dropout(seed_tensor, p, is_test, mode, seed, fix_seed), x)
+
+
+def top_p_sampling(
+    x: Tensor,
+    ps: Tensor,
+    threshold: Tensor | None,
+    topp_seed: Tensor | None,
+    seed: int = -1,
+    k: int = 0,
+    mode: str = "truncate",
+) -> tuple[Tensor, ...]:
+    op = TopPSampling(next_stream(None if seed == -1 else seed), k, mode == "truncated")
+    return tuple(run.outputs(op, x, ps, threshold, topp_seed))

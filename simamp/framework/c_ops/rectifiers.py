@@ -1,7 +1,7 @@
 """The rarer activations."""
 
+from simamp.framework.c_ops.random import next_stream
 from simamp.framework.c_ops.signatures import unary
-from simamp.framework.runtime import current_machine
 from simamp.framework.tensor import Tensor, run
 from simamp.ops import rectifiers as ops
 
@@ -57,12 +57,10 @@ def maxout(x: Tensor, groups: int, axis: int = 1) -> Tensor:
 
 
 def rrelu(x: Tensor, lower: float = 1 / 8, upper: float = 1 / 3, is_test: bool = False) -> Tensor:
-    machine = current_machine()
-    return run(ops.RandomRelu(None if is_test else machine.mode.draw(machine), lower, upper), x)
+    return run(ops.RandomRelu(None if is_test else next_stream(), lower, upper), x)
 
 
 def gumbel_softmax(
     x: Tensor, temperature: float = 1.0, hard: bool = False, axis: int = -1
 ) -> Tensor:
-    machine = current_machine()
-    return run(ops.GumbelSoftmax(axis, machine.mode.draw(machine), temperature, hard), x)
+    return run(ops.GumbelSoftmax(axis, next_stream(), temperature, hard), x)

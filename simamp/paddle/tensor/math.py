@@ -128,8 +128,8 @@ def scale(
     act: str | None = None,
     name: str | None = None,
 ) -> Tensor:
-    refuse("scale", act=act)
-    return run(unary.Scale(number(scale), bias, bias_after_scale), x)
+    scaled = run(unary.Scale(number(scale), bias, bias_after_scale), x)
+    return scaled if act is None else getattr(_C_ops, act)(scaled)
 
 
 @method

@@ -44,5 +44,6 @@ row(
     M,
     **RANDOM,
 )
+misuse("celu of integers", lambda p: F(p).celu(ints(p, [1])), in_paddle="RuntimeError")
 misuse("maxout of uneven groups", lambda p, x: F(p).maxout(x, 3), (1, 4, 2, 3))
 misuse("gumbel_softmax at no temperature", lambda p, x: F(p).gumbel_softmax(x, 0.0), M)

@@ -1,6 +1,17 @@
 """The rarer reductions, scans, order statistics and counts."""
 
-from tests.ops.samples.table import BY_VALUE, T3, M, V, ints, misuse, row
+from tests.ops.samples.table import (
+    BY_VALUE,
+    CHANCES,
+    NO_CPU_KERNEL,
+    RANDOM,
+    T3,
+    M,
+    V,
+    ints,
+    misuse,
+    row,
+)
 
 TIED = [[3, 1, 1, 3, 2], [2, 2, 5, 2, 5]]
 
@@ -56,3 +67,12 @@ row(
 )
 misuse("kthvalue of too few", lambda p, x: p.kthvalue(x, 5), M)
 misuse("bincount of a negative number", lambda p: p.bincount(ints(p, [1, -1])))
+
+row(
+    "top_p_sampling",
+    lambda p, x, mass: p.tensor.top_p_sampling(x / 2, mass, k=2, return_top=True),
+    M,
+    (3, 1),
+    between=CHANCES,
+    **RANDOM | NO_CPU_KERNEL,
+)

@@ -1,5 +1,6 @@
 """What Paddle binds from C++. The Machine's device stands for the build."""
 
+import itertools
 import sys
 from collections.abc import Callable, Iterable
 from types import SimpleNamespace
@@ -197,7 +198,10 @@ def size_of_dtype(dtype: DTypeLike) -> int:
 
 
 def broadcast_shape(x_shape: list[int], y_shape: list[int]) -> list[int]:
-    return list(np.broadcast_shapes(tuple(x_shape), tuple(y_shape)))
+    """A dynamic dimension, -1, gives way to any size but 1."""
+    fixed = np.broadcast_shapes(*([abs(n) for n in shape] for shape in (x_shape, y_shape)))
+    pairs = list(itertools.zip_longest(x_shape[::-1], y_shape[::-1]))[::-1]
+    return [-1 if n == 1 and -1 in pair else n for n, pair in zip(fixed, pairs, strict=True)]
 
 
 def _has_grad() -> bool:
