@@ -23,7 +23,7 @@ def squares(results):
 row("addmm", lambda p, c, a, b: p.addmm(c, a, b, 0.5, -2.0), (3, 1), M, TALL)
 row("baddbmm", lambda p, c, a, b: p.baddbmm(c, a, b, 0.5, -2.0), (2, 3, 2), T3, (2, 4, 2))
 row("multi_dot", lambda p, a, b, v: p.linalg.multi_dot([b, a, b, v]), TALL, M, V, between=(-1, 1))
-row("bilinear", lambda p, x, y, w, b: F(p).bilinear(x, y, w, b), (2, 3), (2, 4), T3, (1, 2))
+row("bilinear form", lambda p, x, y, w, b: F(p).bilinear(x, y, w, b), (2, 3), (2, 4), T3, (1, 2))
 row("kron", lambda p, a, b: p.kron(a, b), (2, 1, 2), (2, 3))
 row("cross", lambda p, a, b: (p.cross(a, b), p.cross(a, b, -1)), SQUARES, SQUARES)
 row(
