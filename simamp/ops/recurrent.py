@@ -197,9 +197,7 @@ class Rnn(Op):
     ) -> tuple[Array, ...]:
         return self._run(on, x, lengths, others)[0]
 
-    def backward(
-        self, on: Arithmetic, dy: Arrays, saved: Saved
-    ) -> tuple[Array | None, ...]:
+    def backward(self, on: Arithmetic, dy: Arrays, saved: Saved) -> tuple[Array | None, ...]:
         """It runs forward again, in place of keeping every gate as an output."""
         others = [saved.input(index) for index in range(2, len(saved.inputs))]
         _, sweeps, factors = self._run(on, saved.x, saved.inputs[1], others)
