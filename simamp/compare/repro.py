@@ -55,7 +55,7 @@ _CALLS: dict[type[Op], str] = {
     products.Linear: "F.linear(*x)",
     softmax.LogSoftmax: "F.log_softmax(x[0], {axis})",
     indexing.Embedding: "F.embedding(x[1], x[0], {padding_index})",
-    products.Matmul: "paddle.matmul(*x, {transpose_a}, {transpose_b})",
+    products.Matmul: "paddle.matmul(*x, {transpose_x}, {transpose_y})",
     reductions.MeanAll: "paddle.mean(x[0])",
     unary.Pow: "x[0] ** {exponent}",
     reductions.Mean: "paddle.mean(x[0], list({axes}), {keepdims})",

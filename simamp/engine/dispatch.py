@@ -42,6 +42,11 @@ class Dispatcher(Generic[T]):
         """Run the op, and give all its outputs. `in_place` only tells the policies so."""
         return self._dispatch(op, inputs, in_place=in_place)
 
+    def verbatim(self, op: Op, place: Device, inputs: Sequence[T | None], reason: str) -> list[T]:
+        """Run an op whose place and casts were settled when a program recorded it."""
+        arrays = tuple([x if x is None else x._array for x in inputs])
+        return self._run(current_machine(), place, op, inputs, arrays, reason)
+
     def in_place(self, op: Op, target: T, *others: T | None) -> T:
         """Run the op, and make `target`, its first input, hold the result."""
         if current_machine().grad_enabled and not target._stop_gradient and is_leaf(target):

@@ -29,12 +29,19 @@ def execute(machine: "Machine", place: Device, op: Op, inputs: Arrays, reason: s
     return machine.mode.execute(machine, place, op, inputs, reason)
 
 
-def compute(machine: "Machine", place: Device, op: Op, inputs: Arrays, reason: str = "") -> Arrays:
-    """Run the op, whatever the mode."""
+def compute(
+    machine: "Machine",
+    place: Device,
+    op: Op,
+    inputs: Arrays,
+    reason: str = "",
+    has_kernel: bool = False,
+) -> Arrays:
+    """Run the op, whatever the mode. `has_kernel` vouches for one that no table lists."""
     specs = op.specs(inputs)
     dtype = op.kernel_dtype(*inputs)
     place = machine.own(place)
-    device = find_kernel(place, op, dtype)
+    device = place if has_kernel else find_kernel(place, op, dtype)
     outputs = run_kernel(Arithmetic(device, dtype, op.kernel_name), op, inputs, specs)
     ODOMETER.advance()
     if not machine.listeners:

@@ -56,6 +56,9 @@ class Mode(Generic[T]):
         """The stream for a random op that has no seed of its own."""
         return machine.draw()
 
+    def will_write(self, tensor: T) -> None:
+        """Hear that a tensor is about to be given other values."""
+
     def declare(self, variable: T, fill: Callable[[], object]) -> None:
         """Set up a tensor that outlives a step. `fill` gives it its first values."""
         fill()

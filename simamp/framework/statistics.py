@@ -14,9 +14,11 @@ class OperatorStatistics:
     def __init__(self) -> None:
         #: For each op, its calls in float16, bfloat16, float32 and any other dtype.
         self.calls: dict[str, list[int]] = {}
+        #: A program is running that counts its own ops.
+        self.is_paused = False
 
     def __call__(self, event: Event) -> None:
-        if not isinstance(event, OpEvent):
+        if self.is_paused or not isinstance(event, OpEvent):
             return
         op = event.op
         if op.counted:

@@ -102,6 +102,10 @@ class Tensor(BaseTensor):
         self._place = device_at(where)
         self._pinned = where if is_pinned(where) else None
 
+    def _write(self, array: Array) -> None:
+        current_machine().mode.will_write(self)
+        super()._write(array)
+
     def _new_gradient(self, array: Array) -> "Tensor":
         return Tensor._of(array, self._place)
 

@@ -234,6 +234,10 @@ class SetValue(Op):
     differentiable = 2
     subscript: Subscript
 
+    @property
+    def pir_name(self) -> str:
+        return "index_put_" if TENSOR in self.subscript else "set_value_with_tensor_"
+
     def infer(self, x: Shaped, value: Shaped, *indices: Shaped) -> Spec:
         same_dtype(self, x, value)
         target = _selected_shape(self, x.shape, self.subscript, indices)

@@ -13,15 +13,15 @@ from simamp.ops.shapes import broadcast, has_rank, same_dtype, unbroadcast
 
 class Matmul(Op):
     name = "matmul_v2"
-    transpose_a: bool = False
-    transpose_b: bool = False
+    transpose_x: bool = False
+    transpose_y: bool = False
 
     def infer(self, a: Shaped, b: Shaped) -> Spec:
         same_dtype(self, a, b)
         if not a.shape or not b.shape:
             raise self.invalid("the inputs need at least one dimension.")
-        left = _swapped(a.shape, self.transpose_a)
-        right = _swapped(b.shape, self.transpose_b)
+        left = _swapped(a.shape, self.transpose_x)
+        right = _swapped(b.shape, self.transpose_y)
         if left[-1] != right[-2 if len(right) > 1 else 0]:
             raise self.invalid(f"the shapes {list(left)} and {list(right)} cannot be multiplied.")
         columns = right[-1:] if len(right) > 1 else ()
@@ -37,18 +37,18 @@ class Matmul(Op):
         da = db = None
         if saved.wanted[0]:
             da = _over_batch(on, on.product("matmul", dy, _transposed(b)), a.shape)
-            da = (_transposed(da) if self.transpose_a else da).reshape(saved.shape(0))
+            da = (_transposed(da) if self.transpose_x else da).reshape(saved.shape(0))
         if saved.wanted[1]:
             if b.ndim == 2:  # Paddle folds the batch into the rows, so this is one long product.
                 a, dy = _rows(a), _rows(dy)
             db = _over_batch(on, on.product("matmul", _transposed(a), dy), b.shape)
-            db = (_transposed(db) if self.transpose_b else db).reshape(saved.shape(1))
+            db = (_transposed(db) if self.transpose_y else db).reshape(saved.shape(1))
         return da, db
 
     def _matrices(self, a: Array, b: Array) -> tuple[Array, Array]:
         return (
-            a[None] if a.ndim == 1 else _transposed(a) if self.transpose_a else a,
-            b[:, None] if b.ndim == 1 else _transposed(b) if self.transpose_b else b,
+            a[None] if a.ndim == 1 else _transposed(a) if self.transpose_x else a,
+            b[:, None] if b.ndim == 1 else _transposed(b) if self.transpose_y else b,
         )
 
 

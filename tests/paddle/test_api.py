@@ -22,8 +22,8 @@ def test_what_is_lacking_fails_by_name(without_source):
         _ = paddle.ones([1]).lgamma
     with pytest.raises(NotImplementedError, match="simamp lacks the argument `sparse`"):
         nn.Embedding(2, 2, sparse=True)
-    with pytest.raises(NotImplementedError, match=r"simamp lacks paddle.jit.save"):
-        paddle.jit.save(None, "model")
+    with pytest.raises(NotImplementedError, match="simamp lacks the argument `output_spec`"):
+        paddle.jit.save(nn.ReLU(), "model", output_spec=[])
     with paddle_alias():
         with pytest.raises(ImportError, match=r"simamp lacks paddle.nn.GRU"):
             from paddle.nn import GRU  # noqa: F401

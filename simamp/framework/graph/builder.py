@@ -2,16 +2,26 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 
-from simamp.arithmetic.formats import Array, DType
+from simamp.arithmetic.formats import FLOAT32, HALVES, Array, DType
 from simamp.device import Device
 from simamp.engine import tape
 from simamp.engine.dimension import assuming_equalities, dynamic
 from simamp.engine.machine import Machine
 from simamp.engine.mode import Static
-from simamp.engine.op import UNKNOWN, Arrays, Op, Spec
+from simamp.engine.op import UNKNOWN, Arrays, Op, Shaped, Spec
 from simamp.engine.tensor import Storage
-from simamp.framework.graph.program import Call, Program, Store, Symbol, Value, as_array, symbol_of
+from simamp.framework.graph.program import (
+    Call,
+    Program,
+    Store,
+    Symbol,
+    Value,
+    as_array,
+    is_pir,
+    symbol_of,
+)
 from simamp.framework.lacking import lacks
 from simamp.framework.runtime import Tracer, current_machine, runtime
 from simamp.framework.tensor import Parameter, Tensor, run
@@ -35,16 +45,32 @@ class ScopeStorage(Storage):
 
     @array.setter
     def array(self, value: Array) -> None:
-        builder().main.steps.append(Store(self.symbol.name, value, current_machine().key.phase))
+        builder().block.steps.append(Store(self.symbol.name, value, current_machine().key.phase))
+
+
+@dataclass
+class OpenBlock:
+    """The block of a branch or loop, while it is recorded."""
+
+    program: Program
+    #: The tensors from outside that it has written to, each with what it was before.
+    before: dict[Tensor, Tensor] = field(default_factory=dict)
 
 
 class Builder(Static[Tensor]):
     has_values = False
+    symbol_type = Symbol
 
     def __init__(self) -> None:
         self.main, self.startup = Program(), Program()
         self.guarded = False
+        self._open: list[OpenBlock] = []
         self._symbols = 0
+
+    @property
+    def block(self) -> Program:
+        """Where the next op goes."""
+        return self._open[-1].program if self._open else self.main
 
     def execute(
         self, machine: Machine, place: Device, op: Op, inputs: Arrays, reason: str = ""
@@ -53,21 +79,33 @@ class Builder(Static[Tensor]):
         if isinstance(op, tape.Accumulate):
             op, values, reason = AddN(), (*self._terms(values[0]), values[1]), _FAN_IN
         call = Call(machine.key, place, op, values, (), reason, self.guarded)
-        call.outputs = tuple(
-            spec and Symbol(self._fresh_name(), spec.shape, spec.dtype, call)
-            for spec in _inferred(op, values)
-        )
-        self.main.steps.append(call)
+        call.outputs = tuple(spec and self.new_symbol(spec, call) for spec in self._specs(call))
+        self.block.steps.append(call)
         return tuple(None if x is None else as_array(x) for x in call.outputs)
+
+    def new_symbol(self, spec: Spec, producer: Call | None = None) -> Symbol:
+        return self.symbol_type(self._fresh_name(), spec.shape, spec.dtype, producer)
+
+    def _specs(self, call: Call) -> list[Spec | None]:
+        """The old IR checks dtypes only when it runs, and gives a result its first input's."""
+        try:
+            return _inferred(call.op, call.inputs)
+        except ValueError:
+            castable = [x for x in call.inputs if x is not None and x.dtype in HALVES | {FLOAT32}]
+            if is_pir() or len({x.dtype for x in castable}) < 2:
+                raise
+        alike = {id(x): Spec(x.shape, castable[0].dtype) for x in castable}
+        self.main.awaits_casts = True
+        return _inferred(call.op, [alike.get(id(x), x) for x in call.inputs])
 
     def _terms(self, total: Value | None) -> tuple[Value | None, ...]:
         """A program adds all of a tensor's gradients in one op, where eager mode adds in pairs."""
         adder = total.producer if isinstance(total, Symbol) else None
-        if adder is None or adder.reason != _FAN_IN or adder not in self.main.steps:
+        if adder is None or adder.reason != _FAN_IN or adder not in self.block.steps:
             return (total,)
-        if any(x is total for call in self.main.ops for x in call.inputs):
+        if any(x is total for call in self.block.calls for x in call.inputs):
             return (total,)
-        self.main.steps.remove(adder)
+        self.block.steps.remove(adder)
         return adder.inputs
 
     def _fresh_name(self) -> str:
@@ -76,17 +114,41 @@ class Builder(Static[Tensor]):
 
     @contextmanager
     def adding_to(self, main: Program, startup: Program | None = None) -> Iterator[None]:
-        outer = self.main, self.startup
-        self.main, self.startup = main, startup or self.startup
+        outer = self.main, self.startup, self._open
+        self.main, self.startup, self._open = main, startup or self.startup, []
         try:
             yield
         finally:
-            self.main, self.startup = outer
+            self.main, self.startup, self._open = outer
+
+    @contextmanager
+    def inside(self, block: OpenBlock) -> Iterator[None]:
+        self._open.append(block)
+        try:
+            yield
+        finally:
+            self._open.pop()
+
+    def will_write(self, tensor: Tensor) -> None:
+        if not self._open or isinstance(tensor._storage, ScopeStorage):
+            return
+        block = self._open[-1]
+        if tensor not in block.before and not any(
+            x is tensor._array for x in block.program.defined
+        ):
+            block.before[tensor] = self.snapshot(tensor)
+
+    def snapshot(self, tensor: Tensor) -> Tensor:
+        """The same value at the same point of the tape, which later writes do not reach."""
+        copy = Tensor._of(tensor._array, tensor._place)
+        if not tensor._stop_gradient:
+            copy._edge, copy._stop_gradient = tape.edge_to(tensor), False
+        return copy
 
     def feed(self, name: str, shape: Sequence[int | None], dtype: DType) -> Tensor:
         """An input of the program. None or a negative size is a dynamic dimension."""
         sizes = tuple(dynamic() if n is None or n < 0 else n for n in shape)
-        symbol = self.main.feeds[name] = Symbol(name, sizes, dtype)
+        symbol = self.main.feeds[name] = self.symbol_type(name, sizes, dtype)
         tensor = Tensor._of(as_array(symbol), current_machine().place)
         tensor.name = name
         return tensor
@@ -125,22 +187,34 @@ class Builder(Static[Tensor]):
         ]
         if not all(isinstance(p._storage, ScopeStorage) for p in wanted):
             lacks("training a parameter in a static program that was created in eager mode")
-        pairs = zip(wanted, gradients_between([loss], wanted), strict=True)
-        return [(parameter, gradient) for parameter, gradient in pairs if gradient is not None]
+        found = zip(wanted, gradients_between([loss], wanted), strict=True)
+        pairs = [(parameter, gradient) for parameter, gradient in found if gradient is not None]
+        if not is_pir():
+            self._name_gradients(pairs)
+        return pairs
+
+    def _name_gradients(self, pairs: Sequence[tuple[Tensor, Tensor]]) -> None:
+        taken = {x.name for x in self.block.defined}
+        for parameter, gradient in pairs:
+            name, symbol = f"{parameter.name}@GRAD", symbol_of(gradient)
+            if symbol and symbol.name.startswith("%") and name not in taken:
+                symbol.name = name
 
     @contextmanager
     def _at_startup(self) -> Iterator[None]:
-        main, self.main = self.main, self.startup
         self.startup.is_startup = True
-        try:
-            with as_written():
-                yield
-        finally:
-            self.main = main
+        with self.adding_to(self.startup), as_written():
+            yield
 
 
 def builder() -> Builder:
     return current_machine().state(Builder)
+
+
+def recorder() -> Builder:
+    """The builder that is in force: the Machine's own, or one that exports a function."""
+    mode = current_machine().mode
+    return mode if isinstance(mode, Builder) else builder()
 
 
 def retype(variable: Tensor, dtype: DType) -> None:
@@ -151,7 +225,7 @@ def retype(variable: Tensor, dtype: DType) -> None:
     variable._storage = ScopeStorage(Symbol(symbol.name, symbol.shape, dtype, persistent=True))
 
 
-def _inferred(op: Op, inputs: Sequence[Value | None]) -> list[Spec | None]:
+def _inferred(op: Op, inputs: Sequence[Shaped | None]) -> list[Spec | None]:
     """The outputs' specs. A size that depends on values is dynamic."""
     specs, settle = assuming_equalities(lambda: op.specs(inputs))
     return [
@@ -171,6 +245,26 @@ def as_written() -> Iterator[None]:
         yield
     finally:
         machine.grad_enabled, state.tracer = outer
+
+
+def gradient_flows(
+    results: Sequence[Tensor], within: Program
+) -> dict[Call, Sequence[tape.Edge | None]]:
+    """For each of the block's ops that a result depends on, where its inputs' gradients go."""
+    calls = set(within.calls)
+    flows: dict[Call, Sequence[tape.Edge | None]] = {}
+    unvisited = [x._edge.node for x in results if x._edge is not None]
+    while unvisited:
+        node = unvisited.pop()
+        if not node.edges:
+            continue
+        if not isinstance(node, tape.OpNode):
+            lacks("PyLayer in a program that has control flow, or is rewritten for AMP")
+        call = getattr(node.saved[len(node.edges)], "producer", None) if node.saved else None
+        if call in calls and call not in flows:
+            flows[call] = node.edges
+            unvisited += [edge.node for edge in node.edges if edge is not None]
+    return flows
 
 
 def gradients_between(

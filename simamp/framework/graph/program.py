@@ -1,7 +1,7 @@
 """A program: op calls recorded on symbols, to be replayed through the dispatcher."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, NoReturn, cast
@@ -12,14 +12,26 @@ from simamp.arithmetic.formats import Array, DType
 from simamp.device import Device
 from simamp.engine.dimension import declared
 from simamp.engine.events import Key
-from simamp.engine.op import Gradient, Op, Shape
+from simamp.engine.mismatch import paddle_rejects
+from simamp.engine.op import Gradient, Op, Shape, Shaped, Spec
+from simamp.engine.registry import Names
 from simamp.engine.tensor import BaseTensor
+from simamp.framework.dtypes import OLDER, paddle_dtype
+from simamp.framework.graph.facts import facts
 from simamp.framework.lacking import lacks
-from simamp.framework.runtime import UniqueNameGenerator
+from simamp.framework.runtime import UniqueNameGenerator, current_machine, runtime
 from simamp.framework.tensor import Tensor
+from simamp.ops.creation import Cast
 from simamp.ops.normalization import BatchNorm
 from simamp.ops.optimizers import Skippable, Update
 from simamp.ops.random import Dropout
+
+#: The old IR's `op_role` for each phase.
+_ROLES = {"backward": 1, "scaler": 1, "optimizer": 2}
+
+
+def is_pir() -> bool:
+    return bool(runtime().flags["FLAGS_enable_pir_api"])
 
 
 @dataclass(eq=False)
@@ -42,10 +54,11 @@ class Symbol:
     def declared_shape(self) -> Shape:
         return declared(self.shape)
 
-    def __array__(self, dtype: DType | None = None, copy: bool | None = None) -> NoReturn:
+    def __array__(self, dtype: DType | None = None, copy: bool | None = None) -> Array:
         raise TypeError(
             f"{self.name} has no value while its program is being built. Fetch it with "
-            "Executor.run. simamp lacks control flow in static programs."
+            "Executor.run. simamp lacks control flow by Python's `if` and `while` on it: use "
+            "static.nn.cond or while_loop."
         )
 
 
@@ -76,6 +89,10 @@ class Call:
     reason: str = ""
     #: It was recorded inside `fp16_guard`.
     guarded: bool = False
+    #: Which inputs take a gradient, where the tape is made while the program runs.
+    flows: tuple[bool, ...] = ()
+    #: The values on whose shapes its attributes depend.
+    measures: tuple[Symbol, ...] = ()
 
     def name(self) -> str:
         """The name in PIR."""
@@ -91,7 +108,27 @@ class Call:
         return self.op.kernel_dtype(*self.inputs)
 
     def attrs(self) -> dict[str, object]:
-        return structs.asdict(self.op.of if isinstance(self.op, Gradient) else self.op)
+        op = self.op.of if isinstance(self.op, Gradient) else self.op
+        op = op.update if isinstance(op, Skippable) else op
+        attrs = structs.asdict(op)
+        if isinstance(op, Update):
+            attrs.setdefault("multi_precision", self.inputs[1] is not None)
+        if not is_pir():
+            for pair in facts().old_attribute_names.get(op.names.phi, "").split():
+                name, old_name = pair.split(":")
+                if name in attrs:
+                    attrs[old_name] = attrs[name]
+            attrs["op_role"] = _ROLES.get(self.key.phase, 0)
+            if isinstance(self.op, Cast):
+                dtypes = {"in_dtype": self.dtype, "out_dtype": self.op.dtype}
+                attrs |= {key: OLDER[paddle_dtype(dtype)] for key, dtype in dtypes.items()}
+        return attrs
+
+    all_attrs = attrs
+
+    @property
+    def attr_names(self) -> list[str]:
+        return list(self.attrs())
 
     def has_attr(self, name: str) -> bool:
         return name in self.attrs()
@@ -106,6 +143,20 @@ class Call:
             return ["X", "Y"][: len(self.inputs)]
         names = ("Param", "MasterParam", "Grad", "LearningRate")
         return [name for name, x in zip(names, self.inputs, strict=False) if x is not None]
+
+    @property
+    def input_arg_names(self) -> list[str]:
+        return [x.name for x in self.inputs if isinstance(x, Symbol)]
+
+    @property
+    def output_arg_names(self) -> list[str]:
+        return [x.name for x in self.outputs if x is not None]
+
+    def blocks(self) -> list["Program"]:
+        return list(self.op.blocks) if isinstance(self.op, ControlFlow) else []
+
+    def num_results(self) -> int:
+        return len(self.results())
 
     def operands_source(self) -> list[Tensor]:
         return [Tensor._of(as_array(x), self.place) for x in self.inputs if x is not None]
@@ -128,6 +179,36 @@ class Call:
         return f"({listed(self.outputs)}) = {self.name()}({listed(self.inputs)})"
 
 
+class ControlFlow(Op):
+    """Takes a condition, its blocks' arguments, and then what they use from outside."""
+
+    amp_inputs = 0
+    fans_out = True
+    blocks: "tuple[Program, ...]"
+    results: tuple[Spec, ...] = ()
+
+    @property
+    def label(self) -> str:
+        return self.names.legacy
+
+    def infer(self, *inputs: Shaped) -> tuple[Spec, ...]:
+        return self.results
+
+
+class If(ControlFlow):
+    @property
+    def names(self) -> Names:
+        return Names("conditional_block", "if", "conditional_block", None)
+
+
+class While(ControlFlow):
+    """Its block gives the next condition, and then its own next arguments."""
+
+    @property
+    def names(self) -> Names:
+        return Names("while", "while", "while", None)
+
+
 class Store(NamedTuple):
     """Puts a value into the scope."""
 
@@ -138,7 +219,7 @@ class Store(NamedTuple):
 
 @dataclass(eq=False, repr=False)
 class Program:
-    """Also serves as its own one block."""
+    """Also serves as a block: its own first one, or one of a branch or loop."""
 
     steps: list[Call | Store] = field(default_factory=list)
     feeds: dict[str, Symbol] = field(default_factory=dict)
@@ -151,16 +232,63 @@ class Program:
     #: Paddle's `LayerHelper` names itself with it.
     _name_generator: UniqueNameGenerator = field(default_factory=UniqueNameGenerator)
 
-    num_blocks = 1
+    #: What it takes and gives, if it is the block of an op or stands for a function.
+    arguments: tuple[Symbol, ...] = ()
+    results: tuple[Value, ...] = ()
+    #: An op of the old IR has inputs of several dtypes, which only a rewrite can make fit.
+    awaits_casts: bool = False
+
     idx = 0
 
     @property
-    def ops(self) -> list[Call]:
+    def calls(self) -> list[Call]:
         return [step for step in self.steps if isinstance(step, Call)]
+
+    ops = calls
+
+    @property
+    def nested(self) -> list["Program"]:
+        """It, and all blocks within it."""
+        inner = (block for call in self.calls for block in call.blocks())
+        return [self, *(each for block in inner for each in block.nested)]
 
     @property
     def blocks(self) -> list["Program"]:
-        return [self]
+        """In PIR the other blocks belong to their ops."""
+        return [self] if is_pir() else self.nested
+
+    @property
+    def num_blocks(self) -> int:
+        return len(self.blocks)
+
+    @property
+    def defined(self) -> list[Symbol]:
+        made = (x for call in self.calls for x in call.outputs if x is not None)
+        return [*self.feeds.values(), *self.arguments, *made]
+
+    @property
+    def needed(self) -> list[Symbol]:
+        """What it uses and does not define."""
+        own = {x.name for x in self.defined}
+        used = (x for call in self.calls for x in (*call.inputs, *call.measures))
+        return [x for x in (*used, *self.results) if isinstance(x, Symbol) and x.name not in own]
+
+    @property
+    def vars(self) -> dict[str, Tensor]:
+        place = current_machine().place
+        symbols = (*self.needed, *self.defined)
+        return {x.name: Tensor._of(as_array(x), place) for x in symbols} | self.parameters
+
+    def list_vars(self) -> list[Tensor]:
+        return list(self.vars.values())
+
+    def has_var(self, name: str) -> bool:
+        return name in self.vars
+
+    def var(self, name: str) -> Tensor:
+        if not self.has_var(name):
+            raise ValueError(f"var {name} not in this block")
+        return self.vars[name]
 
     @property
     def program(self) -> "Program":
@@ -191,12 +319,33 @@ class Program:
         return list(self.parameters.values())
 
     def clone(self, for_test: bool = False) -> "Program":
-        """With `for_test`, keep only the forward pass, in inference mode."""
-        clone = Program(*(copy.copy(value) for value in vars(self).values()))
-        if for_test:
-            forward = [step for step in self.ops if step.key.phase == "forward"]
-            clone.steps = [replace(call, op=_for_inference(call.op)) for call in forward]
-        return clone
+        if not for_test:
+            return Program(*map(copy.copy, self.__dict__.values()))
+        if is_pir():
+            paddle_rejects(TypeError("clone(): incompatible function arguments: for_test"))
+        return self.for_test()
+
+    def for_test(self) -> "Program":
+        """Only the forward pass, in inference mode."""
+        forward = (call for call in self.calls if call.key.phase == "forward")
+        steps: list[Call | Store] = [replace(x, op=_for_inference(x.op)) for x in forward]
+        return replace(self.clone(), steps=steps)
+
+    def pruned(self, results: Iterable[Value]) -> "Program":
+        """Only what is needed to compute `results`."""
+        pruned = replace(self, steps=[], results=tuple(results))
+        needed = {x.name for x in pruned.results if isinstance(x, Symbol)}
+        for call in reversed(self.calls):
+            if not needed.isdisjoint(call.output_arg_names):
+                needed.update(call.input_arg_names, (x.name for x in call.measures))
+                pruned.steps.insert(0, call)
+        pruned.feeds = {name: x for name, x in self.feeds.items() if name in needed}
+        pruned.parameters = {name: x for name, x in self.parameters.items() if name in needed}
+        return pruned
+
+    def _prune(self, targets: Tensor | Iterable[Tensor]) -> "Program":
+        listed = [targets] if isinstance(targets, Tensor) else targets
+        return replace(self.pruned(x._array for x in listed), results=())
 
     def __deepcopy__(self, memo: dict[int, object]) -> "Program":
         return self.clone()
@@ -206,6 +355,8 @@ class Program:
 
 
 def _for_inference(op: Op) -> Op:
+    if isinstance(op, ControlFlow):
+        return structs.replace(op, blocks=tuple(map(Program.for_test, op.blocks)))
     if isinstance(op, Dropout):
         return structs.replace(op, stream=None)
     return structs.replace(op, training=False) if isinstance(op, BatchNorm) else op

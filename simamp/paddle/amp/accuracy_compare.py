@@ -106,6 +106,9 @@ def compare_accuracy(
 def _read(log: Path) -> list[TensorInfo]:
     try:
         return parse_lines(log.read_text(encoding="utf-8").splitlines())
+    except FileNotFoundError:
+        print(f"-- {log} is not found, and counts as empty.")
+        return []
     except OSError as error:
         raise InputError(f"{log}: cannot read this log: {error.strerror}.") from None
     except (KeyError, ValueError) as error:

@@ -53,9 +53,8 @@ class Executor:
         refuse("static.Executor.run", use_prune=use_prune)
         run = Run(program or builder().main, scope or global_scope(), self._device)
         run.feed(feed or {})
-        run.all_steps()
         wanted = [fetch_list] if isinstance(fetch_list, Tensor | str) else fetch_list or []
-        fetched = [Tensor._of(run.fetch(item), self._device) for item in wanted]
+        fetched = run.fetch(wanted)
         return [x.numpy() for x in fetched] if return_numpy else fetched
 
     def close(self) -> None:

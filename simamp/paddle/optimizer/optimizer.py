@@ -18,8 +18,10 @@ from simamp.framework.arguments import TensorLike
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
 from simamp.framework.flags import is_on
 from simamp.framework.gradients import with_gradients
+from simamp.framework.graph.pir import ops_since
 from simamp.framework.graph.program import Call, Program
 from simamp.framework.moment_scales import load_scale, saved_scales
+from simamp.framework.mismatch import paddle_rejects
 from simamp.framework.optimizing import Group, Pair, Pairs, members, with_keyed_events
 from simamp.framework.parameters import persistent
 from simamp.framework.runtime import (
@@ -154,6 +156,8 @@ class Optimizer:
         def pairs(parameters: Iterable[Tensor]) -> Pairs:
             return with_gradients(p for p in parameters if not p.stop_gradient)
 
+        if not current_mode().has_values:
+            paddle_rejects(AssertionError("We only support 'step()' in dynamic graph mode."))
         if not self._is_grouped():
             self._apply_optimize(None, None, pairs(self._all_parameters()))
             return
@@ -169,8 +173,7 @@ class Optimizer:
     ) -> tuple[list[Call], Pairs]:
         """In eager mode this only steps: `backward` must have been called."""
         pairs = self.backward(loss, startup_program, parameters, no_grad_set)
-        self._apply_optimize(loss, startup_program, _trainable(pairs))
-        return [], pairs
+        return self._apply_optimize(loss, startup_program, _trainable(pairs)), pairs
 
     def backward(
         self,
@@ -246,12 +249,13 @@ class Optimizer:
         block, self._dtype = default_main_program().global_block(), pairs[0][0].dtype
         self._create_global_learning_rate()
         self._create_accumulators(block, in_group([parameter for parameter, _ in pairs]))
+        start = len(block.steps)
         if not self._skips_updates():
             for pair in pairs:
                 if pair[1] is not None:
                     self._append_optimize_op(block, in_group(pair))
         self._finish_update(block, parameters_and_grads)
-        return []
+        return ops_since(block, start)
 
     def _skips_updates(self) -> bool:
         """The scaler reads the answer back. A static program leaves the choice to its ops."""

@@ -17,16 +17,29 @@ class OperatorStatsUnit(NamedTuple):
     other_calls: int
 
 
-def _get_op_stats_list(program: Program) -> list[dict[str, OperatorStatsUnit]]:
-    """One table for each block."""
+def _counted(blocks: list[Program]) -> dict[str, list[int]]:
     statistics = OperatorStatistics()
-    for call in program.ops:
+    for call in (call for block in blocks for call in block.calls):
         dtype = call.op.counted_in_programs_as or call.dtype
         statistics.count(call.name() if use_pir_api() else call.type, dtype)
-    return [{name: OperatorStatsUnit(*calls) for name, calls in statistics.calls.items()}]
+    return statistics.calls
+
+
+def _get_op_stats_list(program: Program) -> list[dict[str, OperatorStatsUnit]]:
+    """One table for each block."""
+    tables = (_counted([block]) for block in program.nested)
+    return [{name: OperatorStatsUnit(*calls) for name, calls in table.items()} for table in tables]
 
 
 def collect_operator_stats(program: Program | None = None, print_subblocks: bool = False) -> None:
-    (table,) = _get_op_stats_list(program or default_main_program())
-    print(f"<{' op list of all blocks ':-^120}>")
+    blocks = (program or default_main_program()).nested
+    if print_subblocks and len(blocks) > 1:
+        for index, block in enumerate(blocks):
+            _print(f"block {index}", [block])
+    _print("all blocks", blocks)
+
+
+def _print(title: str, blocks: list[Program]) -> None:
+    print(f"<{f' op list of {title} ':-^120}>")
+    table = _counted(blocks)
     print_operator_stats({name: ",".join(map(str, calls)) for name, calls in table.items()})
