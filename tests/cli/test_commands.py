@@ -79,7 +79,7 @@ def test_run_exits_as_the_script_does(simamp):
     [
         ("import paddle, time\npaddle.ones([1]) * (time.time() % 1)", "two different runs on a100"),
         ("raise KeyError('mine')", "KeyError: 'mine'"),
-        ("import paddle\npaddle.nn.Embedding(1, 1, sparse=True)", "train.py:2: simamp lacks the"),
+        ("import paddle\npaddle.jit.to_static(abs, None, 1)", "train.py:2: simamp lacks the"),
         ("import os\nos._exit(0)", "ended before its recording did"),
     ],
 )

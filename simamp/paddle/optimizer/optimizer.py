@@ -20,8 +20,8 @@ from simamp.framework.flags import is_on
 from simamp.framework.gradients import with_gradients
 from simamp.framework.graph.pir import ops_since
 from simamp.framework.graph.program import Call, Program
-from simamp.framework.moment_scales import load_scale, saved_scales
 from simamp.framework.mismatch import paddle_rejects
+from simamp.framework.moment_scales import load_scale, saved_scales
 from simamp.framework.optimizing import Group, Pair, Pairs, members, with_keyed_events
 from simamp.framework.parameters import persistent
 from simamp.framework.runtime import (
