@@ -19,7 +19,8 @@ from simamp.golden.format import VERSION, Header, read_header
 from simamp.golden.tensors import tensors_path
 
 _SWITCH_PREFIXES = (
-    "FLAGS_", "NVIDIA_TF32_OVERRIDE", "PADDLE_INF_NAN_SKIP_", "XPU_BLACK_LIST", "XPU_PADDLE_",
+    "FLAGS_", "NVIDIA_TF32_OVERRIDE", "PADDLE_DISTRI_BACKEND", "PADDLE_INF_NAN_SKIP_",
+    "XPU_BLACK_LIST", "XPU_PADDLE_",
     "xpu_adamw_moment_dtype", "XPU_ADAMW_MOMENT_DTYPE",  # Windows makes the names upper case.
 )  # fmt: skip
 

@@ -136,6 +136,13 @@ def test_data_parallel_needs_the_ranks_to_have_joined():
         paddle.DataParallel(paddle.nn.Linear(1, 1))
 
 
+def test_ranks_with_cards_cannot_talk_through_gloo(monkeypatch):
+    current_machine().ranks = 2
+    monkeypatch.setenv("PADDLE_DISTRI_BACKEND", "gloo")
+    with pytest.raises(simamp.UnsupportedError, match="PADDLE_DISTRI_BACKEND=gloo"):
+        paddle.distributed.init_parallel_env()
+
+
 def test_sharding_follows_its_variables(ranks):
     code = """
 weights = [paddle.create_parameter([n], "float32") for n in (1, 2)]

@@ -1,11 +1,13 @@
 """Data parallelism."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import compress
 from typing import Any
 
 from simamp.framework.collectives import Joined, on_any_rank
+from simamp.framework.lacking import lacks
 from simamp.framework.mismatch import paddle_rejects
 from simamp.framework.parameter_usage import ParameterUsage
 from simamp.framework.runtime import current_machine
@@ -28,6 +30,9 @@ def get_world_size(group: Group | None = None) -> int:
 
 
 def init_parallel_env(nccl_config: object = None) -> Group:
+    backend = os.environ.get("PADDLE_DISTRI_BACKEND")
+    if backend in ("gloo", "heter") and get_world_size() > 1 and current_machine().device.host:
+        lacks(f"PADDLE_DISTRI_BACKEND={backend} for ranks that have cards")
     current_machine().state(Joined).is_initialized = get_world_size() > 1
     return Group()
 

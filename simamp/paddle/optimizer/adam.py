@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from simamp.framework.c_ops import optimizers as ops
 from simamp.framework.dtypes import DataType
-from simamp.framework.runtime import current_mode
+from simamp.framework.runtime import composition, current_mode
 from simamp.framework.tensor import Tensor
 from simamp.paddle.nn.clip import GradientClipBase
 from simamp.paddle.optimizer.optimizer import (
@@ -47,9 +47,11 @@ class AdamBase(OneOpOptimizer):
         add = partial(self._add_accumulator, param=p, dtype=dtype)
         add(self._moment1_acc_str, dtype=self._moment_dtype(dtype))
         add(self._moment2_acc_str, dtype=self._moment_dtype(dtype))
+        if self._amsgrad and composition() >= 2:
+            add(self._moment2_acc_max_str)
         add(self._beta1_pow_acc_str, fill_value=self._beta1, shape=[1])
         add(self._beta2_pow_acc_str, fill_value=self._beta2, shape=[1])
-        if self._amsgrad:
+        if self._amsgrad and composition() < 2:
             add(self._moment2_acc_max_str)
 
     def _moment_dtype(self, usual: DataType) -> DataType:

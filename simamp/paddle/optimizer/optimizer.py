@@ -25,6 +25,7 @@ from simamp.framework.moment_scales import load_scale, saved_scales
 from simamp.framework.optimizing import Group, Pair, Pairs, members, with_keyed_events
 from simamp.framework.parameters import persistent
 from simamp.framework.runtime import (
+    composition,
     current_mode,
     is_static,
     runtime,
@@ -189,6 +190,8 @@ class Optimizer:
 
     @no_grad()
     def apply_gradients(self, params_grads: Pairs) -> list[Call]:
+        if composition() >= 2 and not hasattr(self, "_sorted"):
+            params_grads = sorted(params_grads, key=lambda pair: pair[0].name)
         pairs = self._clipped_and_decayed(_trainable(params_grads), self._grad_clip)
         return self._create_optimization_pass(pairs)
 
@@ -250,6 +253,8 @@ class Optimizer:
         self._create_global_learning_rate()
         self._create_accumulators(block, in_group([parameter for parameter, _ in pairs]))
         start = len(block.steps)
+        if self._use_multi_tensor and composition() >= 2 and not is_static():
+            pairs.sort(key=lambda pair: pair[0]._array.dtype != FLOAT32)
         if not self._skips_updates():
             for pair in pairs:
                 if pair[1] is not None:
@@ -293,7 +298,9 @@ class Optimizer:
                 "optimizer's learning rate can't be LRScheduler when invoke this API."
             )
         self._learning_rate = float(value)
-        self._learning_rate_map.pop(None, None)
+        rate = self._learning_rate_map.pop(None, None)
+        if rate is not None and composition() >= 2 and not is_static():
+            self._learning_rate_map[None] = run(Fill((), rate._array.dtype, float(value)))
 
     def set_lr_scheduler(self, scheduler: LRScheduler) -> None:
         self._learning_rate = scheduler

@@ -7,7 +7,7 @@ from simamp.framework.arguments import Axes, IntArray, integers, is_channels_las
 from simamp.framework.graph.builder import as_written
 from simamp.framework.keyword_aliases import aliased
 from simamp.framework.lacking import refuse
-from simamp.framework.runtime import current_machine, runtime
+from simamp.framework.runtime import composition, current_machine, runtime
 from simamp.framework.tensor import Tensor, run
 from simamp.ops import layout, losses, products
 from simamp.paddle import _C_ops
@@ -133,7 +133,10 @@ def pad(
     # Paddle has only a kernel for three spatial axes.
     last = is_channels_last(data_format)
     added = [(1 if last else 2) + index for index in range(3 - len(widths))]
-    volume, paddings = unsqueeze(x, added) if added else x, flat + (0, 0) * len(added)
+    paddings = flat + (0, 0) * len(added)
+    if x.ndim == 3 and composition() >= 2:  # A sequence becomes the depth, and not the width.
+        added, paddings = [axis + 1 for axis in added], (0, 0, 0, 0, *flat)
+    volume = unsqueeze(x, added) if added else x
     result = _C_ops.pad3d(volume, paddings, mode, value, "NDHWC" if last else "NCDHW")
     return squeeze(result, added) if added else result
 

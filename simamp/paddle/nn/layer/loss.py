@@ -1,6 +1,7 @@
 """Losses as layers."""
 
 from simamp.framework.keyword_aliases import also_taking
+from simamp.framework.runtime import composition
 from simamp.framework.tensor import Tensor
 from simamp.paddle.nn import functional as F
 from simamp.paddle.nn.layer.layers import Layer
@@ -9,14 +10,18 @@ __all__ = ["BCELoss", "BCEWithLogitsLoss", "CrossEntropyLoss", "L1Loss", "MSELos
 
 
 class _Weighted(Layer):
-    """The given weights do not become buffers, so casting the model leaves them as they are."""
+    """From composition 2 on, the given weights are buffers, which casting the model casts."""
 
     weight: Tensor | None
 
     def __init__(self, reduction: str, name: str | None, **weights: Tensor | None) -> None:
         super().__init__()
         self.reduction, self.name = reduction, name
-        vars(self).update(weights)
+        for key, weight in weights.items():
+            if composition() >= 2:
+                setattr(self, key, weight)
+            else:
+                vars(self)[key] = weight
 
 
 class MSELoss(Layer):

@@ -8,7 +8,7 @@ from simamp.framework.keyword_aliases import also_taking
 from simamp.framework.lacking import lacks
 from simamp.framework.layers import Tree, describe
 from simamp.framework.places import PlaceLike
-from simamp.framework.runtime import current_machine, warn
+from simamp.framework.runtime import composition, current_machine, warn
 from simamp.framework.tensor import Parameter, Tensor
 from simamp.paddle import _legacy_C_ops
 from simamp.paddle.base.param_attr import AttrLike, ParamAttr
@@ -294,6 +294,8 @@ class GroupNorm(Layer):
         self._data_format = _four_letters(data_format)
         self._weight_attr, self._bias_attr = attrs = affine and weight_attr, affine and bias_attr
         self.weight, self.bias = _scale_and_bias(self, num_channels, attrs, dtype, device)
+        for parameter in self.parameters() if composition() >= 2 else ():
+            parameter.stop_gradient = parameter.optimize_attr["learning_rate"] == 0
 
     def forward(self, input: Tensor) -> Tensor:
         return F.group_norm(

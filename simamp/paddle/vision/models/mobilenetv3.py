@@ -1,10 +1,11 @@
 """MobileNet V3 (Howard et al., 2019)."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Unpack
 
 from simamp.framework.lacking import refuse
+from simamp.framework.runtime import composition
 from simamp.framework.tensor import Tensor
 from simamp.paddle import nn
 from simamp.paddle.nn import functional as F
@@ -32,13 +33,21 @@ _ACTIVATIONS = {None: None, "relu": nn.ReLU, "hardswish": nn.Hardswish}
 
 
 class _SqueezeExcitation(nn.Layer):
-    """Paddle's has its pool and activations as sublayers, which recordings would key otherwise."""
+    """Before composition 2 its pool and activations are no sublayers, and key no events."""
+
+    avgpool: Callable[[Tensor], Tensor]
+    activation: Callable[[Tensor], Tensor]
+    scale_activation: Callable[[Tensor], Tensor]
 
     def __init__(self, channels: int, squeezed: int) -> None:
         super().__init__()
+        as_layers = composition() >= 2
+        self.avgpool = (
+            nn.AdaptiveAvgPool2D(1) if as_layers else partial(F.adaptive_avg_pool2d, output_size=1)
+        )
         self.fc1, self.fc2 = nn.Conv2D(channels, squeezed, 1), nn.Conv2D(squeezed, channels, 1)
-        self.avgpool = partial(F.adaptive_avg_pool2d, output_size=1)
-        self.activation, self.scale_activation = F.relu, F.hardsigmoid
+        self.activation = nn.ReLU() if as_layers else F.relu
+        self.scale_activation = nn.Hardsigmoid() if as_layers else F.hardsigmoid
 
     def forward(self, x: Tensor) -> Tensor:
         return self.scale_activation(self.fc2(self.activation(self.fc1(self.avgpool(x))))) * x
