@@ -2,4 +2,4 @@
 
 import paddle
 
-print(float(paddle.add_n([paddle.full([1], value, "float16") for value in (2048, 1, 1)])))
+print(paddle.add_n([paddle.full([1], value, "float16") for value in (2048, 1, 1)]).item())

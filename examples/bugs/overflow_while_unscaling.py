@@ -13,4 +13,4 @@ with paddle.amp.auto_cast():
 scaler.scale(loss).backward()
 scaler.step(optimizer)
 scaler.update()
-print(f"weight {float(weight)}, scale {scaler.state_dict()['scale'][0]}")
+print(f"weight {weight.item()}, scale {scaler.state_dict()['scale'][0]}")

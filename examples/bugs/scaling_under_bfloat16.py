@@ -13,4 +13,4 @@ with paddle.amp.auto_cast(dtype="bfloat16"):
     if "--nested" in sys.argv:
         with paddle.amp.auto_cast(False):
             loss = loss.sum()
-print(float(scaler.scale(loss)), scaler.is_enable())
+print(scaler.scale(loss).item(), scaler.is_enable())

@@ -4,4 +4,4 @@ import paddle
 
 row = paddle.full([1, 4096], 8, "float16")
 column = paddle.concat([paddle.full([2048, 1], value, "float16") for value in (8, -8)])
-print(float(paddle.matmul(row, column)))
+print(paddle.matmul(row, column).item())

@@ -3,4 +3,4 @@
 import paddle
 
 product = paddle.matmul(paddle.to_tensor([1.0]), paddle.to_tensor([-44.54772186]))
-print(f"{float(product):.8f}")
+print(f"{product.item():.8f}")

@@ -15,4 +15,4 @@ with paddle.amp.auto_cast(level="O2"):
     output = model(paddle.ones([1, 1]))
 scaler.scale(output.astype("float32").sum() * 2**-26).backward()
 scaler.unscale_(optimizer)
-print(model.weight.grad.dtype, f"{float(model.weight.grad):.8g}")
+print(model.weight.grad.dtype, f"{model.weight.grad.item():.8g}")

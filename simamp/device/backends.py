@@ -22,6 +22,8 @@ def implied_by(place: Place) -> dict[str, Any]:
         "switches": "cuda" if gpu else "xpu" if xpu else "none",
         "widens_float16_conv": place.generation >= 3,
         "transducer_takes_logits": gpu,
+        "skips_batch_norm_of_one": not xpu,
+        "sign_keeps_nan": place.type == "cpu",
     }
 
 

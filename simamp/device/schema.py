@@ -121,6 +121,10 @@ class Backend(Part, frozen=True):
     widens_float16_conv: bool | UnsetType = UNSET
     #: The RNN-T loss takes the softmax itself, and does not expect log-probabilities.
     transducer_takes_logits: bool | UnsetType = UNSET
+    #: In training, a batch norm over one value for each channel passes its input through.
+    skips_batch_norm_of_one: bool | UnsetType = UNSET
+    #: The sign of NaN is NaN, and not 0.
+    sign_keeps_nan: bool | UnsetType = UNSET
 
 
 class Hardware(Table, frozen=True):

@@ -16,7 +16,9 @@ from simamp.arithmetic.formats import (
 )
 from simamp.arithmetic.rounding import convert, flush_subnormals, round_to
 from simamp.device import Arithmetic, Device
+from simamp.device.integer_kernels import integer_dtypes
 from simamp.engine.events import OpEvent
+from simamp.engine.mismatch import paddle_rejects
 from simamp.engine.odometer import ODOMETER
 from simamp.engine.op import Arrays, Op, Spec
 
@@ -41,6 +43,8 @@ def compute(
     specs = op.specs(inputs)
     dtype = op.kernel_dtype(*inputs)
     place = machine.own(place)
+    if dtype not in FLOATS and not has_kernel:
+        _check_integer_kernel(place, op, dtype, specs[0])
     device = place if has_kernel else find_kernel(place, op, dtype)
     outputs = run_kernel(Arithmetic(device, dtype, op.kernel_name), op, inputs, specs)
     ODOMETER.advance()
@@ -87,6 +91,22 @@ def _distorted(device: Device, op: Op, arrays: Arrays) -> Arrays:
     return tuple(
         distort(x) if x is not None and x.dtype in HALVES | {FLOAT32} else x for x in arrays
     )
+
+
+def _check_integer_kernel(place: Device, op: Op, dtype: DType, result: Spec | None) -> None:
+    """The formulas take any dtype, but Paddle's kernels do not."""
+    kernel = op.names.phi
+    known = integer_dtypes(kernel, on_card=place.host is not None)
+    if known is None or dtype.name in known:
+        return
+    error = RuntimeError(
+        f"(NotFound) The kernel `{kernel}` is not registered for {dtype.name} on {place.name}. "
+        f"It takes {', '.join(['floats', *known])}."
+    )
+    exact = known or op.moves_data or op.exact_on_integers
+    if not exact and result is not None and result.dtype == dtype:
+        raise error  # Its fractions would be cut off.
+    paddle_rejects(error)
 
 
 def find_kernel(place: Device, op: Op, dtype: DType) -> Device:

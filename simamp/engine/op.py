@@ -101,6 +101,8 @@ class Op(Struct):
 
     #: The kernels only move elements, so they get them as they are stored.
     moves_data: ClassVar[bool] = False
+    #: The formula makes sense on integers, though Paddle has kernels for floats alone.
+    exact_on_integers: ClassVar[bool] = False
     #: The result shares the first input's storage, where numpy can give a view.
     is_view: ClassVar[bool] = False
     #: How many leading inputs can have a gradient; None for all of them.

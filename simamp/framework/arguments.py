@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from simamp.arithmetic.formats import DType
 from simamp.engine.machine import current_machine
+from simamp.engine.mismatch import paddle_rejects
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
 from simamp.framework.lacking import refuse
 from simamp.framework.places import PlaceLike
@@ -31,13 +32,25 @@ def integers(values: IntArray | Axes) -> tuple[int, ...]:
     if values is None:
         return ()
     if isinstance(values, Tensor):
-        values = values.tolist()
-    return tuple(map(int, values)) if isinstance(values, Iterable) else (int(values),)
+        return tuple(map(int, np.reshape(values.tolist(), -1)))
+    items = tuple(values) if isinstance(values, Iterable) else (values,)
+    if float in map(type, items):
+        paddle_rejects(TypeError(f"(InvalidType) {values} must be list of int, but got float."))
+    return tuple(map(int, items))
 
 
-def spread(first: Any, others: tuple[int | Tensor, ...]) -> tuple[int, ...]:
-    """A shape given as one argument or as several."""
-    return integers((first, *others) if others else first)
+def with_sizes(function: TensorFunction) -> TensorFunction:
+    """Let the shape, which comes first, also be given as separate integers."""
+
+    @functools.wraps(function)
+    def wrapper(*args: object, **kwargs: object) -> Tensor:
+        if len(args) > 1 and isinstance(args[0], int):
+            if all(isinstance(size, int | np.integer | Tensor) for size in args):
+                return function(args, **kwargs)
+            paddle_rejects(TypeError(f"(InvalidType) {list(args)} must be list of int."))
+        return function(*args, **kwargs)
+
+    return wrapper
 
 
 def pair(value: IntArray) -> tuple[int, int]:
@@ -80,6 +93,23 @@ def operand(value: TensorLike, like: Tensor) -> Tensor:
         if np.isscalar(value):
             return run(Full((), like._array.dtype, number(value)))
         return Tensor._of(imported(value), current_machine().place)
+
+
+def second(value: TensorLike, like: Tensor, *, or_number: bool = False) -> Tensor:
+    """`operand`, for a function where Paddle takes only a tensor, or also a number."""
+    if not isinstance(value, Tensor) and not (or_number and np.isscalar(value)):
+        got = type(value).__name__
+        paddle_rejects(ValueError(f"(InvalidArgument) argument 'y' must be Tensor, but got {got}."))
+    return operand(value, like)
+
+
+def second_in_place(value: TensorLike, target: Tensor) -> Tensor:
+    other = second(value, target)
+    ends = zip(other.shape[::-1], target.shape[::-1], strict=False)
+    if other.ndim > target.ndim or any(theirs > own == 1 for theirs, own in ends):
+        message = "The shape of broadcast output is different from that of inplace tensor."
+        paddle_rejects(ValueError(message))
+    return other
 
 
 def deliver(result: Tensor, out: Tensor | None) -> Tensor:

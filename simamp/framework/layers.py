@@ -8,6 +8,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 from simamp.engine.machine import current_machine
 from simamp.engine.tape import Leaf
 from simamp.framework.arguments import as_dtype
+from simamp.framework.checks import expect, expect_type
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
 from simamp.framework.keyword_aliases import also_taking
 from simamp.framework.lacking import raise_if_unborrowed
@@ -89,6 +90,8 @@ class Tree:
         return home
 
     def add_parameter(self, name: str, parameter: Parameter | None) -> Parameter | None:
+        expect("." not in name, "The name of parameter can not contain `.`.", KeyError)
+        expect_type(Parameter | None, parameter=parameter)
         self._claim(name, self._parameters)[name] = parameter
         return parameter
 
@@ -99,6 +102,8 @@ class Tree:
 
     @also_taking(persistent="persistable")
     def register_buffer(self, name: str, tensor: Tensor | None, persistable: bool = True) -> None:
+        expect("." not in name, "The name of buffer can not contain `.`.", KeyError)
+        expect_type(Tensor | None, tensor=tensor)
         self._claim(name, self._buffers)[name] = tensor
         transient = self._non_persistable_buffer_names_set
         (transient.discard if persistable else transient.add)(name)

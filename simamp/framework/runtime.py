@@ -83,6 +83,8 @@ class UniqueNameGenerator:
     def __init__(self, prefix: str | None = None) -> None:
         self.ids: Counter[str] = Counter()
         self.prefix = prefix or ""
+        #: The names that eager parameters have taken while this generator was in use.
+        self.parameters: set[str] = set()
 
     def generate(self, key: str) -> str:
         self.ids[key] += 1

@@ -1,6 +1,7 @@
 """`paddle.Tensor`, and the dispatcher that runs ops on it. Other modules add its methods."""
 
 import math
+import sys
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
@@ -12,6 +13,7 @@ from simamp.engine.dimension import is_dynamic
 from simamp.engine.dispatch import Dispatcher
 from simamp.engine.events import InputEvent
 from simamp.engine.machine import SHARE_TENSORS, current_machine
+from simamp.engine.mismatch import is_users, paddle_rejects
 from simamp.engine.odometer import ODOMETER
 from simamp.engine.op import Op as Op
 from simamp.engine.tape import edge_to, is_leaf
@@ -21,24 +23,19 @@ from simamp.framework.dtypes import DataType, DTypeLike, VarType, numpy_dtype, p
 from simamp.framework.lacking import lacks, raise_if_unborrowed
 from simamp.framework.places import Place, device_at, is_pinned, place_of
 from simamp.framework.runtime import runtime, unique_name
+from simamp.framework.size import Size as Size
+from simamp.framework.size import TensorSize
 from simamp.framework.unallocated import Unallocated, unallocated
 from simamp.ops.creation import Cast
 from simamp.ops.creation import Size as ElementCount
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_NUMPY = tuple(map(int, np.__version__.split(".")[:2]))
 _NO_VALUE: Any = range(0)
 _NOT_PICKLED = frozenset(
     {"_storage", "_view", "_viewed", "_place", "_placeholder", "_init_func"}
     | {"_edge", "_grad", "_grad_is_cleared"}
 )
-
-
-class Size(list[int]):
-    def __repr__(self) -> str:
-        return f"paddle.Size({list(self)})"
-
-    def numel(self) -> int:
-        return math.prod(self)
 
 
 class Tensor(BaseTensor):
@@ -57,9 +54,14 @@ class Tensor(BaseTensor):
         first = args[0] if args else None
         if isinstance(first, DataType | VarType) or "dims" in kwargs:
             self._declare(*args, **kwargs)
-        elif len(args) > 1 and all(isinstance(size, int) for size in args):
+        elif args and all(isinstance(size, int) for size in args):
             self._fill(np.zeros(args, np.float32), **kwargs)
+        elif isinstance(values := kwargs.pop("data", first), list | tuple):
+            kwargs.pop("dtype", None)  # Paddle ignores it.
+            self._fill(np.array(_plain(values), np.float32), *args[1:], **kwargs)
         else:
+            if type(first) is float:
+                paddle_rejects(ValueError("(InvalidArgument) Tensor() cannot take a float."))
             self._fill(*args, **kwargs)
 
     def _declare(
@@ -120,9 +122,10 @@ class Tensor(BaseTensor):
 
     @property
     def size(self) -> int:
-        size = math.prod(self._array.shape)
+        shape = self._array.shape
+        dynamic = is_dynamic(math.prod(shape))
         # With a dynamic dimension it is a tensor that the program computes, as in Paddle.
-        return cast(int, run(ElementCount(), self)) if is_dynamic(size) else size
+        return cast(int, run(ElementCount(), self)) if dynamic else TensorSize(shape)
 
     @property
     def dtype(self) -> DataType:
@@ -191,7 +194,8 @@ class Tensor(BaseTensor):
         return widen(np.asarray(self._array)).item(*args)
 
     def tolist(self) -> Any:
-        return widen(np.asarray(self._array)).tolist()
+        """As with `numpy`, bfloat16 comes as its bits."""
+        return self.numpy().tolist()
 
     def detach(self) -> "Tensor":
         detached = Tensor._of(self._array, self._place)
@@ -200,6 +204,8 @@ class Tensor(BaseTensor):
         return detached
 
     def set_value(self, value: Any) -> None:
+        if isinstance(value, list | tuple):
+            paddle_rejects(AssertionError("set_value only supports a Tensor or a numpy array."))
         array = value._array if isinstance(value, Tensor) else imported(value)
         assert array.shape == self._array.shape, (
             f"Variable Shape not match, Variable [ {self.name} ] need tensor with shape "
@@ -249,16 +255,24 @@ class Tensor(BaseTensor):
 
     def __float__(self) -> float:
         assert self.size == 1, "only one element variable can be converted to float."
-        return float(self.item())
+        return float(self._scalar())
 
     def __int__(self) -> int:
         assert self.size == 1, "only one element variable can be converted to int."
-        return int(self.item())
+        return int(self._scalar())
 
     def __index__(self) -> int:
         if self._array.dtype in FLOATS or self.size != 1:
             raise TypeError("only an integer tensor of one element can serve as an index.")
-        return int(self)
+        return int(self._scalar())
+
+    def _scalar(self) -> Any:
+        """Paddle converts through numpy, which since 2.4 takes only a 0-D array for a number."""
+        if self.ndim and _NUMPY >= (2, 4) and is_users(sys._getframe(2)):
+            paddle_rejects(
+                TypeError("only 0-dimensional arrays can be converted to Python scalars")
+            )
+        return self.item()
 
     def __hash__(self) -> int:
         return id(self)
@@ -388,8 +402,10 @@ def imported(data: Any, dtype: DTypeLike = None) -> Array:
     array = np.array(_plain(data), order="C")
     if array.dtype == object or array.dtype.kind in "US":
         raise ValueError(f"Failed to convert input data to a regular ndarray: {data!r:.80}")
-    if array.dtype == np.uint16:
+    if array.dtype == np.uint16 and (dtype is None or numpy_dtype(dtype) == BFLOAT16):
         array = array.view(BFLOAT16)
+    elif array.dtype == np.uint16:
+        array = array.astype(np.int64)
     elif array.dtype == FLOAT64 and dtype is None and not isinstance(data, np.ndarray | np.generic):
         dtype = runtime().default_dtype
     array = canonical(convert(array, numpy_dtype(array.dtype if dtype is None else dtype)))

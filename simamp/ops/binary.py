@@ -8,8 +8,9 @@ import numpy as np
 from simamp.arithmetic import extrema
 from simamp.arithmetic.formats import BOOL, FLOAT32, FLOATS, HALVES, Array, DType
 from simamp.device import Arithmetic
+from simamp.engine.mismatch import paddle_rejects
 from simamp.engine.op import Op, Promotion, Saved, Shaped, Spec
-from simamp.ops.shapes import Plain, broadcast, same_dtype, unbroadcast
+from simamp.ops.shapes import Plain, broadcast, differ, same_dtype, unbroadcast
 from simamp.ops.unary import Partial, Scale, integer_power
 
 Formula = Callable[[Arithmetic, Array, Array], Array]
@@ -72,10 +73,14 @@ def _divide(a: Array, b: Array) -> Array:
     )
 
 
-def _floor_divide(a: Array, b: Array) -> Array:
-    if a.dtype not in FLOATS and not np.all(b):
+def _divisor(b: Array) -> Array:
+    if b.dtype not in FLOATS and not np.all(b):
         raise ValueError("(InvalidArgument) Integer division by zero encountered.")
-    return np.floor_divide(a, b)
+    return b
+
+
+def _floor_divide(a: Array, b: Array) -> Array:
+    return np.floor_divide(a, _divisor(b))
 
 
 def _power(on: Arithmetic, a: Array, b: Array) -> Array:
@@ -156,7 +161,7 @@ MINIMUM = binary(
 FLOOR_DIVIDE = binary("elementwise_floordiv", _exact(_floor_divide), phi="floor_divide")
 REMAINDER = binary(
     "elementwise_mod",
-    _exact(np.remainder),
+    lambda on, a, b: np.remainder(a, _divisor(b)),
     lambda on, dy, s: dy,
     lambda on, dy, s: -dy * np.floor(s.x / s.input(1)),
     phi="remainder",
@@ -178,12 +183,16 @@ BITWISE_XOR = binary("bitwise_xor", _exact(np.bitwise_xor), promotes=Promotion.N
 
 class IsClose(Op):
     name = "isclose"
+    exact_on_integers = True
     rtol: float
     atol: float
     equal_nan: bool
 
     def infer(self, a: Shaped, b: Shaped) -> Spec:
         same_dtype(self, a, b)
+        if len(a.shape) != len(b.shape) or any(map(differ, a.shape, b.shape)):
+            shapes = f"{list(a.shape)} and {list(b.shape)}"
+            paddle_rejects(RuntimeError(f"(PreconditionNotMet) isclose: {shapes} are not equal."))
         return Spec(broadcast(self, a.shape, b.shape), BOOL)
 
     def forward(self, on: Arithmetic, a: Array, b: Array) -> Array:

@@ -111,6 +111,7 @@ class Sliding(Image):
 
 class Conv2d(Sliding):
     name = "conv2d"
+    exact_on_integers = True
     #: Takes a float32 input with a half-precision weight, as the docs of `amp_guard` expect.
     widens_weight: ClassVar[bool] = True
     groups: int

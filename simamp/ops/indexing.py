@@ -9,6 +9,7 @@ import numpy as np
 from simamp.arithmetic.formats import INT64, Array
 from simamp.device import Arithmetic
 from simamp.engine.dimension import is_dynamic
+from simamp.engine.mismatch import paddle_rejects
 from simamp.engine.op import Op, Saved, Shape, Shaped, Spec
 from simamp.ops.shapes import (
     has_rank,
@@ -23,14 +24,29 @@ from simamp.ops.subscripts import selected
 
 #: Stands in a subscript for the next index tensor among the op's inputs.
 TENSOR = "tensor"
+#: The same, but the tensor indexes a new axis of length 1. That is what True and False do.
+FLAG = "flag"
 Subscript = tuple[int | slice | EllipsisType | str | None, ...]
 
 
-def _resolved(subscript: Subscript, indices: tuple[Any, ...]) -> Any:
-    """The subscript as numpy takes it. The trailing ellipsis keeps a 0-D result an array."""
-    given = iter(indices)
-    items = tuple(next(given) if item == TENSOR else item for item in subscript)
+def _resolved(subscript: Subscript) -> Any:
+    """The subscript without its tensors. The trailing ellipsis keeps a 0-D result an array."""
+    whole = {TENSOR: slice(None), FLAG: None}
+    items = tuple(whole[item] if isinstance(item, str) else item for item in subscript)
     return items if ... in subscript else (*items, ...)
+
+
+def _picks(subscript: Subscript, rank: int, indices: tuple[Any, ...]) -> Any:
+    """What the tensors then pick from that view, whose rank is given.
+
+    So unlike in numpy, integers have no say in where the tensors' dimensions go.
+    """
+    kept = [item for item in subscript if not isinstance(item, int)]
+    given, items = iter(indices), []
+    for item in kept:
+        count = rank - len(kept) + 1 if item is ... else 1
+        items += [next(given)] if isinstance(item, str) else [slice(None)] * count
+    return (*items, ...)
 
 
 def _selected_shape(
@@ -41,9 +57,11 @@ def _selected_shape(
     shapes = tuple(index.shape for index in indices)
     try:
         if any(is_dynamic(n) for each in (shape, *shapes) for n in each):
-            return selected(op, shape, _resolved(subscript, shapes))
+            view = selected(op, shape, _resolved(subscript))
+            return selected(op, view, _picks(subscript, len(view), shapes))
+        blank = np.broadcast_to(False, shape)[_resolved(subscript)]
         zeros = tuple(np.broadcast_to(0, each) for each in shapes)
-        return np.broadcast_to(False, shape)[_resolved(subscript, zeros)].shape
+        return blank[_picks(subscript, blank.ndim, zeros)].shape if indices else blank.shape
     except IndexError as error:
         raise IndexError(f"(OutOfRange) {op.label}: {error}.") from None
 
@@ -60,11 +78,11 @@ class Slice(Op):
         return Spec(_selected_shape(self, x.shape, self.subscript, ()), x.dtype)
 
     def forward(self, on: Arithmetic, x: Array) -> Array:
-        return x[_resolved(self.subscript, ())]
+        return x[_resolved(self.subscript)]
 
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
         dx = np.zeros(saved.shape(), dy.dtype)
-        dx[_resolved(self.subscript, ())] = dy
+        dx[_resolved(self.subscript)] = dy
         return dx
 
 
@@ -109,7 +127,8 @@ class Index(Pick):
         return Spec(_selected_shape(self, x.shape, self.subscript, indices), x.dtype)
 
     def pick(self, x: Array, *indices: Array) -> Array:
-        return x[_resolved(self.subscript, indices)]
+        view = x[_resolved(self.subscript)]
+        return view[_picks(self.subscript, view.ndim, indices)]
 
 
 class Gather(Pick):
@@ -129,6 +148,11 @@ class Gather(Pick):
 
 class IndexSelect(Gather):
     name = "index_select"
+
+    def infer(self, x: Shaped, index: Shaped) -> Spec:
+        if not index.shape:
+            paddle_rejects(self.invalid("The 'shape' of Input(Index) must be 1-D tensor."))
+        return super().infer(x, index)
 
 
 class GatherNd(Pick):
@@ -250,13 +274,16 @@ class SetValue(Op):
         result = np.array(x, order="C")
         # In C order, since numpy assigns in the order of memory.
         ordered = tuple(np.asarray(index, order="C") for index in indices)
-        result[_resolved(self.subscript, ordered)] = np.asarray(value, order="C")
+        view = result[_resolved(self.subscript)]
+        view[_picks(self.subscript, view.ndim, ordered)] = np.asarray(value, order="C")
         return result
 
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> tuple[Array, Array]:
-        where, shape = _resolved(self.subscript, tuple(saved.inputs[2:])), saved.shape(1)
-        dx, taken = dy.copy(), dy[where]
-        dx[where] = 0
+        dx, shape = dy.copy(), saved.shape(1)
+        view = dx[_resolved(self.subscript)]
+        where = _picks(self.subscript, view.ndim, tuple(saved.inputs[2:]))
+        taken = dy[_resolved(self.subscript)][where]
+        view[where] = 0
         fitted = shape[max(len(shape) - taken.ndim, 0) :]
         return dx, unbroadcast(on, taken, fitted).reshape(shape)
 
@@ -273,6 +300,8 @@ class Sort(Op):
         return Spec(x.shape, x.dtype), Spec(x.shape, INT64)
 
     def forward(self, on: Arithmetic, x: Array) -> tuple[Array, Array]:
+        if not x.ndim:
+            return x, np.zeros((), INT64)
         order = self.order(x)
         return np.take_along_axis(x, order, self.axis), order
 
@@ -283,6 +312,8 @@ class Sort(Op):
         return x.shape[self.axis] - 1 - np.flip(from_end, self.axis)
 
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
+        if not dy.ndim:
+            return dy
         dx = np.zeros(saved.shape(), dy.dtype)
         np.put_along_axis(dx, saved.output(1), dy, self.axis)
         return dx
@@ -295,6 +326,8 @@ class TopK(Sort):
 
     def infer(self, x: Shaped) -> tuple[Spec, Spec]:
         axis = one_axis(self, self.axis, len(x.shape))
+        if not x.shape and self.k == 1:
+            return super().infer(x)
         if not x.shape or not 0 <= self.k <= x.shape[axis]:
             raise self.invalid(f"k is {self.k}, but the input has shape {list(x.shape)}.")
         shape = with_length(x.shape, axis, self.k)

@@ -7,6 +7,7 @@ import numpy as np
 
 from simamp.arithmetic.formats import Array
 from simamp.device import Arithmetic
+from simamp.engine.mismatch import paddle_rejects
 from simamp.engine.op import Op, Saved, Shape, Shaped, Spec
 from simamp.engine.registry import Names
 from simamp.ops.shapes import (
@@ -237,6 +238,10 @@ class Pad(Rearrange):
     def new_shape(self, shape: Shape) -> Shape:
         if len(self.widths) != len(shape) or any(min(pair) < 0 for pair in self.widths):
             raise self.invalid(f"the shape {list(shape)} cannot take the padding {self.widths}.")
+        if self.mode == "reflect" and any(
+            0 < n <= max(pair) for n, pair in zip(shape, self.widths, strict=True)
+        ):
+            paddle_rejects(self.invalid("in reflect mode, a dimension must exceed its padding."))
         return tuple(
             before + n + after for n, (before, after) in zip(shape, self.widths, strict=True)
         )

@@ -4,6 +4,7 @@ import math
 
 from simamp.arithmetic.formats import FLOAT32, HALVES, Array, DType
 from simamp.device import Arithmetic
+from simamp.engine.mismatch import paddle_rejects
 from simamp.engine.op import Op, Saved, Shape, Shaped, Spec
 from simamp.ops.convolution import Image
 from simamp.ops.shapes import one_axis, with_length
@@ -72,6 +73,10 @@ class LayerNorm(Op):
 
     def infer(self, x: Shaped, scale: Shaped | None, bias: Shaped | None) -> tuple[Spec, ...]:
         _check_parameters(self, x, math.prod(x.shape[self.first_axis :]), scale, bias)
+        if not 0 <= self.epsilon <= 0.001:
+            paddle_rejects(self.invalid("'epsilon' should be between 0.0 and 0.001."))
+        if self.first_axis == 0:
+            paddle_rejects(self.invalid("'begin_norm_axis' should be greater than zero."))
         statistic = Spec(x.shape[: self.first_axis], _wide(x.dtype))
         return Spec(x.shape, x.dtype), statistic, statistic
 

@@ -6,13 +6,15 @@ import numpy as np
 
 from simamp.arithmetic.formats import Array
 from simamp.device import Arithmetic
+from simamp.engine.mismatch import paddle_rejects
 from simamp.engine.op import Op, Saved, Shape, Shaped, Spec
 from simamp.ops.binary import ADD
-from simamp.ops.shapes import broadcast, has_rank, same_dtype, unbroadcast
+from simamp.ops.shapes import broadcast, differ, has_rank, same_dtype, unbroadcast
 
 
 class Matmul(Op):
     name = "matmul_v2"
+    exact_on_integers = True
     transpose_x: bool = False
     transpose_y: bool = False
 
@@ -58,6 +60,8 @@ class Bmm(Matmul):
     def infer(self, a: Shaped, b: Shaped) -> Spec:
         has_rank(self, a, 3)
         has_rank(self, b, 3)
+        if differ(a.shape[0], b.shape[0]):
+            paddle_rejects(self.invalid("Input(X) and Input(Y) must have the same batch size."))
         return super().infer(a, b)
 
 
@@ -93,6 +97,7 @@ class Linear(Op):
     """x @ weight + bias, with the bias added before the one rounding."""
 
     name = "linear_v2"
+    exact_on_integers = True
     phi_name = "linear_v2"
     replaces = (Matmul, type(ADD))
 

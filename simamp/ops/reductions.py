@@ -6,10 +6,11 @@ from typing import ClassVar
 import numpy as np
 
 from simamp.arithmetic import extrema
-from simamp.arithmetic.formats import BOOL, FLOATS, INT64, Array, DType
+from simamp.arithmetic.formats import BOOL, FLOAT32, FLOATS, INT32, INT64, Array, DType
 from simamp.arithmetic.rounding import convert, widen
 from simamp.arithmetic.sums import tree_product
 from simamp.device import Arithmetic
+from simamp.engine.mismatch import paddle_rejects
 from simamp.engine.op import Op, Saved, Shape, Shaped, Spec
 from simamp.ops.shapes import one_axis, some_axes
 
@@ -20,6 +21,8 @@ class Reduction(Op):
     keepdims: bool = False
 
     def infer(self, x: Shaped) -> Spec:
+        if len(self.axes) > max(len(some_axes(self, self.axes, len(x.shape))), 1):
+            paddle_rejects(self.invalid("Axis contains duplicate dimensions."))
         return Spec(self._shape(x.shape, self.keepdims), self.result_dtype(x.dtype))
 
     def result_dtype(self, dtype: DType) -> DType:
@@ -51,7 +54,7 @@ class Sum(Reduction):
     dtype: DType | None = None
 
     def result_dtype(self, dtype: DType) -> DType:
-        return self.dtype or (INT64 if dtype.kind in "biu" else dtype)
+        return self.dtype or (INT64 if dtype in (BOOL, INT32) else dtype)
 
     def reduce(self, on: Arithmetic, x: Array, axes: tuple[int, ...]) -> Array:
         dtype = self.result_dtype(on.dtype)
@@ -90,6 +93,11 @@ class Prod(Reduction):
 
 class Max(Reduction):
     name = "reduce_max"
+
+    def infer(self, x: Shaped) -> Spec:
+        if self.count(x.shape) == 0:
+            raise self.invalid("Cannot perform reduction along an axis that has a size of 0.")
+        return super().infer(x)
 
     def reduce(self, on: Arithmetic, x: Array, axes: tuple[int, ...]) -> Array:
         return extrema.reduce_max(x, axes)
@@ -147,7 +155,11 @@ class ArgMin(ArgMax):
 class LogSumExp(Reduction):
     name = "logsumexp"
 
+    def result_dtype(self, dtype: DType) -> DType:
+        return dtype if dtype in FLOATS else FLOAT32
+
     def reduce(self, on: Arithmetic, x: Array, axes: tuple[int, ...]) -> Array:
+        x = x if x.dtype in FLOATS else x.astype(FLOAT32)
         top = extrema.reduce_max(x, axes, keepdims=True)
         top = np.where(np.isinf(top), 0, top)
         return top + on.log(on.sum(on.exp(x - top), axes, keepdims=True))

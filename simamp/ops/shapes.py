@@ -9,6 +9,7 @@ from simamp.arithmetic.formats import FLOATS, HALVES, Array
 from simamp.arithmetic.rounding import widen
 from simamp.device import Arithmetic
 from simamp.engine.dimension import is_dynamic
+from simamp.engine.mismatch import paddle_rejects
 from simamp.engine.op import Op, Shape, Shaped, Spec
 from simamp.engine.registry import OPS
 
@@ -44,6 +45,11 @@ def broadcast(op: Op, first: Shape, *others: Shape) -> Shape:
     return tuple(result[::-1])
 
 
+def differ(one: int, other: int) -> bool:
+    """Whether two dimensions are known to differ."""
+    return not (is_dynamic(one) or is_dynamic(other)) and one != other
+
+
 def same_dtype(op: Op, first: Shaped, *others: Shaped | None) -> None:
     for other in others:
         if other is not None and other.dtype != first.dtype:
@@ -66,6 +72,8 @@ def holds_floats(op: Op, x: Shaped) -> None:
 def is_index(op: Op, index: Shaped) -> None:
     if index.dtype.kind not in "iu":
         raise op.invalid(f"indices must be int32 or int64, not {index.dtype}.")
+    if index.dtype.itemsize < 4:
+        paddle_rejects(op.invalid(f"indices must be int32 or int64, not {index.dtype}."))
 
 
 def one_axis(op: Op, axis: int, rank: int) -> int:

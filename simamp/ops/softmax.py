@@ -3,10 +3,10 @@
 import numpy as np
 
 from simamp.arithmetic import extrema
-from simamp.arithmetic.formats import BFLOAT16, FLOAT32, Array
+from simamp.arithmetic.formats import BFLOAT16, FLOAT32, INT64, Array
 from simamp.device import Arithmetic
 from simamp.engine.op import Op, Saved, Shaped, Spec
-from simamp.ops.shapes import is_index, one_axis, same_dtype, some_axes, with_length
+from simamp.ops.shapes import one_axis, same_dtype, some_axes, with_length
 
 
 class AlongAxis(Op):
@@ -75,8 +75,6 @@ class CrossEntropy(AlongAxis):
         loss = with_length(x.shape, one_axis(self, self.axis, len(x.shape)), 1)
         if self.soft_labels:
             same_dtype(self, x, label)
-        else:
-            is_index(self, label)
         if label.shape != (x.shape if self.soft_labels else loss):
             raise self.invalid(
                 f"labels of shape {list(label.shape)} do not fit an input of shape {list(x.shape)}."
@@ -88,6 +86,7 @@ class CrossEntropy(AlongAxis):
         probabilities = on.exp(logs) if self.use_softmax else x
         if self.soft_labels:
             return -self.total(on, logs * label), probabilities
+        label = label.astype(INT64, copy=False)  # Hard labels may come in any dtype.
         ignored, classes = label == self.ignore_index, x.shape[self.axis]
         if np.any(((label < 0) | (label >= classes)) & ~ignored):
             raise self.invalid(f"a label is outside [0, {classes}) and is not ignore_index.")
@@ -101,6 +100,7 @@ class CrossEntropy(AlongAxis):
         classes = np.arange(p.shape[self.axis]).reshape(
             with_length((1,) * p.ndim, *self.axes(p), -1)
         )
+        label = label.astype(INT64, copy=False)
         hit = label == classes
         slope = np.where(hit, p - 1, p) if self.use_softmax else np.where(hit, -1 / p, 0)
         return np.where(label == self.ignore_index, 0, on.round(slope) * dy)

@@ -8,6 +8,7 @@ import numpy as np
 from simamp.arithmetic import extrema
 from simamp.arithmetic.formats import BOOL, FLOAT32, FLOATS, Array
 from simamp.device import Arithmetic
+from simamp.engine.mismatch import paddle_rejects
 from simamp.engine.op import Op, Saved, Shaped, Spec
 from simamp.ops.shapes import Elementwise, Plain
 
@@ -61,6 +62,11 @@ def _sign(x: Array) -> Array:
     return (x > 0).astype(x.dtype) - (x < 0).astype(x.dtype)
 
 
+def _sign_or_nan(on: Arithmetic, x: Array) -> Array:
+    keeps_nan = on.device.paddle.backend.sign_keeps_nan and x.dtype in FLOATS
+    return np.where(np.isnan(x), x, _sign(x)) if keeps_nan else _sign(x)
+
+
 def _flat(on: Arithmetic, dy: Array, saved: Saved) -> Array:
     return np.zeros_like(dy)
 
@@ -74,6 +80,8 @@ def _stepwise(op_name: str, function: Callable[[Array], Array]) -> Op:
 
 def _scalar(on: Arithmetic, value: float) -> Array:
     """A Python number as the device's kernels take it."""
+    if on.dtype.kind == "u" and value < 0:  # It wraps around, as in C.
+        value = int(value) % 2 ** (8 * on.dtype.itemsize)
     constant = on.constant(value)
     return on.round(constant) if on.variants.scalars == "tensor-dtype" else constant
 
@@ -97,6 +105,11 @@ class Scale(Elementwise):
 
 class Increment(Scale):
     name = "increment"
+
+    def infer(self, x: Shaped, *others: Shaped) -> Spec:
+        if math.prod(x.shape) != 1:
+            paddle_rejects(self.invalid("The number of elements in Input(X) should be 1."))
+        return super().infer(x)
 
 
 class DivScale(Elementwise):
@@ -200,7 +213,7 @@ SQUARE = unary(
     keeps_integers=True,
 )
 ABS = unary("abs", lambda on, x: np.abs(x), lambda on, dy, s: dy * _sign(s.x), keeps_integers=True)
-SIGN = unary("sign", lambda on, x: _sign(x), _flat, keeps_integers=True, gradient_as=Scale)
+SIGN = unary("sign", _sign_or_nan, _flat, keeps_integers=True, gradient_as=Scale)
 FLOOR = _stepwise("floor", np.floor)
 CEIL = _stepwise("ceil", np.ceil)
 TRUNC = _stepwise("trunc", np.trunc)

@@ -22,7 +22,7 @@ def train(steps, fault):
             scaler.step(optimizer)
             scaler.update()
             optimizer.clear_grad()
-            scales.append(float(scaler._scale))
+            scales.append(scaler._scale.item())
     assert all(math.isfinite(float(parameter.sum())) for parameter in model.parameters())
     return scales
 

@@ -51,7 +51,7 @@ def test_the_binary_format_is_the_same_bytes(real, tmp_path, dtype, shape):
     for p, path in ((paddle, ours), (real, theirs)):
         p.save(p.ones(shape, dtype), str(path), use_binary_format=True)
     assert ours.read_bytes() == theirs.read_bytes()
-    assert shown(paddle, paddle.load(theirs)) == shown(real, real.ones(shape, dtype))
+    assert shown(paddle, paddle.load(str(theirs))) == shown(real, real.ones(shape, dtype))
 
 
 def test_dense_tensors_cross_both_ways(real):

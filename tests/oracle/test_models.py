@@ -84,7 +84,7 @@ def test_model_agrees_with_paddle_and_trains(real, wheel, name, tmp_path):
             with simamp.simulate("cpu"):
                 model = build(source)
                 assert list(model.state_dict()) == list(original.state_dict())
-                model.set_state_dict(paddle.load(tmp_path / "weights"))
+                model.set_state_dict(paddle.load(f"{tmp_path}/weights"))
                 for key, values in outputs_and_gradients(paddle, model, shapes).items():
                     allowed = 2e-3 * np.linalg.norm(expected[key]) + 1e-6 * largest * bool(key)
                     assert np.linalg.norm(values - expected[key]) <= allowed, key

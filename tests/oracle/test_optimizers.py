@@ -117,14 +117,14 @@ def test_bfloat16_master_weights_and_scaler_state_cross_both_ways(real, tmp_path
     layer(paddle.ones([1, 2], "bfloat16")).backward()
     optimizer.step()
     for state in (layer.state_dict(), optimizer.state_dict(), paddle.amp.GradScaler().state_dict()):
-        paddle.save(state, tmp_path / "ours")
+        paddle.save(state, f"{tmp_path}/ours")
         loaded = real.load(str(tmp_path / "ours"))
         assert "weight" not in state or loaded["weight"].dtype == real.bfloat16
         real.save(loaded, str(tmp_path / "theirs"))
         np.testing.assert_equal(
-            *(paddle.load(tmp_path / name, return_numpy=True) for name in ("theirs", "ours"))
+            *(paddle.load(str(tmp_path / name), return_numpy=True) for name in ("theirs", "ours"))
         )
-    paddle.amp.GradScaler().load_state_dict(paddle.load(tmp_path / "theirs"))
+    paddle.amp.GradScaler().load_state_dict(paddle.load(f"{tmp_path}/theirs"))
 
 
 SCHEDULES = [

@@ -167,7 +167,7 @@ def test_the_scale_grows_shrinks_and_has_no_floor(kind, capsys):
     run, history = Scaled(kind, incr_every_n_steps=2), []
     for gradient in (1, 1, np.inf, np.nan, np.inf, 1):
         run.scaler.minimize(run.optimizer, run.backward(gradient))
-        history.append((float(run.scaler._scale), run.weight.item()))
+        history.append((run.scaler._scale.item(), run.weight.item()))
     assert history == [(2, -1), (4, -2), (2, -2), (1, -2), (0.5, -2), (0.5, -3)]
     assert (
         "Found inf or nan, current scale is: 4.0, decrease to: 4.0*0.5" in capsys.readouterr().out

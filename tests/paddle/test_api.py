@@ -90,7 +90,7 @@ def test_the_data_loader_batches_and_shuffles_by_the_seed():
             return np.float32([index * index]), {"index": index}
 
     def order():
-        paddle.seed(3)
+        np.random.seed(3)
         return [
             label["index"].tolist()
             for _, label in paddle.io.DataLoader(
@@ -154,7 +154,7 @@ def test_a_checkpoint_that_names_another_callable_runs_nothing(tmp_path, call):
 
     (tmp_path / "model.pdparams").write_bytes(pickle.dumps({"weight": Unwelcome()}))
     with pytest.raises(simamp.InputError, match=r"model.pdparams: refused"):
-        paddle.load(tmp_path / "model.pdparams")
+        paddle.load(f"{tmp_path}/model.pdparams")
     assert not (tmp_path / "made").exists()
 
 
@@ -165,10 +165,10 @@ def test_a_damaged_checkpoint_is_refused(data):
 
 
 def test_a_failed_save_leaves_the_old_checkpoint(tmp_path):
-    paddle.save({"x": paddle.ones([1])}, tmp_path / "state")
+    paddle.save({"x": paddle.ones([1])}, f"{tmp_path}/state")
     with pytest.raises(ValueError, match="Layer"):
-        paddle.save({"x": nn.ReLU()}, tmp_path / "state")
-    assert paddle.load(tmp_path / "state")["x"].item() == 1
+        paddle.save({"x": nn.ReLU()}, f"{tmp_path}/state")
+    assert paddle.load(f"{tmp_path}/state")["x"].item() == 1
     assert os.listdir(tmp_path) == ["state"]
 
 

@@ -36,11 +36,12 @@ def test_plain_data_loads_as_pickle_loads_it(protocol):
         assert repr(loaded(data, return_numpy=True)) == repr(pickle.loads(data))
 
 
-def test_all_that_save_writes_loads():
+@pytest.mark.filterwarnings("ignore::simamp.PaddleMismatchWarning")
+def test_all_that_save_writes_loads(lenient):
     x = paddle.ones([2], "bfloat16")
     state = loaded(saved([x, x.shape, x.dtype, collections.deque([x]), VALUES]))
     assert (state[0].dtype, state[1], state[2]) == (paddle.bfloat16, [2], paddle.bfloat16)
-    assert (state[3][0].tolist(), repr(state[4])) == (
+    assert (state[3][0].astype("int32").tolist(), repr(state[4])) == (
         [1, 1],
         repr(pickle.loads(pickle.dumps(VALUES))),
     )

@@ -35,7 +35,7 @@ for step in range(3):
     scaler.step(optimizer)
     scaler.update()
     optimizer.clear_grad()
-    history.append([float(scaler._scale), [p.tolist() for p in model.parameters()]])
+    history.append([scaler._scale.item(), [p.tolist() for p in model.parameters()]])
 print(json.dumps(history))
 """
 

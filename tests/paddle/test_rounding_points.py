@@ -31,8 +31,10 @@ def test_activation_gradients(name, dtype):
     x.stop_gradient = False
     y = getattr(paddle, name)(x)
     y.backward(dy)
-    rows = zip(*(map(Fraction, tensor.tolist()) for tensor in (dy, x, y)), strict=True)
-    assert x.grad.tolist() == [R(GRADIENTS[name](R, *row)) for row in rows]
+    rows = zip(
+        *(map(Fraction, tensor.astype("float32").tolist()) for tensor in (dy, x, y)), strict=True
+    )
+    assert x.grad.astype("float32").tolist() == [R(GRADIENTS[name](R, *row)) for row in rows]
 
 
 @pytest.mark.parametrize(("device", "expected"), [("a100", 16384), ("cpu", np.inf)])

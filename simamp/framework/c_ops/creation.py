@@ -3,12 +3,14 @@
 import math
 from collections.abc import Sequence
 
+import ml_dtypes
 import numpy as np
 
-from simamp.arithmetic.formats import INT32
+from simamp.arithmetic.formats import FLOATS, INT32, DType
 from simamp.framework.arguments import IntArray, Scalar, deliver, integers, number, with_out
 from simamp.framework.c_ops.signatures import made, overwritten
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
+from simamp.framework.mismatch import paddle_rejects
 from simamp.framework.places import PlaceLike, device_at
 from simamp.framework.runtime import current_mode
 from simamp.framework.tensor import Tensor, imported, moved, run
@@ -49,19 +51,29 @@ def full_with_tensor(value: Tensor, shape: IntArray, dtype: DTypeLike = "float32
     return full(shape, value, dtype, value.place)
 
 
+def _holds(dtype: DType, value: float) -> bool:
+    if dtype in FLOATS:
+        return not math.isfinite(value) or abs(value) <= float(ml_dtypes.finfo(dtype).max)
+    low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    return low <= value <= high
+
+
 def full_like(
     x: Tensor, value: Scalar | str, dtype: DTypeLike = None, place: PlaceLike = None
 ) -> Tensor:
-    result = run(ops.FullLike(_value(value), numpy_dtype(dtype or x.dtype)), x)
+    op = ops.FullLike(_value(value), numpy_dtype(dtype or x.dtype))
+    if not _holds(op.dtype, op.value):
+        paddle_rejects(op.invalid("The filled value is out of range for target type."))
+    result = run(op, x)
     return result if place is None else moved(result, place)
 
 
 def fill(x: Tensor, value: Scalar = 0) -> Tensor:
-    return full_like(x, value)
+    return run(ops.FullLike(number(value), x._array.dtype), x)
 
 
 def fill_(x: Tensor, value: Scalar = 0) -> Tensor:
-    return overwritten(x, full_like(x, value))
+    return overwritten(x, fill(x, value))
 
 
 @with_out

@@ -15,9 +15,11 @@ from simamp.framework.arguments import (
 )
 from simamp.framework.c_ops.binary import bitwise_or
 from simamp.framework.c_ops.creation import full_like
+from simamp.framework.checks import expect
 from simamp.framework.keyword_aliases import aliased
 from simamp.framework.tensor import Tensor, run
 from simamp.ops import layout as ops
+from simamp.ops.indexing import Slice
 
 __all__ = [
     "broadcast_tensors", "concat", "expand", "expand_as", "flatten", "flatten_", "flip", "meshgrid",
@@ -105,6 +107,11 @@ def tile(x: Tensor, repeat_times: IntArray = ()) -> Tensor:
 def roll(
     x: Tensor, shifts: IntArray, axis: IntArray | None = None, name: str | None = None
 ) -> Tensor:
+    expect(
+        integers(axis) or len(integers(shifts)) == 1,
+        "(InvalidArgument) roll: with no axis, there must be one shift.",
+        ValueError,
+    )
     return run(ops.Roll(integers(shifts), integers(axis) or None), x)
 
 
@@ -152,6 +159,10 @@ def pad3d(
     """The widths go from the last spatial axis."""
     spatial, none = _widths(paddings)[::-1], (0, 0)
     every = (none, *spatial, none) if is_channels_last(data_format) else (none, none, *spatial)
+    if mode == "constant" and min(map(min, every)) < 0:  # A negative width crops.
+        kept = (slice(max(-lead, 0), min(tail, 0) or None) for lead, tail in every)
+        x = run(Slice(tuple(kept)), x)
+        every = tuple((max(lead, 0), max(tail, 0)) for lead, tail in every)
     return run(ops.Pad3d(every, _PAD_MODES[mode], pad_value), x)
 
 

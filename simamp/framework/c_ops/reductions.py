@@ -1,5 +1,6 @@
 """Reductions and scans. No axes means all of them."""
 
+import builtins
 from collections.abc import Callable
 
 from simamp.arithmetic.formats import FLOAT16, FLOAT32
@@ -113,7 +114,7 @@ def squared_l2_norm(x: Tensor) -> Tensor:
 def _freedom(x: Tensor, total: Tensor, correction: float) -> Tensor:
     """A constant or, if the shape is dynamic, something that the program computes."""
     if -1 not in x.shape:
-        return operand(x.size // total.size - correction, total)
+        return operand(builtins.max(x.size // (total.size or 1) - correction, 0), total)
     with as_written():
         count = as_dtype(floor_divide(numel(x), numel(total)), FLOAT32)
         return as_dtype(scale(count, 1, -float(correction)), total.dtype)

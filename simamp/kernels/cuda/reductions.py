@@ -22,6 +22,6 @@ def mean_gradient(op: Mean, on: Arithmetic, dy: Array, saved: Saved) -> Array:
 @CUDA1.forward(MeanAll)
 def mean_all(op: MeanAll, on: Arithmetic, x: Array) -> Array | None:
     """The float32 kernel scales each term, and not the sum."""
-    if on.dtype != FLOAT32:
+    if on.dtype != FLOAT32 or not x.size:
         return None
     return Sum(op.axes, op.keepdims).forward(on, x * (1 / on.constant(x.size)))

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from simamp import paddle
-from simamp.framework.arguments import TensorLike, dtype_or_default
+from simamp.framework.arguments import TensorLike, dtype_or_default, integers
+from simamp.framework.checks import expect
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
 from simamp.framework.lacking import lacks
 from simamp.framework.parameters import initializing, persistent
@@ -73,8 +74,12 @@ class LayerHelperBase:
         chosen = _global_bias_initializer() if is_bias else _global_weight_initializer()
         fill = settings.initializer or chosen or default_initializer or _last_resort(is_bias)
         name = settings.name or unique_name(f"{self.name}.{'b' if is_bias else 'w'}")
+        if not is_static():
+            taken = runtime().names.parameters
+            expect(name not in taken, f"parameter name [{name}] have be been used.", ValueError)
+            taken.add(name)
         with on_place(device), initializing(name):
-            parameter = persistent(Parameter, name, shape, dtype_or_default(dtype), fill)
+            parameter = persistent(Parameter, name, integers(shape), dtype_or_default(dtype), fill)
         parameter._configure(**settings._to_kwargs())
         return parameter
 

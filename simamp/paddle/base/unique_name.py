@@ -34,7 +34,7 @@ generator = _Current()
 def switch(
     new_generator: UniqueNameGenerator | None = None, new_para_name_checker: object = None
 ) -> tuple[UniqueNameGenerator, None]:
-    """Gives the old generator. Nothing checks that parameters' names differ."""
+    """Gives the old generator. It also holds the names that parameters have taken."""
     state = runtime()
     old, state.names = state.names, new_generator or UniqueNameGenerator()
     return old, None

@@ -1,7 +1,6 @@
 """Subscripts: `x[key]` and `x[key] = value`."""
 
 import builtins
-from collections.abc import Sequence
 from types import EllipsisType
 from typing import Any
 
@@ -14,7 +13,7 @@ from simamp.framework.arguments import (
     operand,
 )
 from simamp.framework.c_ops.searching import positions
-from simamp.framework.lacking import lacks
+from simamp.framework.checks import expect
 from simamp.framework.tensor import Tensor, method, run
 from simamp.ops import indexing as ops
 from simamp.paddle.tensor.creation import to_tensor
@@ -23,6 +22,7 @@ from simamp.paddle.tensor.manipulation import unsqueeze
 __all__: list[str] = []
 
 _Index = TensorLike | slice | EllipsisType | None
+_Item = Tensor | int | slice | EllipsisType | None
 _Key = _Index | tuple[_Index, ...]
 
 
@@ -43,41 +43,77 @@ def __getitem__(x: Tensor, key: _Key) -> Tensor:
 
 @method
 def __setitem__(x: Tensor, key: _Key, value: TensorLike) -> None:
+    expect(
+        isinstance(value, Tensor | np.ndarray | int | float),
+        "(InvalidArgument) The assign value allows Tensor, numpy.ndarray, integer, float, "
+        f"complex or bool, but received {type(value).__name__}.",
+        ValueError,
+    )
     subscript, indices = _parse(x, key)
     run.in_place(ops.SetValue(subscript), x, as_dtype(operand(value, x), x.dtype), *indices)
 
 
 def _parse(x: Tensor, key: Any) -> tuple[ops.Subscript, list[Tensor]]:
     """A subscript of plain values, and the index tensors that it refers to."""
+    items = [_item(item, x) for item in (key if isinstance(key, tuple) else (key,))]
+    skipped = x.ndim - sum(map(_axes_taken, items))
+    expect(
+        skipped >= 0 and sum(item is ... for item in items) < 2,
+        f"(InvalidArgument) Too many indices, or ellipses, for a tensor of dimension {x.ndim}.",
+        ValueError,
+    )
     subscript: list[int | slice | EllipsisType | str | None] = []
     indices: list[Tensor] = []
-    for item in key if isinstance(key, tuple) else (key,):
-        if isinstance(item, list | tuple | range | np.ndarray):
-            item = to_tensor(list(item) if isinstance(item, range) else item, place=x.place)
-        if isinstance(item, builtins.slice):
-            bounds = (item.start, item.stop, item.step)
-            subscript.append(builtins.slice(*(b if b is None else int(b) for b in bounds)))
-        elif isinstance(item, Tensor) and item._array.dtype == BOOL:
-            _check_mask(x, item, subscript)
-            indices += positions(item)
-            subscript += [ops.TENSOR] * item.ndim
-        elif isinstance(item, Tensor) and item.ndim:
+    axis = 0
+    for item in items:
+        if not isinstance(item, Tensor):
+            subscript.append(item)
+        elif item._array.dtype != BOOL:
             indices.append(item)
             subscript.append(ops.TENSOR)
-        elif isinstance(item, bool):
-            lacks("True or False as a subscript")
+        elif item.ndim:
+            _check_mask(item, x.shape[axis : axis + item.ndim])
+            indices += positions(item)
+            subscript += [ops.TENSOR] * item.ndim
         else:
-            subscript.append(item if item is None or item is ... else item.__index__())
+            indices += positions(unsqueeze(item, 0))
+            subscript.append(ops.FLAG)
+        axis += skipped if item is ... else _axes_taken(item)
     return tuple(subscript), indices
 
 
-def _check_mask(x: Tensor, mask: Tensor, before: Sequence[object]) -> None:
-    first = sum(item is not None for item in before)
-    if not mask.ndim:
-        lacks("a 0-D mask as a subscript")
-    if ... not in before and mask.shape != x.shape[first : first + mask.ndim]:
+def _item(item: Any, x: Tensor) -> _Item:
+    if isinstance(item, builtins.slice):
+        bounds = (item.start, item.stop, item.step)
+        expect(
+            not any(isinstance(bound, float) for bound in bounds),
+            "(InvalidArgument) slice indices only allow None, integers and tensors, not float.",
+            ValueError,
+        )
+        return builtins.slice(*(b if b is None else int(b) for b in bounds))
+    if isinstance(item, list | tuple | range):
+        item = to_tensor(list(item), "int64" if _is_empty(item) else None, x.place)
+    elif isinstance(item, bool | np.ndarray):
+        item = to_tensor(item, place=x.place)
+    if isinstance(item, Tensor) and (item.ndim or item._array.dtype == BOOL):
+        return item
+    return item if item is None or item is ... else item.__index__()
+
+
+def _is_empty(item: object) -> bool:
+    return isinstance(item, list | tuple | range) and all(map(_is_empty, item))
+
+
+def _axes_taken(item: _Item) -> int:
+    if isinstance(item, Tensor) and item._array.dtype == BOOL:
+        return item.ndim
+    return item is not None and item is not ...
+
+
+def _check_mask(mask: Tensor, covered: list[int]) -> None:
+    if mask.shape != covered:
         raise IndexError(
-            f"(OutOfRange) a mask of shape {list(mask.shape)} does not fit {list(x.shape)}."
+            f"(OutOfRange) a mask of shape {list(mask.shape)} does not fit {list(covered)}."
         )
 
 

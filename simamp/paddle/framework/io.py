@@ -17,6 +17,7 @@ from simamp.framework import binary_tensor
 from simamp.framework.dense import DenseTensor
 from simamp.framework.dtypes import DataType, VarType
 from simamp.framework.lacking import lacks, refuse
+from simamp.framework.mismatch import paddle_rejects
 from simamp.framework.nested import replaced, within
 from simamp.framework.runtime import is_static
 from simamp.framework.tensor import Size, Tensor, imported_again
@@ -40,6 +41,7 @@ def save(obj: Any, path: _Place, protocol: int = 4, **configs: Any) -> None:
     refuse("save", **configs)
     if not 2 <= protocol <= 4:
         raise ValueError(f"Expected 1<'protocol'<5, but received protocol={protocol}")
+    _check_path(path)
     if is_binary and not isinstance(obj, Tensor | DenseTensor):
         raise NotImplementedError(f"use_binary_format takes one Tensor, not {type(obj)}.")
     if _is_flat_state(obj):
@@ -50,6 +52,11 @@ def save(obj: Any, path: _Place, protocol: int = 4, **configs: Any) -> None:
             binary_tensor.write_tensor(file, np.asarray(obj))
         else:
             _Pickler(file, protocol).dump(obj)
+
+
+def _check_path(path: _Place) -> None:
+    if not isinstance(path, str | io.BytesIO):
+        paddle_rejects(ValueError(f"only supports a str or a `BytesIO`, but got {type(path)}"))
 
 
 def _opened(
@@ -80,6 +87,7 @@ class _Pickler(pickle.Pickler):
         if isinstance(obj, DenseTensor):
             return eval, ("data", {"data": np.asarray(obj)})
         if isinstance(obj, Size):
+            paddle_rejects(NotImplementedError("A paddle.Size cannot be saved. Make it a list."))
             return list, (tuple(obj),)
         if isinstance(obj, DataType | VarType):
             return type(obj), (obj.value,)
@@ -90,6 +98,7 @@ def load(path: _Place, **configs: Any) -> Any:
     as_arrays = configs.pop("return_numpy", False)
     keep_names = configs.pop("keep_name_table", False)
     refuse("load", **configs)
+    _check_path(path)
     if not isinstance(path, io.IOBase) and not os.path.isfile(path):
         raise ValueError(f"The ``path`` ({path}) to load model not exists.")
     source = "this buffer" if isinstance(path, io.IOBase) else path

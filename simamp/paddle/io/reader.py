@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 import numpy as np
 
 from simamp.framework.batching import batches
+from simamp.framework.checks import expect
 from simamp.framework.lacking import refuse
 from simamp.framework.places import PlaceLike, current_place
 from simamp.framework.runtime import is_static
@@ -34,6 +35,19 @@ def _as_tensors(batch: object, place: PlaceLike) -> object:
     )
 
 
+class _Epoch(Iterator[object]):
+    def __init__(self, loader: "DataLoader") -> None:
+        self._loader, self._batches = loader, iter(loader._batches())
+
+    def __next__(self) -> object:
+        return _as_tensors(next(self._batches), self._loader._place)
+
+    def __len__(self) -> int:
+        if isinstance(self._loader.dataset, IterableDataset):
+            raise TypeError("An IterableDataset has no length.")  # The one that `list` forgives.
+        return len(self._loader)
+
+
 class DataLoader:
     def __init__(
         self,
@@ -56,6 +70,12 @@ class DataLoader:
         persistent_workers: bool = False,
     ) -> None:
         refuse("io.DataLoader", feed_list=feed_list, return_list=not return_list and is_static())
+        expect(min(num_workers, timeout) >= 0, "num_workers and timeout should be non-negative")
+        expect(prefetch_factor > 0, "prefetch_factor should be a positive value")
+        expect(
+            batch_sampler is None or (batch_size == 1 and not shuffle and not drop_last),
+            "batch_size/shuffle/drop_last should not be set when batch_sampler is given",
+        )
         self.dataset, self.batch_size, self.drop_last = dataset, batch_size, drop_last
         self.collate_fn, self.batch_sampler = collate_fn, batch_sampler
         self.feed_list, self.return_list, self.num_workers = feed_list, return_list, num_workers
@@ -80,7 +100,7 @@ class DataLoader:
         return len(self.dataset if self.batch_sampler is None else self.batch_sampler)
 
     def __iter__(self) -> Iterator[object]:
-        return (_as_tensors(batch, self._place) for batch in self._batches())
+        return _Epoch(self)
 
     __call__ = __iter__
 

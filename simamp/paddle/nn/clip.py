@@ -1,5 +1,7 @@
 """Gradient clipping."""
 
+from typing import cast
+
 from simamp.arithmetic.formats import HALVES
 from simamp.framework.clipping import (
     LoosePairs,
@@ -94,7 +96,8 @@ class ClipGradByGlobalNorm(ClipGradBase):
                 return clipped(params_grads, scaled_by(limit / T.maximum(norm, limit)))
             if norm > limit:
                 return clipped(params_grads, scaled_by(limit / norm))
-        return clipped(params_grads, lambda gradient: gradient)
+            return clipped(params_grads, lambda gradient: gradient)
+        return cast(Pairs, params_grads)  # Even those without a gradient, as in Paddle.
 
     _pir_clip = _static_clip = _dygraph_clip
 

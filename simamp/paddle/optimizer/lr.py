@@ -6,8 +6,11 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from simamp.arithmetic.scalars import cos, power
 from simamp.framework.arguments import Scalar, number
+from simamp.framework.checks import expect, expect_counts, expect_type
 from simamp.framework.runtime import warn
 from simamp.framework.tensor import Tensor
 
@@ -91,6 +94,7 @@ class NoamDecay(LRScheduler):
         last_epoch: int = -1,
         verbose: bool = False,
     ) -> None:
+        expect(d_model > 0, "d_model should be greater than 0.", ValueError)
         self.d_model, self.warmup_steps = d_model, warmup_steps
         super().__init__(learning_rate, last_epoch, verbose)
 
@@ -116,8 +120,8 @@ class PiecewiseDecay(LRScheduler):
         super().__init__(last_epoch=last_epoch, verbose=verbose)
 
     def get_lr(self) -> float:
-        passed = bisect.bisect_right(self.boundaries, self.last_epoch)
-        return self.values[passed if passed < len(self.boundaries) else -1]
+        ahead = (index for index, end in enumerate(self.boundaries) if self.last_epoch < end)
+        return self.values[next(ahead, -1)]
 
 
 class PolynomialDecay(LRScheduler):
@@ -131,6 +135,8 @@ class PolynomialDecay(LRScheduler):
         last_epoch: int = -1,
         verbose: bool = False,
     ) -> None:
+        expect_counts(decay_steps=decay_steps)
+        expect(power > 0, "'power' must be greater than 0.0.")
         self.decay_steps, self.end_lr, self.power, self.cycle = decay_steps, end_lr, power, cycle
         super().__init__(learning_rate, last_epoch, verbose)
 
@@ -150,6 +156,8 @@ class LinearWarmup(LRScheduler):
         last_epoch: int = -1,
         verbose: bool = False,
     ) -> None:
+        expect_type(float | int | LRScheduler, learning_rate=learning_rate)
+        expect_counts(warmup_steps=warmup_steps)
         assert end_lr > start_lr, f"end_lr {end_lr} must be greater than start_lr {start_lr}"
         self.learning_rate, self.warmup_steps = learning_rate, warmup_steps
         self.start_lr, self.end_lr = start_lr, end_lr
@@ -181,6 +189,7 @@ class ExponentialDecay(LRScheduler):
     def __init__(
         self, learning_rate: float, gamma: float, last_epoch: int = -1, verbose: bool = False
     ) -> None:
+        expect(0 < gamma < 1, "'gamma' must be in interval (0.0, 1.0).")
         self.gamma = gamma
         super().__init__(learning_rate, last_epoch, verbose)
 
@@ -197,6 +206,9 @@ class StepDecay(LRScheduler):
         last_epoch: int = -1,
         verbose: bool = False,
     ) -> None:
+        expect_type(int, step_size=step_size)
+        expect(gamma < 1, "gamma should be < 1.0.", ValueError)
+        expect_counts(step_size=step_size)
         self.step_size, self.gamma = step_size, gamma
         super().__init__(learning_rate, last_epoch, verbose)
 
@@ -213,6 +225,8 @@ class MultiStepDecay(LRScheduler):
         last_epoch: int = -1,
         verbose: bool = False,
     ) -> None:
+        expect_type(list | tuple, milestones=milestones)
+        expect(gamma < 1, "gamma should be < 1.0.", ValueError)
         if list(milestones) != sorted(set(milestones)):
             raise ValueError("The elements of milestones must be incremented")
         self.milestones, self.gamma = milestones, gamma
@@ -255,13 +269,27 @@ class CosineAnnealingDecay(LRScheduler):
         last_epoch: int = -1,
         verbose: bool = False,
     ) -> None:
+        expect_type(int, T_max=T_max)
+        expect_type(int | float, eta_min=eta_min)
+        expect_counts(T_max=T_max)
         self.T_max, self.eta_min = T_max, float(eta_min)
         super().__init__(learning_rate, last_epoch, verbose)
 
     def get_lr(self) -> float:
-        return _along_cosine(self.base_lr, self.eta_min, self.last_epoch / self.T_max)
+        """Paddle goes on from the last rate, which is off the curve if `last_epoch` was given."""
+        before = self.last_epoch - 1
+        if self.last_epoch == 0 or self.last_lr == self._at(before):
+            return self._at(self.last_epoch)
+        if before % (2 * self.T_max) == self.T_max:  # The curve's lowest point.
+            return self.last_lr + self._at(self.last_epoch) - self.eta_min
+        now, then = (_along_cosine(1, 0, epoch / self.T_max) for epoch in (self.last_epoch, before))
+        return self.eta_min + now / then * (self.last_lr - self.eta_min)
 
-    _get_closed_form_lr = get_lr
+    def _get_closed_form_lr(self) -> float:
+        return self._at(self.last_epoch)
+
+    def _at(self, epoch: int) -> float:
+        return _along_cosine(self.base_lr, self.eta_min, epoch / self.T_max)
 
 
 class OneCycleLR(LRScheduler):
@@ -277,6 +305,12 @@ class OneCycleLR(LRScheduler):
         last_epoch: int = -1,
         verbose: bool = False,
     ) -> None:
+        expect_type(int, total_steps=total_steps)
+        expect_type(float, phase_pct=phase_pct)
+        expect_counts(ValueError, total_steps=total_steps)
+        expect(end_learning_rate >= 0, "'end_learning_rate' must not be negative.", ValueError)
+        expect(0 <= phase_pct <= 1, "'phase_pct' must be between 0 and 1.", ValueError)
+        expect(phase_pct < 0.5 or not three_phase, "'phase_pct' must be less than 0.5", ValueError)
         if anneal_strategy not in ("cos", "linear"):
             raise ValueError(
                 "'anneal_strategy' must by one of 'cos' or 'linear', "
@@ -321,6 +355,10 @@ class CyclicLR(LRScheduler):
         last_epoch: int = -1,
         verbose: bool = False,
     ) -> None:
+        expect_type(int | None, step_size_up=step_size_up, step_size_down=step_size_down)
+        expect_type(float, exp_gamma=exp_gamma)
+        expect_counts(ValueError, step_size_up=step_size_up)
+        expect(scale_mode in ("cycle", "iterations"), "'scale_mode' is invalid.", ValueError)
         if scale_fn is None and mode not in ("triangular", "triangular2", "exp_range"):
             raise ValueError(
                 "'mode' is invalid and 'scale_fn' is not specified, make sure one of them is valid"
@@ -382,6 +420,7 @@ class ReduceOnPlateau(LRScheduler):
         self.keys = ["cooldown_counter", "best", "num_bad_epochs", "last_epoch", "last_lr"]
 
     def step(self, metrics: Scalar, epoch: int | None = None) -> None:  # type: ignore[override]
+        expect_type(int | float | np.float32 | np.ndarray | Tensor, metrics=metrics)
         self.last_epoch = self.last_epoch + 1 if epoch is None else epoch
         if self.cooldown_counter > 0:
             self.cooldown_counter -= 1

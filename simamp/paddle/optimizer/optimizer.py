@@ -15,6 +15,7 @@ from typing import Any, ClassVar, TypeVar
 
 from simamp.arithmetic.formats import FLOAT32, HALVES
 from simamp.framework.arguments import TensorLike
+from simamp.framework.checks import expect, expect_type
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
 from simamp.framework.flags import is_on
 from simamp.framework.gradients import with_gradients
@@ -39,7 +40,7 @@ from simamp.paddle.autograd import no_grad
 from simamp.paddle.base.layer_helper_base import LayerHelperBase
 from simamp.paddle.nn.clip import GradientClipBase
 from simamp.paddle.nn.initializer import Constant
-from simamp.paddle.optimizer.lr import LRScheduler
+from simamp.paddle.optimizer.lr import LambdaDecay, LRScheduler
 from simamp.paddle.pir.core import default_main_program
 from simamp.paddle.regularizer import L2Decay, WeightDecayRegularizer
 
@@ -184,6 +185,11 @@ class Optimizer:
         no_grad_set: Iterable[Tensor | str] | None = None,
         callbacks: object = None,
     ) -> Pairs:
+        expect(
+            parameters or is_static() or not self._is_grouped(),
+            "(InvalidType) With parameter groups, call step: this takes a list of Tensor.",
+            TypeError,
+        )
         wanted = parameters or self._all_parameters()
         appended = current_mode().append_backward(loss, wanted, no_grad_set)
         return with_gradients(wanted) if appended is None else appended
@@ -297,6 +303,7 @@ class Optimizer:
             raise RuntimeError(
                 "optimizer's learning rate can't be LRScheduler when invoke this API."
             )
+        expect_type(int | float, value=value)
         self._learning_rate = float(value)
         rate = self._learning_rate_map.pop(None, None)
         if rate is not None and composition() >= 2 and not is_static():
@@ -400,8 +407,13 @@ class Optimizer:
     def set_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         state = dict(state_dict)
         schedule = state.pop("LR_Scheduler", None)
-        if isinstance(self._learning_rate, LRScheduler) and schedule is not None:
-            self._learning_rate.set_state_dict(schedule)
+        if isinstance(self._learning_rate, LRScheduler):
+            expect(
+                schedule is not None or isinstance(self._learning_rate, LambdaDecay),
+                "LR_Scheduler state must be included in the state dict except LambdaDecay",
+            )
+            if schedule is not None:
+                self._learning_rate.set_state_dict(schedule)
         for name, values in state.pop("master_weights", {}).items():
             if isinstance(values, tuple):
                 raise TypeError(

@@ -17,10 +17,11 @@ from simamp.framework.arguments import (
     with_device,
     with_out,
     with_placement,
+    with_sizes,
 )
-from simamp.framework.dtypes import DTypeLike, numpy_dtype
+from simamp.framework.checks import expect
+from simamp.framework.dtypes import DTypeLike
 from simamp.framework.keyword_aliases import aliased
-from simamp.framework.lacking import refuse
 from simamp.framework.places import PlaceLike, device_at
 from simamp.framework.runtime import unique_name
 from simamp.framework.tensor import Parameter, Tensor, imported, method, run
@@ -46,6 +47,7 @@ def to_tensor(
     if isinstance(data, Tensor):
         array = (data if dtype is None else as_dtype(data.detach(), dtype))._array
     else:
+        expect(not isinstance(data, range), "A Tensor cannot be made from a range.", TypeError)
         array = imported(data, dtype)
     tensor = Tensor._of(array, device_at(place))
     tensor._put(place)
@@ -68,6 +70,7 @@ def full(
 @aliased
 @with_placement
 @with_out
+@with_sizes
 def zeros(shape: IntArray, dtype: DTypeLike = None, name: str | None = None) -> Tensor:
     return full(shape, 0, dtype)
 
@@ -75,6 +78,7 @@ def zeros(shape: IntArray, dtype: DTypeLike = None, name: str | None = None) -> 
 @aliased
 @with_placement
 @with_out
+@with_sizes
 def ones(shape: IntArray, dtype: DTypeLike = None, name: str | None = None) -> Tensor:
     return full(shape, 1, dtype)
 
@@ -84,7 +88,7 @@ def ones(shape: IntArray, dtype: DTypeLike = None, name: str | None = None) -> T
 def full_like(
     x: Tensor, fill_value: Scalar, dtype: DTypeLike = None, name: str | None = None
 ) -> Tensor:
-    return run(creation.FullLike(number(fill_value), numpy_dtype(dtype or x.dtype)), x)
+    return _C_ops.full_like(x, fill_value, dtype)
 
 
 @aliased
@@ -102,6 +106,7 @@ def ones_like(x: Tensor, dtype: DTypeLike = None, name: str | None = None) -> Te
 @aliased
 @with_placement
 @with_out
+@with_sizes
 def empty(shape: IntArray, dtype: DTypeLike = None, name: str | None = None) -> Tensor:
     """Zeros, so that even a program that reads them gives the same bits every time."""
     return full(shape, 0, dtype)
@@ -166,9 +171,14 @@ triu = method(_C_ops.triu)
 
 
 def meshgrid(*args: Any, **kwargs: str | None) -> list[Tensor]:
-    refuse("meshgrid", indexing=kwargs.get("indexing") not in (None, "ij"))
+    indexing = kwargs.get("indexing") or "ij"
+    if indexing not in ("ij", "xy"):
+        raise ValueError(f"meshgrid: indexing must be 'ij' or 'xy', but got {indexing}")
     vectors = args[0] if len(args) == 1 and isinstance(args[0], list | tuple) else args
-    return _C_ops.meshgrid(vectors)
+    if indexing == "ij":
+        return _C_ops.meshgrid(vectors)
+    grids = _C_ops.meshgrid([*vectors[1::-1], *vectors[2:]])
+    return [*grids[1::-1], *grids[2:]]
 
 
 def create_parameter(

@@ -42,8 +42,14 @@ def t(input: Tensor, name: str | None = None) -> Tensor:
     return transpose(input, [1, 0]) if input.ndim == 2 else input
 
 
+def _matrix_transpose(x: Tensor) -> Tensor:
+    if x.ndim < 2:
+        raise ValueError(f"Tensor.ndim({x.ndim}) is required to be greater than or equal to 2.")
+    return transpose(x, -2, -1)
+
+
 setattr(Tensor, "T", property(lambda x: transpose(x, range(x.ndim)[::-1]) if x.ndim > 1 else x))  # noqa: B010
-setattr(Tensor, "mT", property(lambda x: transpose(x, -2, -1)))  # noqa: B010
+setattr(Tensor, "mT", property(_matrix_transpose))  # noqa: B010
 
 
 @method

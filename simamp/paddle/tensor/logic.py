@@ -1,6 +1,7 @@
 """Comparisons, logic and bitwise ops."""
 
-from simamp.framework.arguments import TensorFunction, deliver, named, operand
+from simamp.framework.arguments import TensorFunction, deliver, named, second
+from simamp.framework.checks import expect_type
 from simamp.framework.keyword_aliases import aliased
 from simamp.framework.tensor import Op, Tensor, method, run
 from simamp.framework.wrappers import of_one, of_two
@@ -14,7 +15,7 @@ __all__ = [
 ]  # fmt: skip
 
 
-equal = of_two("equal", binary.EQUAL)
+equal = of_two("equal", binary.EQUAL, or_number=True)
 not_equal = of_two("not_equal", binary.NOT_EQUAL)
 less_than = of_two("less_than", binary.LESS)
 less_equal = of_two("less_equal", binary.LESS_EQUAL)
@@ -30,7 +31,7 @@ def _bitwise(name: str, op: Op) -> TensorFunction:
     def function(
         x: Tensor, y: Tensor, out: Tensor | None = None, name: str | None = None
     ) -> Tensor:
-        return deliver(run(op, x, operand(y, x)), out)
+        return deliver(run(op, x, second(y, x)), out)
 
     return method(aliased(named(name, function)))
 
@@ -62,6 +63,7 @@ def allclose(
 
 @method
 def equal_all(x: Tensor, y: Tensor, name: str | None = None) -> Tensor:
+    expect_type(Tensor, ValueError, y=y)
     return _C_ops.equal_all(x, y)
 
 

@@ -4,6 +4,8 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from simamp.framework.arguments import (
     Axes,
     IntArray,
@@ -12,15 +14,17 @@ from simamp.framework.arguments import (
     deliver,
     integers,
     operand,
-    spread,
     with_out,
 )
 from simamp.framework.c_ops import searching
+from simamp.framework.checks import expect_type
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
 from simamp.framework.keyword_aliases import aliased
+from simamp.framework.mismatch import paddle_rejects
 from simamp.framework.tensor import Tensor, method, run
 from simamp.ops import binary, creation, indexing, layout
 from simamp.paddle import _C_ops
+from simamp.paddle.tensor.linalg import transpose
 
 __all__ = [
     "broadcast_to",
@@ -46,6 +50,7 @@ __all__ = [
     "stack",
     "take_along_axis",
     "tile",
+    "transpose",
     "unbind",
     "unique",
     "unsqueeze",
@@ -59,7 +64,21 @@ def cast(x: Tensor, dtype: DTypeLike) -> Tensor:
     return run(creation.Cast(numpy_dtype(dtype)), x)
 
 
+def _spreading(function: TensorFunction) -> TensorFunction:
+    """Let the shape, which comes second, also be given as separate integers."""
+
+    @functools.wraps(function)
+    def wrapper(*args: Any, **kwargs: Any) -> Tensor:
+        if len(args) > 2 and isinstance(args[2], int | np.integer | Tensor):
+            return function(args[0], args[1:], **kwargs)
+        return function(*args, **kwargs)
+
+    return wrapper
+
+
+@method
 @aliased
+@_spreading
 def reshape(x: Tensor, shape: IntArray, name: str | None = None) -> Tensor:
     return run(layout.Reshape(integers(shape)), x)
 
@@ -87,7 +106,9 @@ def unsqueeze(x: Tensor, axis: Axes, name: str | None = None) -> Tensor:
     return run(layout.Unsqueeze(integers(axis)), x)
 
 
+@method
 @aliased
+@_spreading
 def expand(x: Tensor, shape: IntArray, name: str | None = None) -> Tensor:
     return run(layout.Expand(integers(shape)), x)
 
@@ -106,18 +127,16 @@ def tile(x: Tensor, repeat_times: IntArray, name: str | None = None) -> Tensor:
     return run(layout.Tile(integers(repeat_times)), x)
 
 
-def _add_spreading_method(function: TensorFunction, keyword: str) -> None:
-    """As methods, these also take their integers as separate arguments."""
+@functools.wraps(tile)
+def _tile_method(*args: Any, **kwargs: Any) -> Tensor:
+    """A second integer is the name to Paddle, and a third is an error."""
+    if len(args) <= 3:
+        return tile(*args, **kwargs)
+    paddle_rejects(TypeError("tile() takes from 2 to 3 positional arguments. Pass a list."))
+    return tile(args[0], args[1:], **kwargs)
 
-    def as_method(x: Tensor, *values: Any, name: str | None = None, **given: Any) -> Tensor:
-        return function(x, spread(values[0], values[1:]) if values else given.pop(keyword), **given)
 
-    method(aliased(functools.wraps(function)(as_method)))
-
-
-_add_spreading_method(reshape, "shape")
-_add_spreading_method(expand, "shape")
-_add_spreading_method(tile, "repeat_times")
+method(_tile_method)
 
 
 roll = method(_C_ops.roll)
@@ -131,12 +150,14 @@ def flip(x: Tensor, axis: Axes, name: str | None = None) -> Tensor:
 @aliased
 @with_out
 def concat(x: Sequence[Tensor], axis: int | Tensor = 0, name: str | None = None) -> Tensor:
+    expect_type(list | tuple, ValueError, x=x)
     return run(layout.Concat(int(axis)), *x)
 
 
 @aliased
 @with_out
 def stack(x: Sequence[Tensor], axis: int = 0, name: str | None = None) -> Tensor:
+    expect_type(list | tuple, ValueError, x=x)
     return run(layout.Stack(axis), *x)
 
 
@@ -182,6 +203,8 @@ def gather(
     name: str | None = None,
     out: Tensor | None = None,
 ) -> Tensor:
+    if isinstance(index, int) and isinstance(axis, Tensor):  # PyTorch's order, and its meaning.
+        return take_along_axis(x, axis, index, broadcast=False, out=out)
     return deliver(run(indexing.Gather(0 if axis is None else int(axis)), x, index), out)
 
 

@@ -1,11 +1,10 @@
 """Arithmetic and reductions."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from simamp.arithmetic.formats import FLOATS
+from simamp.arithmetic.formats import BFLOAT16, BOOL, FLOAT32, FLOATS
 from simamp.framework.arguments import (
     Axes,
     Scalar,
@@ -14,9 +13,11 @@ from simamp.framework.arguments import (
     deliver,
     integers,
     number,
-    operand,
+    second,
+    second_in_place,
     with_out,
 )
+from simamp.framework.checks import expect, expect_type
 from simamp.framework.dtypes import DTypeLike
 from simamp.framework.keyword_aliases import aliased
 from simamp.framework.lacking import refuse
@@ -47,8 +48,8 @@ isnan = of_one("isnan", unary.IS_NAN, takes_out=False)
 isinf = of_one("isinf", unary.IS_INF, takes_out=False)
 isfinite = of_one("isfinite", unary.IS_FINITE, takes_out=False)
 multiply = of_two("multiply", binary.MULTIPLY)
-floor_divide = of_two("floor_divide", binary.FLOOR_DIVIDE)
-remainder = mod = of_two("remainder", binary.REMAINDER)
+floor_divide = of_two("floor_divide", binary.FLOOR_DIVIDE, or_number=True)
+remainder = mod = of_two("remainder", binary.REMAINDER, or_number=True)
 maximum = of_two("maximum", binary.MAXIMUM)
 minimum = of_two("minimum", binary.MINIMUM)
 all = method(_C_ops.all)
@@ -57,7 +58,7 @@ logsumexp = method(_C_ops.logsumexp)
 
 
 def _times(y: TensorLike, alpha: float, like: Tensor) -> Tensor:
-    return operand(y, like) if alpha == 1 else scale(operand(y, like), alpha)
+    return second(y, like) if alpha == 1 else scale(second(y, like), alpha)
 
 
 @method
@@ -69,7 +70,7 @@ def add(x: Tensor, y: Tensor, name: str | None = None, *, alpha: float = 1) -> T
 
 @method
 def add_(x: Tensor, y: Tensor, name: str | None = None, *, alpha: float = 1) -> Tensor:
-    return run.in_place(binary.ADD, x, _times(y, alpha, x))
+    return run.in_place(binary.ADD, x, _times(second_in_place(y, x), alpha, x))
 
 
 @method
@@ -81,7 +82,7 @@ def subtract(x: Tensor, y: Tensor, name: str | None = None, *, alpha: float = 1)
 
 @method
 def subtract_(x: Tensor, y: Tensor, name: str | None = None, *, alpha: float = 1) -> Tensor:
-    return run.in_place(binary.SUBTRACT, x, _times(y, alpha, x))
+    return run.in_place(binary.SUBTRACT, x, _times(second_in_place(y, x), alpha, x))
 
 
 def _division(rounding_mode: str | None) -> Op:
@@ -97,20 +98,21 @@ def _division(rounding_mode: str | None) -> Op:
 def divide(
     x: Tensor, y: Tensor, name: str | None = None, *, rounding_mode: str | None = None
 ) -> Tensor:
-    return run(_division(rounding_mode), x, operand(y, x))
+    return run(_division(rounding_mode), x, second(y, x))
 
 
 @method
 def divide_(
     x: Tensor, y: Tensor, name: str | None = None, *, rounding_mode: str | None = None
 ) -> Tensor:
-    return run.in_place(_division(rounding_mode), x, operand(y, x))
+    return run.in_place(_division(rounding_mode), x, second_in_place(y, x))
 
 
 @method
 @aliased
 @with_out
 def pow(x: Tensor, y: Scalar, name: str | None = None) -> Tensor:
+    expect_type(int | float | Tensor, y=y)
     return run(binary.POWER, x, y) if isinstance(y, Tensor) else run(unary.Pow(number(y)), x)
 
 
@@ -157,9 +159,13 @@ def neg(x: Tensor, name: str | None = None) -> Tensor:
 
 def _clip_op(x: Tensor, low: Scalar | None, high: Scalar | None) -> Op:
     dtype = x._array.dtype
-    lowest, highest = (
-        (-math.inf, math.inf) if dtype in FLOATS else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    # A missing bound is a finite one, so it caps an infinity. bfloat16 is given float32's.
+    limits = (
+        np.iinfo(dtype)
+        if dtype not in FLOATS
+        else np.finfo(FLOAT32 if dtype == BFLOAT16 else dtype)
     )
+    lowest, highest = number(limits.min), number(limits.max)
     return unary.Clip(
         lowest if low is None else number(low), highest if high is None else number(high)
     )
@@ -171,6 +177,8 @@ def _clip_op(x: Tensor, low: Scalar | None, high: Scalar | None) -> Op:
 def clip(
     x: Tensor, min: Scalar | None = None, max: Scalar | None = None, name: str | None = None
 ) -> Tensor:
+    if x._array.dtype not in FLOATS and float in (type(number(min)), type(number(max))):
+        return run(_clip_op(x, min, max), as_dtype(x, FLOAT32))
     return run(_clip_op(x, min, max), x)
 
 
@@ -225,5 +233,10 @@ def prod(
 def cumsum(
     x: Tensor, axis: int | None = None, dtype: DTypeLike = None, name: str | None = None
 ) -> Tensor:
+    expect(
+        dtype is not None or x._array.dtype != BOOL,
+        "(NotFound) The kernel `cumsum` is not registered for bool.",
+        RuntimeError,
+    )
     x = as_dtype(x, "int64" if dtype is None and x._array.dtype not in FLOATS else dtype)
     return run(reductions.CumSum(axis), x)

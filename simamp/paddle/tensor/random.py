@@ -7,6 +7,7 @@ from simamp.framework.arguments import (
     with_device,
     with_out,
     with_placement,
+    with_sizes,
 )
 from simamp.framework.dtypes import DTypeLike
 from simamp.framework.keyword_aliases import aliased
@@ -37,6 +38,7 @@ def uniform(
 @aliased
 @with_placement
 @with_out
+@with_sizes
 def rand(shape: IntArray, dtype: DTypeLike = None, name: str | None = None) -> Tensor:
     return uniform(shape, dtype)
 
@@ -50,6 +52,7 @@ def gaussian(
 @aliased
 @with_placement
 @with_out
+@with_sizes
 def randn(shape: IntArray, dtype: DTypeLike = None, name: str | None = None) -> Tensor:
     return gaussian(shape, dtype=dtype)
 

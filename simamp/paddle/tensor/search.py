@@ -1,9 +1,10 @@
 """Finding, selecting and sorting."""
 
-from typing import overload
+from typing import NamedTuple, overload
 
 from simamp.framework.arguments import Scalar, deliver, with_out
 from simamp.framework.c_ops import searching
+from simamp.framework.checks import expect
 from simamp.framework.keyword_aliases import aliased
 from simamp.framework.runtime import current_mode
 from simamp.framework.tensor import Tensor, method, run
@@ -92,6 +93,11 @@ def argsort(
     return run.outputs(indexing.Sort(axis, descending), x)[1]
 
 
+class TopKRetType(NamedTuple):
+    values: Tensor
+    indices: Tensor
+
+
 @method
 @aliased
 def topk(
@@ -103,5 +109,6 @@ def topk(
     name: str | None = None,
     *,
     out: tuple[Tensor, Tensor] | None = None,
-) -> tuple[Tensor, ...]:
-    return _C_ops.topk(x, k, -1 if axis is None else axis, largest, sorted, out=out)
+) -> TopKRetType:
+    expect(isinstance(k, Tensor) or k >= 1, "(InvalidArgument) topk: k must be >= 1.", ValueError)
+    return TopKRetType(*_C_ops.topk(x, k, -1 if axis is None else axis, largest, sorted, out=out))

@@ -6,17 +6,21 @@ import numpy as np
 
 from simamp.arithmetic.formats import BOOL, BY_NAME, FLOATS
 from simamp.framework.arguments import TensorFunction, TensorLike, as_dtype, number, operand
+from simamp.framework.checks import expect_type
 from simamp.framework.dtypes import DTypeLike
+from simamp.framework.mismatch import paddle_rejects
 from simamp.framework.runtime import current_machine, current_mode
 from simamp.framework.tensor import Op, Tensor, method, run
 from simamp.ops import binary, unary
 from simamp.paddle.tensor import abs, bitwise_not, cast, matmul, neg
+from simamp.strictness import is_strict
 
 __all__: list[str] = []
 
 
 #: The op that takes the number as an attribute, or None if it must become a tensor.
 WithNumber = Callable[[float], Op | None]
+_BITWISE = (binary.BITWISE_AND, binary.BITWISE_OR, binary.BITWISE_XOR)
 
 
 def _operator(
@@ -24,16 +28,30 @@ def _operator(
 ) -> Callable[[Tensor, TensorLike], Tensor]:
     def operator(self: Tensor, other: TensorLike) -> Tensor:
         if isinstance(other, int | float | np.number | np.bool_):
-            other = number(other)
+            other = _as_paddle_reads(other, self, op)
             self = _able_to_meet(self, other, op)
             if (direct := with_number(other)) is not None:
                 return run(direct, self)
         elif not isinstance(other, Tensor | np.ndarray | list | tuple):
             return NotImplemented
+        elif isinstance(other, list | tuple):
+            if is_strict() and op in (binary.EQUAL, binary.NOT_EQUAL):
+                return NotImplemented  # Python then compares identities.
+            paddle_rejects(TypeError("(InvalidType) A Tensor's operand cannot be a list or tuple."))
         other = operand(other, self)
         return run(op, other, self) if reflected else run(op, self, other)
 
     return operator
+
+
+def _as_paddle_reads(value: object, x: Tensor, op: Op) -> float:
+    """Of numpy's floats only float64 is a Python float. The others take an integer `x`'s dtype."""
+    if isinstance(value, np.bool_):
+        paddle_rejects(TypeError("(InvalidType) A Tensor's operand cannot be a numpy.bool."))
+    elif op in _BITWISE and type(value) is not int:
+        paddle_rejects(ValueError("(InvalidArgument) A bitwise operand must be Tensor or int."))
+    is_cut = isinstance(value, np.float16 | np.float32) and x._array.dtype.kind in "iu"
+    return int(number(value)) if is_cut else number(value)
 
 
 def _able_to_meet(x: Tensor, value: float, op: Op) -> Tensor:
@@ -56,6 +74,11 @@ def _divided_by(divisor: float) -> Op:
 
 def _raised_to(exponent: float) -> Op | None:
     return unary.Pow(exponent) if current_mode().has_scalar_kernels else None
+
+
+def _factor(other: TensorLike, x: Tensor) -> Tensor:
+    expect_type(Tensor | np.ndarray, other=other)
+    return operand(other, x)
 
 
 _OPERATORS: dict[str, TensorFunction] = {
@@ -82,8 +105,8 @@ _OPERATORS: dict[str, TensorFunction] = {
     "and": _operator(binary.BITWISE_AND),
     "or": _operator(binary.BITWISE_OR),
     "xor": _operator(binary.BITWISE_XOR),
-    "matmul": lambda self, other: matmul(self, operand(other, self)),
-    "rmatmul": lambda self, other: matmul(operand(other, self), self),
+    "matmul": lambda self, other: matmul(self, _factor(other, self)),
+    "rmatmul": lambda self, other: matmul(_factor(other, self), self),
     "neg": neg,
     "abs": abs,
     "invert": bitwise_not,

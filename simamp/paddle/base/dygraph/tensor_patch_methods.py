@@ -5,6 +5,7 @@ from typing import Any
 from simamp.arithmetic.formats import Array
 from simamp.framework import tensor_internals  # noqa: F401
 from simamp.framework.arguments import as_dtype
+from simamp.framework.checks import expect_type
 from simamp.framework.dtypes import numpy_dtype
 from simamp.framework.gradients import clear_gradient, run_backward
 from simamp.framework.graph.builder import builder
@@ -45,7 +46,11 @@ def contiguous(x: Tensor) -> Tensor:
 
 @method
 def copy_(self: Tensor, other: Tensor, blocking: bool = True) -> Tensor:
-    if self._is_initialized():
+    expect_type(Tensor, ValueError, other=other)
+    if self._is_initialized() and isinstance(other, Tensor) and other.shape != self.shape:
+        assert other.dtype == self.dtype, f"copy_ cannot put {other.dtype} into {self.dtype}."
+        self._rebind(other._array)
+    elif self._is_initialized():
         self.set_value(other)
     else:
         self._write(other._array)

@@ -3,9 +3,12 @@
 from collections.abc import Iterator, Sized
 from typing import Any
 
+import numpy as np
+
 from simamp.arithmetic.random import Stream
 from simamp.framework.batching import batches
-from simamp.framework.runtime import current_machine
+from simamp.framework.checks import expect, expect_counts, expect_type
+from simamp.framework.runtime import composition, current_machine
 from simamp.paddle.io.dataloader.sampler import RandomSampler, Sampler, SequenceSampler
 
 __all__ = ["BatchSampler", "DistributedBatchSampler"]
@@ -25,6 +28,8 @@ class BatchSampler(Sampler):
     ) -> None:
         assert (dataset is None) != (sampler is None), "either dataset or sampler should be set"
         assert batch_size > 0, f"batch_size should be a positive integer, but got {batch_size}"
+        expect(dataset is not None or not shuffle, "shuffle should be False when sampler is set")
+        expect_type(bool, AssertionError, shuffle=shuffle or False, drop_last=drop_last)
         self.sampler = (
             sampler if dataset is None else (RandomSampler if shuffle else SequenceSampler)(dataset)
         )
@@ -53,6 +58,8 @@ class DistributedBatchSampler(BatchSampler):
         shuffle: bool = False,
         drop_last: bool = False,
     ) -> None:
+        expect_counts(batch_size=batch_size)
+        expect_type(bool, AssertionError, shuffle=shuffle, drop_last=drop_last)
         machine = current_machine()
         self.dataset, self.batch_size, self.shuffle, self.drop_last = (
             dataset,
@@ -76,7 +83,10 @@ class DistributedBatchSampler(BatchSampler):
     def __iter__(self) -> Iterator[list[int]]:
         indices = [index % len(self.dataset) for index in range(self.total_size)]
         if self.shuffle:  # By the epoch alone, so that all the ranks agree.
-            indices = [indices[index] for index in Stream(self.epoch, -2).permutation(len(indices))]
+            source = (
+                np.random.RandomState(self.epoch) if composition() >= 2 else Stream(self.epoch, -2)
+            )
+            indices = [indices[index] for index in source.permutation(len(indices))]
             self.epoch += 1
         own = []
         for dealt in batches(indices, self.batch_size * self.nranks, drop_last=False):

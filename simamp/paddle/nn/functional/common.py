@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from simamp.framework.arguments import Axes, IntArray, integers, is_channels_last
+from simamp.framework.checks import expect
 from simamp.framework.graph.builder import as_written
 from simamp.framework.keyword_aliases import aliased
 from simamp.framework.lacking import refuse
@@ -85,6 +86,11 @@ def dropout(
     refuse("nn.functional.dropout with an axis", inplace=inplace)
     if not training:
         return x if upscale else scale(x, 1 - p)
+    expect(
+        all(0 <= each < x.ndim for each in integers(axis)),
+        f"axis value should be at least 0 and less than {x.ndim}, but is {axis}.",
+        ValueError,
+    )
     if p == 1:
         return scale(x, 0.0)
     scaled = scale(x, 1 / (1 - p)) if upscale else x

@@ -2,6 +2,7 @@
 
 from simamp.arithmetic.formats import FLOAT16, FLOAT32, FLOAT64
 from simamp.framework.arguments import as_dtype
+from simamp.framework.checks import expect
 from simamp.framework.keyword_aliases import aliased
 from simamp.framework.runtime import current_mode
 from simamp.framework.tensor import Tensor, run
@@ -108,6 +109,11 @@ def cross_entropy(
 ) -> Tensor:
     if ignore_index > 0 and soft_label:
         raise ValueError("ignore_index must keep its default when soft_label is True.")
+    expect(
+        weight is None or weight.shape[-1] == input.shape[axis],
+        "input's class_dimension must equal to weight's class_dimension.",
+        ValueError,
+    )
     lacks_class_axis = label.ndim == input.ndim - 1
     if lacks_class_axis:
         label = T.unsqueeze(label, axis)
@@ -120,13 +126,13 @@ def cross_entropy(
     classes = label
     # Eager mode works these out even when no weight needs them, so they show in op statistics.
     if not soft_label and (weight is not None or current_mode().always_masks_labels):
-        classes = T.cast(T.not_equal(label, ignore_index), label.dtype) * label
+        classes = T.cast(label != ignore_index, label.dtype) * label
     loss = run(CrossEntropy(axis, soft_label, use_softmax, ignore_index), input, label)
     if weight is not None:
         if soft_label:
             weight = T.matmul(T.cast(label, weight.dtype), weight, transpose_y=True)
         else:
-            counted = T.squeeze(T.cast(T.not_equal(label, ignore_index), loss.dtype), axis)
+            counted = T.squeeze(T.cast(label != ignore_index, loss.dtype), axis)
             weight = T.gather_nd(weight, _class_axis_last(classes, axis)) * counted
         weight = T.reshape(weight, loss.shape)
         loss = T.cast(loss, weight.dtype) * weight
@@ -151,9 +157,7 @@ def _mean_of_counted(
     widened = ignore_index >= 0 and loss._array.dtype == FLOAT16
     total = T.sum(loss, dtype="float32" if widened else None)
     if ignore_index >= 0:
-        counted = T.cast(
-            T.not_equal(label, ignore_index), total.dtype if weight is None else weight.dtype
-        )
+        counted = T.cast(label != ignore_index, total.dtype if weight is None else weight.dtype)
         weight = _weighted(counted, weight)
     count = T.sum(weight)
     mean = total / (count + T.equal(count, 0.0).astype(count.dtype))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from simamp.framework.checks import expect
 from simamp.framework.dtypes import DTypeLike
 from simamp.framework.keyword_aliases import also_taking
 from simamp.framework.layers import describe
@@ -60,6 +61,7 @@ class Embedding(Layer):
         name: str | None = None,
     ) -> None:
         super().__init__()
+        expect(min(num_embeddings, embedding_dim) > 0, "An Embedding cannot be empty.", ValueError)
         self._num_embeddings, self._embedding_dim = num_embeddings, embedding_dim
         self._size, self._padding_idx = [num_embeddings, embedding_dim], padding_idx
         self._max_norm, self._norm_type = max_norm, norm_type

@@ -3,6 +3,7 @@
 import math
 
 from simamp.framework.arguments import integers, is_channels_last
+from simamp.framework.checks import expect
 from simamp.framework.dtypes import DTypeLike
 from simamp.framework.keyword_aliases import also_taking
 from simamp.framework.lacking import lacks
@@ -23,6 +24,9 @@ __all__ = [
     "_InstanceNormBase",
 ]  # fmt: skip
 
+#: The names that a batch norm takes for the layout of an input of each rank.
+_LAYOUTS = {2: ("NC",), 3: ("NCL", "NLC"), 4: (), 5: ("NCDHW", "NDHWC")}
+
 
 def _scale_and_bias(
     layer: Layer,
@@ -40,6 +44,10 @@ def _scale_and_bias(
 def _four_letters(data_format: str) -> str:
     """The kernels name every layout as that of an image."""
     return "NHWC" if is_channels_last(data_format) else "NCHW"
+
+
+def _wrong_rank(ranks: tuple[int, ...], x: Tensor) -> str:
+    return f"expected {' or '.join(f'{rank}D' for rank in ranks)} input (got {x.ndim}D input)"
 
 
 class _Running(Layer):
@@ -141,12 +149,15 @@ class _BatchNormBase(_Running):
         )
 
     def _check_data_format(self, input: str) -> None:
+        allowed = {"NCHW", "NHWC"}.union(*(_LAYOUTS[rank] for rank in self._ranks))
+        expect(
+            input in allowed, f"expected {' or '.join(sorted(allowed))}, not {input}", ValueError
+        )
         self._data_format = _four_letters(input)
 
     def _check_input_dim(self, input: Tensor) -> None:
         if input.ndim not in self._ranks:
-            expected = " or ".join(f"{rank}D" for rank in self._ranks)
-            raise ValueError(f"expected {expected} input (got {input.ndim}D input)")
+            raise ValueError(_wrong_rank(self._ranks, input))
 
     def forward(self, input: Tensor) -> Tensor:
         self._check_data_format(self._data_format)
@@ -309,6 +320,8 @@ class GroupNorm(Layer):
 
 
 class _InstanceNormBase(Layer):
+    _ranks: tuple[int, ...] = (2, 3, 4, 5)
+
     def __init__(
         self,
         num_features: int,
@@ -324,7 +337,11 @@ class _InstanceNormBase(Layer):
         self._weight_attr, self._bias_attr, self._data_format = weight_attr, bias_attr, data_format
         self.scale, self.bias = _scale_and_bias(self, num_features, (weight_attr, bias_attr), None)
 
+    def _check_input_dim(self, input: Tensor) -> None:
+        expect(input.ndim in self._ranks, _wrong_rank(self._ranks, input), ValueError)
+
     def forward(self, input: Tensor) -> Tensor:
+        self._check_input_dim(input)
         return F.instance_norm(
             input,
             weight=self.scale,
@@ -338,6 +355,8 @@ class _InstanceNormBase(Layer):
 
 
 class InstanceNorm1D(_InstanceNormBase):
+    _ranks = (2, 3)
+
     def __init__(
         self,
         num_features: int,
@@ -352,10 +371,12 @@ class InstanceNorm1D(_InstanceNormBase):
 
 
 class InstanceNorm2D(_InstanceNormBase):
-    pass
+    _ranks = (4,)
 
 
 class InstanceNorm3D(_InstanceNormBase):
+    _ranks = (5,)
+
     def __init__(
         self,
         num_features: int,

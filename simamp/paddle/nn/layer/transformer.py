@@ -90,7 +90,7 @@ class MultiHeadAttention(Layer):
         merged = reshape(
             transpose(matmul(weights, v), [0, 2, 1, 3]), [0, 0, self.num_heads * self.head_dim]
         )
-        extras = [weights] * self.need_weights + caches
+        extras = [weights] * bool(self.need_weights) + caches
         return (self.out_proj(merged), *extras) if extras else self.out_proj(merged)
 
     def _prepare_qkv(
