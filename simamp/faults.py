@@ -9,7 +9,7 @@ import numpy as np
 from simamp.arithmetic.formats import FLOATS, Array, bits, canonical
 from simamp.engine.events import Event, Key, OpEvent
 from simamp.engine.machine import Machine, current_machine
-from simamp.engine.tape import edge_to
+from simamp.engine.tape import Flow, Pass, edge_to
 from simamp.errors import InputError
 
 Kind = Literal["inf", "-inf", "nan", "bit"]
@@ -40,8 +40,8 @@ class Fault:
             outputs[slot] = self._struck(event.key, outputs[slot])
             event.outputs = tuple(outputs)
 
-    def _on_gradient(self, gradient: Array) -> Array:
-        return self._struck(current_machine().key, gradient)
+    def _on_gradient(self, walk: Pass, gradient: Flow) -> Flow:
+        return gradient._replace(array=self._struck(walk.machine.key, gradient.array))
 
     def _struck(self, key: Key, array: Array) -> Array:
         if self.fired or self.step not in (None, key.step) or self.rank not in (None, key.rank):

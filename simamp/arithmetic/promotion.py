@@ -49,6 +49,8 @@ def on_plain_arrays(function: Callable[Arguments, Result]) -> Callable[Arguments
 
 class _Promoting(np.ndarray[Any, Any]):
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        if any(map(_has_own_rules, inputs)):
+            return NotImplemented
         operands = [_plain(x) for x in inputs]
         if method == "__call__" and ufunc is not np.ldexp:  # An exponent stays an integer.
             operands = _typed(operands)
@@ -56,6 +58,8 @@ class _Promoting(np.ndarray[Any, Any]):
         return promoting(getattr(ufunc, method)(*operands, **options))
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if not all(issubclass(kind, np.ndarray) for kind in types):
+            return NotImplemented
         if function is np.where and len(args) == 3:
             condition, *choices = map(_plain, args)
             return promoting(np.where(condition, *_typed(choices)))
@@ -65,6 +69,10 @@ class _Promoting(np.ndarray[Any, Any]):
     def __getitem__(self, index: Any) -> Any:
         item = super().__getitem__(index)
         return promoting(item) if isinstance(item, np.floating) else item
+
+
+def _has_own_rules(value: object) -> bool:
+    return not isinstance(value, np.ndarray) and hasattr(value, "__array_function__")
 
 
 def _plain(value: Any) -> Any:

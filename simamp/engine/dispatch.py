@@ -8,12 +8,16 @@ import numpy as np
 from simamp.arithmetic.formats import FLOATS, Array, DType
 from simamp.device import Arithmetic, Device
 from simamp.engine.execute import execute
+from simamp.engine.keeping import Keeper, Reads
 from simamp.engine.machine import Machine, current_machine
+from simamp.engine.mismatch import paddle_rejects
 from simamp.engine.op import Arrays, Op
-from simamp.engine.tape import Edge, OpNode, edge_to, is_leaf
+from simamp.engine.tape import Edge, Flow, Flows, Node, OpNode, Pass, edge_to, is_leaf
 from simamp.engine.tensor import BaseTensor
 
 T = TypeVar("T", bound=BaseTensor)
+
+LEAF_IN_PLACE = "Leaf Var that doesn't stop gradient can't use inplace strategy."
 
 
 class Decision(NamedTuple):
@@ -28,15 +32,20 @@ Policy = Callable[[Machine, Op, Arrays, Device, bool], Decision | None]
 
 class Dispatcher(Generic[T]):
     def __init__(
-        self, tensor_type: type[T], policies: Sequence[Policy], cast_to: Callable[[DType], Op]
+        self,
+        tensor_type: type[T],
+        policies: Sequence[Policy],
+        cast_to: Callable[[DType], Op],
+        reads_of: Callable[[Op], Reads],
     ) -> None:
         self._tensor_type = tensor_type
         self._policies = policies
         self._cast_to = cast_to
+        self._reads_of = reads_of
 
     def __call__(self, op: Op, *inputs: T | None) -> T:
         """Run the op, and give its first output."""
-        return self._dispatch(op, inputs, in_place=False)[0]
+        return self._dispatch(op, inputs)[0]
 
     def outputs(self, op: Op, *inputs: T | None, in_place: bool = False) -> list[T]:
         """Run the op, and give all its outputs. `in_place` only tells the policies so."""
@@ -49,18 +58,36 @@ class Dispatcher(Generic[T]):
 
     def in_place(self, op: Op, target: T, *others: T | None) -> T:
         """Run the op, and make `target`, its first input, hold the result."""
-        if current_machine().grad_enabled and not target._stop_gradient and is_leaf(target):
-            raise op.invalid(
-                "Leaf Var that doesn't stop gradient can't use inplace strategy. "
-                "Call it under paddle.no_grad()."
-            )
-        result = self._dispatch(op, (target, *others), in_place=True)[0]
-        if op.is_view:
-            target._rebind(result._array)
-        else:
+        return self.into(target, op, target, *others)
+
+    def into(self, target: T, op: Op, *inputs: T | None) -> T:
+        """Run the op in place, where `target` may be any of its inputs."""
+        machine = current_machine()
+        is_taped = _may_overwrite(machine, op, target)
+        result = self._dispatch(op, inputs, in_place=True, target=target)[0]
+        version = target._storage.version = target._storage.version + 1
+        if not op.is_view:
             target._write(result._array)
-        if result._edge is not None:
+        elif result._storage is target._storage:
+            target._share(result)
+        else:
+            target._rebind(result._array)
+        target._storage.version = version
+        if result._edge is not None and is_taped:
             target._edge, target._stop_gradient = result._edge, False
+            self._keep_output(machine, target)
+        return target
+
+    def refill(self, target: T, values: T) -> T:
+        """Give `target` values that owe nothing to its old ones, whose gradient is then zero."""
+        machine = current_machine()
+        if machine.grad_enabled and machine.mode.shares_views and not target._stop_gradient:
+            if is_leaf(target):
+                paddle_rejects(ValueError(f"(InvalidArgument) {LEAF_IN_PLACE}"))
+            else:
+                target._edge = Edge(_Refilled(target, machine.key.layer))
+        target._write(values._array)
+        target._storage.version += 1
         return target
 
     def update(self, op: Op, inputs: Sequence[T | None], targets: Sequence[T | None]) -> None:
@@ -72,7 +99,9 @@ class Dispatcher(Generic[T]):
             if target is not None and output is not None:
                 target._write(output)
 
-    def _dispatch(self, op: Op, inputs: Sequence[T | None], *, in_place: bool) -> list[T]:
+    def _dispatch(
+        self, op: Op, inputs: Sequence[T | None], *, in_place: bool = False, target: T | None = None
+    ) -> list[T]:
         machine = current_machine()
         place = _place_of(machine, inputs)
         arrays = tuple([x if x is None else x._array for x in inputs])
@@ -90,7 +119,7 @@ class Dispatcher(Generic[T]):
                     for x, dtype in zip(inputs, decision.dtypes, strict=True)
                 ]
                 arrays = tuple([x if x is None else x._array for x in inputs])
-        return self._run(machine, place, op, inputs, arrays, reason)
+        return self._run(machine, place, op, inputs, arrays, reason, target)
 
     def _insert_cast(self, machine: Machine, x: T, dtype: DType, user: Op, reason: str) -> T:
         reason = f"for {user.label}: {reason}"
@@ -104,19 +133,68 @@ class Dispatcher(Generic[T]):
         inputs: Sequence[T | None],
         arrays: Arrays,
         reason: str,
+        target: T | None = None,
     ) -> list[T]:
         outputs = execute(machine, place, op, arrays, reason)
         results = [x if x is None else self._tensor_type._of(x, place) for x in outputs]
         if op.is_view and machine.mode.shares_views:
-            _share_storage(op, inputs[0], results[0])
-        if machine.grad_enabled and (edges := _edges(op, inputs)):
+            for slot, result in enumerate(results):
+                _share_storage(machine, op, inputs[0], result, slot)
+        if machine.grad_enabled and (edges := _edges(machine, op, inputs)):
             slots = len(results) if op.fans_out else 1
             node = OpNode(op, edges, (*arrays, *outputs), slots, place, machine.key.layer)
-            for slot, result in enumerate(results[:slots]):
-                if result is not None and result._array.dtype in FLOATS:
-                    result._edge, result._stop_gradient = Edge(node, slot), False
+            _attach(machine, node, results)
+            self._keep_inputs(machine, node, inputs, target)
+            if target is None and results[0] is not None:
+                self._keep_output(machine, results[0])
         # Callers know which of their op's outputs are optional.
         return cast(list[T], results)
+
+    def _keep_inputs(
+        self, machine: Machine, node: OpNode, inputs: Sequence[T | None], target: T | None
+    ) -> None:
+        reads = self._reads_of(node.op)
+        node.is_linear = not reads
+        if not machine.mode.shares_views or node.reverse is not None:
+            return
+        # Paddle copies the input that an in-place op is about to overwrite.
+        copied = next((index for index, x in enumerate(inputs) if x is target), None)
+        keep = machine.thread_state(Keeper).keep
+        node.recalls = [
+            (index, keep(x))
+            for index, x in enumerate(inputs)
+            if x is not None
+            and index != copied
+            and (Reads.INPUTS in reads or x._array.dtype not in FLOATS)
+        ]
+
+    def _keep_output(self, machine: Machine, y: T) -> None:
+        node = y._edge and y._edge.node
+        is_kept = isinstance(node, OpNode) and Reads.OUTPUT in self._reads_of(node.op)
+        if is_kept and isinstance(node, OpNode) and machine.mode.shares_views:
+            node.recalls = [*node.recalls, (len(node.edges), machine.thread_state(Keeper).keep(y))]
+
+
+class _Refilled(Node):
+    def __init__(self, tensor: BaseTensor, layer: str) -> None:
+        self.edges, self.place, self.layer = (tensor._edge,), tensor._place, layer
+
+    def name(self) -> str:
+        return "FillGradNode"
+
+    def gradients(self, walk: Pass, dys: Flows, wanted: tuple[bool, ...]) -> Flows:
+        return [dy and Flow(np.zeros(dy.array.shape, dy.array.dtype)) for dy in dys]
+
+
+def _may_overwrite(machine: Machine, op: Op, target: BaseTensor) -> bool:
+    """Whether the write goes on the tape. The first release let hooks and gradients go by."""
+    if not machine.grad_enabled or target._stop_gradient or not is_leaf(target):
+        return True
+    error = op.invalid(f"{LEAF_IN_PLACE} Call it under paddle.no_grad().")
+    if not target._is_gradient and machine.key.phase != "backward":
+        raise error
+    paddle_rejects(error)
+    return False
 
 
 def _place_of(machine: Machine, inputs: Sequence[BaseTensor | None]) -> Device:
@@ -130,25 +208,71 @@ def _place_of(machine: Machine, inputs: Sequence[BaseTensor | None]) -> Device:
     return place or machine.place
 
 
-def _edges(op: Op, inputs: Sequence[BaseTensor | None]) -> tuple[Edge | None, ...]:
+def _tapes_integers(machine: Machine) -> bool:
+    """Paddle's tape does not look at dtypes, so a gradient passes through a cast to integers."""
+    return machine.device.paddle.composition.version >= 2 and not machine.mode.is_static
+
+
+def _edges(
+    machine: Machine, op: Op, inputs: Sequence[BaseTensor | None]
+) -> tuple[Edge | None, ...]:
     """Where each input's gradient goes, or nothing if no input has one."""
     edges = [
-        None if x is None or x._stop_gradient or x._array.dtype not in FLOATS else edge_to(x)
+        None
+        if x is None
+        or x._stop_gradient
+        or not (x._array.dtype in FLOATS or _passes(machine, op, x))
+        else edge_to(x)
         for x in inputs[: op.differentiable]
     ]
     return (*edges, *[None] * (len(inputs) - len(edges))) if any(edges) else ()
 
 
-def _share_storage(op: Op, source: BaseTensor | None, result: BaseTensor | None) -> None:
+def _passes(machine: Machine, op: Op, x: BaseTensor) -> bool:
+    """Of the gradients in integers, only those that are forward ops are modelled."""
+    return _tapes_integers(machine) and op.reverse(x._array) is not None
+
+
+def _attach(machine: Machine, node: OpNode, results: Sequence[BaseTensor | None]) -> None:
+    has_gradient = node.reverse is not None or type(node.op).backward is not Op.backward
+    for slot, result in enumerate(results):
+        if result is None:
+            continue
+        if result._array.dtype in FLOATS:
+            if slot < node.slots:
+                result._edge, result._stop_gradient = Edge(node, slot), False
+        elif has_gradient and _tapes_integers(machine):
+            # Indices need a gradient too, by their flag, but none comes of them.
+            edge = Edge(node, slot) if slot < node.slots else Edge(_Indices(node))
+            result._edge, result._stop_gradient = edge, False
+
+
+class _Indices(Node):
+    def __init__(self, source: OpNode) -> None:
+        self._name, self.place, self.layer = source.name(), source.place, source.layer
+
+    def name(self) -> str:
+        return self._name
+
+    def gradients(self, walk: Pass, dys: Flows, wanted: tuple[bool, ...]) -> Flows:
+        return ()
+
+
+def _share_storage(
+    machine: Machine, op: Op, source: BaseTensor | None, result: BaseTensor | None, slot: int
+) -> None:
     assert source is not None
     assert result is not None
     viewed = result._array
+    if op.is_strided and not machine.has_strided_views:
+        result._rebind(np.array(viewed, order="C"))
+        return
     if not np.may_share_memory(source._array, viewed):
         return
     on = Arithmetic(source._place, viewed.dtype)
 
     def view(array: Array) -> Array:
-        return op.forward(on, array)
+        return op.forward(on, array)[slot] if op.fans_out else op.forward(on, array)
 
     result._share(source, view)
     result._viewed = source._storage.array, viewed

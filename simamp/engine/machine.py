@@ -52,6 +52,8 @@ class Machine:
         self.place = device
         #: The card as the framework's own switches have changed it, if they have.
         self.switched: Device | None = None
+        #: Slices and transposes share their input's storage.
+        self.has_strided_views = True
         #: How many processes run the program, each with a card of its own.
         self.ranks = 1
         #: Gives this rank's array to a named collective call, and gets every rank's.

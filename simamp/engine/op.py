@@ -4,15 +4,18 @@ from collections.abc import Sequence
 from enum import Enum, Flag, auto
 from typing import Any, ClassVar, NamedTuple, Protocol
 
+import numpy as np
 from msgspec import Struct
 
-from simamp.arithmetic.formats import Array, DType
+from simamp.arithmetic.formats import FLOATS, Array, DType
 from simamp.arithmetic.promotion import promoting
 from simamp.arithmetic.rounding import widen
 from simamp.device import Arithmetic, Device
 from simamp.device.kernels import known_ops
+from simamp.engine.duals import Dual, DualArithmetic, Opaque, level_of, split
 from simamp.engine.families import call_kernel
 from simamp.engine.registry import OPS, Names, register
+from simamp.errors import UnsupportedError
 
 Shape = tuple[int, ...]
 Arrays = tuple[Array | None, ...]
@@ -105,6 +108,8 @@ class Op(Struct):
     exact_on_integers: ClassVar[bool] = False
     #: The result shares the first input's storage, where numpy can give a view.
     is_view: ClassVar[bool] = False
+    #: The view rests on strides, which `FLAGS_use_stride_kernel` can turn off.
+    is_strided: ClassVar[bool] = True
     #: How many leading inputs can have a gradient; None for all of them.
     differentiable: ClassVar[int | None] = None
     #: All outputs carry a gradient, not just the first, and `backward` gets a tuple of them.
@@ -191,6 +196,23 @@ class Op(Struct):
         """The gradient kernel: from the first output's gradient to those of the leading inputs."""
         raise NotImplementedError
 
+    def tangent(self, on: Arithmetic, tangents: Arrays, saved: Saved) -> Any:
+        """How the result changes as the inputs change by `tangents`, for gradients of gradients.
+
+        With None, that is worked out from `forward`. An op whose `forward` has a kink or a tie
+        overrides this, so as to take the same side as its `backward`.
+        """
+        if not self.moves_data:
+            return None
+        still = [
+            x if x is None or x.dtype not in FLOATS else np.zeros(x.shape, x.dtype)
+            for x in saved.inputs
+        ]
+        moved = [x if t is None else t for x, t in zip(still, tangents, strict=True)]
+        pairs = zip(_many(self.forward(on, *moved)), _many(self.forward(on, *still)), strict=True)
+        # What is there with no input, such as padding, does not change.
+        return tuple([y if y is None else np.where(fixed == 0, y, 0) for y, fixed in pairs])
+
     def reverse(self, x: Shaped) -> "Op | None":
         """The forward op that serves as the gradient, where Paddle has no gradient kernel."""
         return None
@@ -215,6 +237,7 @@ class Gradient(Op):
     """An op's gradient kernel as an op of its own: it takes dy, the inputs, then the outputs."""
 
     counted = False
+    fans_out = True
     of: Op
     wanted: tuple[bool, ...]
     #: How many output gradients come first.
@@ -254,5 +277,72 @@ class Gradient(Op):
         count = len(self.wanted)
         saved = Saved(rest[:count], rest[count:], self.wanted)
         grads = call_kernel(self.of, "backward", on, dys if self.of.fans_out else dys[0], saved)
-        grads = grads if isinstance(grads, tuple) else (grads,)
-        return (*grads, *[None] * (count - len(grads)))
+        return _padded(grads, count)
+
+    def forward(self, on: Arithmetic, *arrays: Any) -> Arrays:
+        """The same as `run` but on duals, for derivatives beyond the second."""
+        dys, inputs, outputs = self._parts(arrays)
+        outputs = _pushed(self.of, on, inputs, outputs)
+        return _pulled(self.of, on, dys, Saved(inputs, outputs, self.wanted))
+
+    def backward(self, on: Arithmetic, dy: Arrays, saved: Saved) -> Arrays:
+        """The gradient of a gradient, from the op's own two formulas.
+
+        Second derivatives are symmetric. So let the op's inputs move along `dy`: the rate at which
+        its result changes is the gradient by its dy, and that of its gradient the one by them.
+        """
+        arrays = [x if x is None else saved.input(at) for at, x in enumerate(saved.inputs)]
+        dys, inputs, outputs = self._parts(arrays)
+        on, level = DualArithmetic(*on), level_of(arrays) + 1
+        moving = [x if t is None else Dual(x, t, level) for x, t in zip(inputs, dy, strict=True)]
+        wanted = self._parts(saved.wanted)[1]
+        try:
+            outputs = _pushed(self.of, on, moving, outputs)
+            grads = _pulled(self.of, on, dys, Saved(moving, outputs, wanted)) if any(wanted) else ()
+        except Opaque:
+            raise UnsupportedError(f"simamp lacks the gradient of {self.label}.") from None
+        rates = _padded(
+            tuple(split(y, level)[1] for y in (*outputs[: len(dys)], *grads)), len(arrays)
+        )
+        return tuple(
+            np.zeros(x.shape, x.dtype) if rate is None and is_wanted else rate
+            for rate, x, is_wanted in zip(rates, arrays, saved.wanted, strict=True)
+        )
+
+    def _parts(self, items: Sequence[Any]) -> tuple[tuple[Any, ...], ...]:
+        """Those for dy, for the op's inputs and for its outputs."""
+        first, last = self.dy_count, self.dy_count + len(self.wanted)
+        return tuple(items[:first]), tuple(items[first:last]), tuple(items[last:])
+
+
+def _many(results: Any) -> tuple[Any, ...]:
+    return results if isinstance(results, tuple) else (results,)
+
+
+def _padded(results: Any, count: int) -> tuple[Any, ...]:
+    return (*_many(results), *[None] * (count - len(_many(results))))
+
+
+def _pushed(op: Op, on: Arithmetic, inputs: Sequence[Any], known: Arrays) -> tuple[Any, ...]:
+    """The op's outputs for inputs that may be duals. `known` are those for plain inputs."""
+    if not (level := level_of(inputs)):
+        return known
+    values, tangents = zip(*(split(x, level) for x in inputs), strict=True)
+    outputs = _pushed(op, on, values, known)
+    rates = op.tangent(on, tangents, Saved(values, outputs, tuple(t is not None for t in tangents)))
+    if rates is None:
+        return _many(op.forward(on, *inputs))
+    pairs = zip(outputs, _padded(rates, len(outputs)), strict=True)
+    return tuple(y if t is None or y.dtype not in FLOATS else Dual(y, t, level) for y, t in pairs)
+
+
+def _pulled(op: Op, on: Arithmetic, dys: Sequence[Any], saved: Saved) -> tuple[Any, ...]:
+    """The op's gradients. They are linear in dy, so its formula never has to take a dual there."""
+    if not (level := level_of(dys)):
+        grads = op.backward(on, tuple(dys) if op.fans_out else dys[0], saved)
+        pairs = zip(_padded(grads, len(saved.wanted)), saved.wanted, strict=True)
+        return tuple(grad if is_wanted else None for grad, is_wanted in pairs)
+    values, tangents = zip(*(split(dy, level) for dy in dys), strict=True)
+    e = Dual(on.constant(0), on.constant(1), level)
+    parts = zip(_pulled(op, on, values, saved), _pulled(op, on, tangents, saved), strict=True)
+    return tuple(value if rate is None else value + e * rate for value, rate in parts)

@@ -2,18 +2,18 @@
 
 import weakref
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from simamp.arithmetic.formats import Array, DType
 from simamp.device import Arithmetic, Device
 from simamp.engine.execute import execute
+from simamp.engine.keeping import Recall
 from simamp.engine.machine import Machine
-from simamp.engine.op import Arrays, Checked, Gradient, Op, Shaped, Spec
+from simamp.engine.mismatch import paddle_rejects
+from simamp.engine.op import Arrays, Checked, Gradient, Op, Saved, Shaped, Spec
 from simamp.engine.tensor import BaseTensor
-
-#: Sees a finished gradient, and returns the one to go on with.
-Hook = Callable[[Array], Array]
+from simamp.strictness import is_strict
 
 
 class Edge(NamedTuple):
@@ -21,6 +21,29 @@ class Edge(NamedTuple):
 
     node: "Node"
     slot: int = 0
+
+
+class Flow(NamedTuple):
+    """A gradient on its way. In a pass that is itself taped, it has a place on the tape."""
+
+    array: Array
+    edge: Edge | None = None
+
+
+Flows = Sequence[Flow | None]
+#: Sees a finished gradient, and returns the one to go on with.
+Hook = Callable[["Pass", Flow], Flow]
+
+
+class _Released(SystemError, RuntimeError):
+    """Paddle raises the first of these, and the first release of simamp raised the second."""
+
+
+def second_time(node: "Node") -> SystemError:
+    return SystemError(
+        f"(Fatal) The TensorWrappers of {node.name()} do not exist, since backward runs through it "
+        "a second time. Pass retain_graph=True to the first backward()."
+    )
 
 
 class Node:
@@ -32,15 +55,29 @@ class Node:
     hooks: tuple[tuple[int, Hook], ...] = ()
     place: Device
     layer = ""
+    is_released = False
 
-    def gradients(self, machine: Machine, dys: Arrays) -> Arrays:
+    def name(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def next_functions(self) -> "list[Node | None]":
+        return [edge and edge.node for edge in self.edges]
+
+    def gradients(self, walk: "Pass", dys: Flows, wanted: tuple[bool, ...]) -> Flows:
         raise NotImplementedError
 
     def release(self) -> None:
         """Drop what only another backward pass would need."""
+        self.is_released = True
 
 
 class OpNode(Node):
+    #: By position in `saved`, for the tensors that may change before the gradient reads them.
+    recalls: Sequence[tuple[int, Recall]] = ()
+    #: The gradient does not depend on the inputs' values.
+    is_linear = False
+
     def __init__(
         self,
         op: Op,
@@ -56,32 +93,59 @@ class OpNode(Node):
         first = saved[0]
         self.reverse = None if first is None else op.reverse(first)
 
-    def gradients(self, machine: Machine, dys: Arrays) -> Arrays:
+    def name(self) -> str:
+        return f"{self.op.names.phi.title().replace('_', '')}GradNode"
+
+    def gradients(self, walk: "Pass", dys: Flows, wanted: tuple[bool, ...]) -> Flows:
+        if self.is_released:
+            if self.reverse is None:
+                raise second_time(self) if is_strict() else _Released(*second_time(self).args)
+            paddle_rejects(second_time(self))
         if self.reverse is not None:
-            return execute(machine, self.place, self.reverse, dys)
-        if not self.saved:
-            raise RuntimeError(
-                f"(PermissionDenied) Trying to run backward through {self.op.label} a second time. "
-                "Pass retain_graph=True to the first backward()."
-            )
-        wanted = tuple([edge is not None for edge in self.edges])
-        gradient = Gradient(self.op, wanted, self.slots)
-        return execute(machine, self.place, gradient, (*dys, *self.saved))
+            return walk.run(self.reverse, self.place, dys)
+        saved = list(self.saved)
+        for index, recall in self.recalls:
+            if (array := saved[index]) is not None:
+                saved[index] = recall(array)
+        # The outputs get no edges, since a gradient's own gradient works them out anew.
+        edges = () if self.is_linear else self.edges
+        kept = [
+            x if x is None else Flow(x, edges[index] if index < len(edges) else None)
+            for index, x in enumerate(saved)
+        ]
+        recalls = [(len(dys) + index, recall) for index, recall in self.recalls]
+        return walk.run(Gradient(self.op, wanted, self.slots), self.place, (*dys, *kept), recalls)
 
     def release(self) -> None:
-        self.saved = ()
+        self.is_released, self.saved, self.recalls = True, (), ()
 
 
 class Leaf(Node):
+    #: Called each time that the tensor's gradient has been added to.
+    watchers: tuple[Callable[[], object], ...] = ()
+
     def __init__(self, tensor: BaseTensor) -> None:
         self.tensor = weakref.ref(tensor)
         self.place = tensor._place
 
-    def gradients(self, machine: Machine, dys: Arrays) -> Arrays:
+    def name(self) -> str:
+        return "GradNodeAccumulation"
+
+    def gradients(self, walk: "Pass", dys: Flows, wanted: tuple[bool, ...]) -> Flows:
         tensor, (dy,) = self.tensor(), dys
-        if tensor is not None and dy is not None and not tensor._stop_gradient:
-            keep_gradient(machine, tensor, dy)
+        if tensor is None or dy is None:
+            return ()
+        if tensor._grad is None or tensor._grad_is_cleared:
+            tensor._grad = tensor._new_gradient(dy.array)
+        else:
+            tensor._grad._write(walk.add(tensor._place, Flow(tensor._grad._array), dy).array)
+        tensor._grad_is_cleared = False
+        for watcher in self.watchers:
+            watcher()
         return ()
+
+    def release(self) -> None:
+        pass
 
 
 class Accumulate(Op):
@@ -105,6 +169,9 @@ class Accumulate(Op):
     def forward(self, on: Arithmetic, total: Array, more: Array) -> Array:
         return total + more
 
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> tuple[Array, Array]:
+        return dy, dy
+
 
 def edge_to(tensor: BaseTensor) -> Edge:
     if tensor._edge is None:
@@ -116,92 +183,134 @@ def is_leaf(tensor: BaseTensor) -> bool:
     return tensor._edge is None or isinstance(tensor._edge.node, Leaf)
 
 
-def keep_gradient(machine: Machine, tensor: BaseTensor, gradient: Array) -> None:
-    if tensor._grad is None:
-        tensor._grad = tensor._new_gradient(gradient)
-    elif tensor._grad_is_cleared:
-        tensor._grad._rebind(gradient)
-    else:
-        tensor._grad._write(_add(machine, tensor._place, tensor._grad._array, gradient))
-    tensor._grad_is_cleared = False
-
-
-def backward(
-    machine: Machine,
-    roots: Iterable[tuple[Edge, Array]],
-    *,
-    retain_graph: bool = False,
-    targets: Sequence[Edge] | None = None,
-) -> dict[Edge, Array]:
-    """Add the roots' gradients to those of the leaves, or else return those of `targets`.
+class Pass:
+    """One walk back from some roots.
 
     The order decides bits, since each addition rounds. It is breadth first from the roots, with
     a node's inputs in slot order. A node waits for all its consumers, and a leaf jumps the queue.
     """
-    pending: dict[Node, list[Array | None]] = {}
-    reached: dict[Edge, Array] = {}
 
-    def send(edge: Edge, gradient: Array) -> None:
-        dys = pending.setdefault(edge.node, [None] * edge.node.slots)
+    def __init__(self, machine: Machine, *, is_taped: bool = False) -> None:
+        self.machine, self.is_taped = machine, is_taped
+        #: The gradients to hand back. Without any, they are added to those of the leaves.
+        self.targets: Collection[Edge] | None = None
+        self._pending: dict[Node, list[Flow | None]] = {}
+        self._reached: dict[Edge, Flow] = {}
+
+    def into_leaves(self, roots: Iterable[tuple[Edge, Flow]], *, retain_graph: bool) -> None:
+        self.machine.using("the gradients of one machine")
+        self._walk(roots, lambda edge: True, releases=not retain_graph)
+
+    def towards(
+        self,
+        targets: Collection[Edge],
+        roots: Sequence[tuple[Edge, Flow]],
+        blocked: Collection[Edge] = (),
+    ) -> dict[Edge, Flow]:
+        """The gradients of `targets`, by the paths that avoid `blocked`. Nothing is released."""
+        self.targets = set(targets)
+        needed = _leading_to({edge.node for edge in targets}, (edge.node for edge, _ in roots))
+        # The goldens of the first composition show the gradients of all that the roots depend on.
+        prunes = self.is_taped or self.machine.device.paddle.composition.version >= 2
+
+        def follows(edge: Edge) -> bool:
+            is_spared = prunes or edge.node.is_released
+            return edge not in blocked and (edge.node in needed or not is_spared)
+
+        self._walk([root for root in roots if follows(root[0])], follows, releases=False)
+        return self._reached
+
+    def run(
+        self, op: Op, place: Device, inputs: Flows, recalls: Sequence[tuple[int, Recall]] = ()
+    ) -> Flows:
+        arrays = tuple([x and x.array for x in inputs])
+        outputs = execute(self.machine, place, op, arrays)
+        if not self.is_taped or not any(edges := tuple([x and x.edge for x in inputs])):
+            return [y if y is None else Flow(y) for y in outputs]
+        node = OpNode(op, edges, (*arrays, *outputs), len(outputs), place, self.machine.key.layer)
+        node.recalls = recalls
+        return [y if y is None else Flow(y, Edge(node, slot)) for slot, y in enumerate(outputs)]
+
+    def add(self, place: Device, total: Flow, more: Flow) -> Flow:
+        (result,) = self.run(Accumulate(), place, (total, more))
+        assert result is not None
+        return result
+
+    def _walk(
+        self,
+        roots: Iterable[tuple[Edge, Flow]],
+        follows: Callable[[Edge], bool],
+        *,
+        releases: bool,
+    ) -> None:
+        machine = self.machine
+        with machine.scope(phase="backward"):
+            for edge, gradient in roots:
+                self._send(edge, gradient)
+            waiting = Counter(edge.node for _, edge in _edges_from(self._pending, follows))
+            ready = deque(node for node in self._pending if not waiting[node])
+            while ready:
+                node = ready.popleft()
+                machine.key = machine.key.within(layer=node.layer)
+                onward = [edge if edge and follows(edge) else None for edge in node.edges]
+                gradients = iter(self._visit(node, tuple(map(bool, onward))))
+                for target in onward:
+                    passed = next(gradients, None)
+                    if target is None:
+                        continue
+                    if passed is not None:
+                        self._send(target, passed)
+                    waiting[target.node] -= 1
+                    if not waiting[target.node]:
+                        jumps = isinstance(target.node, Leaf)
+                        (ready.appendleft if jumps else ready.append)(target.node)
+                if releases:
+                    node.release()
+
+    def _send(self, edge: Edge, gradient: Flow) -> None:
+        dys = self._pending.setdefault(edge.node, [None] * edge.node.slots)
         total = dys[edge.slot]
-        dys[edge.slot] = (
-            gradient if total is None else _add(machine, edge.node.place, total, gradient)
-        )
+        dys[edge.slot] = gradient if total is None else self.add(edge.node.place, total, gradient)
 
-    def visit(node: Node, dys: list[Array | None]) -> Arrays:
+    def _visit(self, node: Node, wanted: tuple[bool, ...]) -> Flows:
+        if (dys := self._pending.pop(node, None)) is None:
+            return ()
         for slot, hook in node.hooks:
             if (dy := dys[slot]) is not None:
-                dys[slot] = hook(dy)
-        if targets is not None:
-            for edge in targets:
-                if edge.node is node and (dy := dys[edge.slot]) is not None:
-                    reached[edge] = dy
-            if isinstance(node, Leaf):
+                dys[slot] = hook(self, dy)
+        if self.targets is not None:
+            for slot, dy in enumerate(dys):
+                if dy is not None and Edge(node, slot) in self.targets:
+                    self._reached[Edge(node, slot)] = dy
+            if not any(wanted):
                 return ()
-        return node.gradients(machine, tuple(dys))
-
-    if targets is None:
-        machine.using("the gradients of one machine")
-    with machine.scope(phase="backward"):
-        for edge, gradient in roots:
-            send(edge, gradient)
-        waiting = _count_consumers(pending)
-        ready = deque(node for node in pending if not waiting[node])
-        while ready:
-            node = ready.popleft()
-            machine.key = machine.key.within(layer=node.layer)
-            gradients = iter(visit(node, pending.pop(node)) if node in pending else ())
-            for target in node.edges:
-                passed = next(gradients, None)
-                if target is None:
-                    continue
-                if passed is not None:
-                    send(target, passed)
-                waiting[target.node] -= 1
-                if not waiting[target.node]:
-                    jumps = isinstance(target.node, Leaf)
-                    (ready.appendleft if jumps else ready.append)(target.node)
-            if not retain_graph:
-                node.release()
-    return reached
+        return node.gradients(self, dys, wanted)
 
 
-def _add(machine: Machine, place: Device, total: Array, more: Array) -> Array:
-    (result,) = execute(machine, place, Accumulate(), (total, more))
-    assert result is not None
-    return result
-
-
-def _count_consumers(starts: Iterable[Node]) -> Counter[Node]:
-    consumers: Counter[Node] = Counter()
-    unvisited = list(starts)
+def _edges_from(
+    starts: Iterable[Node], follows: Callable[[Edge], bool] = lambda edge: True
+) -> Iterable[tuple[Node, Edge]]:
+    """Each edge that can be reached, with the node that it leaves."""
+    unvisited = list(dict.fromkeys(starts))
     seen = set(unvisited)
     while unvisited:
-        for edge in unvisited.pop().edges:
-            if edge is None:
-                continue
-            consumers[edge.node] += 1
-            if edge.node not in seen:
-                seen.add(edge.node)
-                unvisited.append(edge.node)
-    return consumers
+        node = unvisited.pop()
+        for edge in node.edges:
+            if edge is not None and follows(edge):
+                yield node, edge
+                if edge.node not in seen:
+                    seen.add(edge.node)
+                    unvisited.append(edge.node)
+
+
+def _leading_to(ends: set[Node], starts: Iterable[Node]) -> set[Node]:
+    """The ends, and the nodes on the way to them."""
+    consumers: dict[Node, list[Node]] = {}
+    for node, edge in _edges_from(starts):
+        consumers.setdefault(edge.node, []).append(node)
+    found, unvisited = set(ends), list(ends)
+    while unvisited:
+        fresh = set(consumers.get(unvisited.pop(), ())) - found
+        found |= fresh
+        unvisited += fresh
+    return found

@@ -19,7 +19,8 @@ View = Callable[[Array], Array]
 
 
 class Storage:
-    __slots__ = ("array",)
+    #: How many in-place ops have written to it. Optimizers and `set_value` do not count.
+    version = 0
 
     def __init__(self, array: Array) -> None:
         self.array = array
@@ -38,6 +39,8 @@ class BaseTensor:
     #: A framework would keep only the rows of its gradient that were read.
     _has_sparse_gradient = False
     _stop_gradient = True
+    #: It is another tensor's gradient.
+    _is_gradient = False
     _view: View | None = None
     #: The array that the storage last held, and its view.
     _viewed: tuple[Array, Array] | None = None
@@ -78,7 +81,9 @@ class BaseTensor:
         if array.shape != old.shape or array.dtype != old.dtype:
             self._rebind(array)
         elif self._view is None:
-            self._storage.array = array
+            # In C order, or the views of it would no longer be views.
+            is_strided = isinstance(array, np.ndarray) and not array.flags.c_contiguous
+            self._storage.array = np.array(array, order="C") if is_strided else array
         else:
             whole = np.array(self._storage.array, order="C")
             self._view(whole)[...] = array

@@ -116,7 +116,8 @@ def deliver(result: Tensor, out: Tensor | None) -> Tensor:
     if out is None:
         return result
     out._write(result._array)
-    if not (result._stop_gradient and out.is_leaf):  # New values do not freeze a parameter.
+    # In eager mode, values that need no gradient leave `out` where it was on the tape.
+    if not result._stop_gradient or (current_machine().mode.is_static and not out.is_leaf):
         out._edge, out._stop_gradient = result._edge, result._stop_gradient
     return out
 

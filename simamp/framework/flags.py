@@ -17,6 +17,7 @@ _HONOURED: dict[str, FlagValue] = {
     "FLAGS_gemm_use_half_precision_compute_type": False,
     "FLAGS_low_precision_op_list": 0,
     "FLAGS_use_legacy_linear": False,
+    "FLAGS_use_stride_kernel": True,
 }
 # These choose algorithms or manage memory. A simulation is deterministic and has neither.
 _WITHOUT_EFFECT: dict[str, FlagValue] = {
@@ -56,7 +57,6 @@ _WITHOUT_EFFECT: dict[str, FlagValue] = {
     "FLAGS_use_shm_cache": False,
     "FLAGS_use_stream_safe_cuda_allocator": True,
     "FLAGS_use_stride_compute_kernel": True,
-    "FLAGS_use_stride_kernel": True,
     "FLAGS_use_system_allocator": False,
     "FLAGS_use_virtual_memory_auto_growth": False,
 }

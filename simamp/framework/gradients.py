@@ -1,15 +1,21 @@
 """Backward passes and hooks: the tape, in terms of tensors."""
 
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TypeVar
 
-from simamp.arithmetic.formats import FLOAT32, HALVES, Array
-from simamp.engine import tape
+from simamp.arithmetic.formats import FLOAT32, HALVES
+from simamp.device import Device
 from simamp.engine.execute import execute
-from simamp.framework.runtime import current_machine, grad_mode
+from simamp.engine.keeping import Keeper, Packing
+from simamp.engine.tape import Edge, Flow, Hook, Leaf, Pass, edge_to
+from simamp.errors import InputError, UnsupportedError
+from simamp.framework.mismatch import paddle_rejects
+from simamp.framework.runtime import composition, current_machine, grad_mode
 from simamp.framework.tensor import Tensor, method
 from simamp.ops.creation import Cast, Full, FullLike, filled
+from simamp.strictness import is_strict
 
 Tensors = Tensor | Sequence[Tensor]
 #: The gradients that a backward pass starts from. None stands for ones.
@@ -19,7 +25,7 @@ Item = TypeVar("Item")
 
 def run_backward(tensors: Tensors, gradients: Seeds = None, retain_graph: bool = False) -> None:
     machine = current_machine()
-    tape.backward(machine, _roots(tensors, gradients), retain_graph=retain_graph)
+    Pass(machine).into_leaves(_roots(tensors, gradients), retain_graph=retain_graph)
     hooks, machine.after_backward = machine.after_backward, []
     with machine.scope(phase="backward"), grad_mode(False):
         for hook in hooks:
@@ -27,44 +33,62 @@ def run_backward(tensors: Tensors, gradients: Seeds = None, retain_graph: bool =
 
 
 def partial_gradients(
-    outputs: Tensors, inputs: Tensors, gradients: Seeds, retain_graph: bool
+    outputs: Tensors, inputs: Tensors, gradients: Seeds, blocked: Tensors, *, create_graph: bool
 ) -> list[Tensor | None]:
     """The gradient of each input, or None if the outputs do not depend on it."""
-    wanted = _listed(inputs)
-    edges = [tape.edge_to(x) for x in wanted]
-    roots = _roots(outputs, gradients)
-    reached = tape.backward(current_machine(), roots, retain_graph=retain_graph, targets=edges)
-    pairs = zip(wanted, edges, strict=True)
-    return [x._new_gradient(reached[edge]) if edge in reached else None for x, edge in pairs]
+    machine, wanted = current_machine(), _listed(inputs)
+    for role, tensors in (("inputs", wanted), ("outputs", _listed(outputs))):
+        if len(set(map(id, tensors))) < len(tensors):
+            paddle_rejects(RuntimeError(f"(AlreadyExists) {role} contain duplicate tensor."))
+    edges = [edge_to(x) for x in wanted]
+    walk = Pass(machine, is_taped=create_graph and machine.grad_enabled)
+    reached = walk.towards(edges, _roots(outputs, gradients), set(map(edge_to, _listed(blocked))))
+    return [
+        tensor_of(reached[edge], x._place, stop_gradient=not create_graph)
+        if edge in reached
+        else None
+        for x, edge in zip(wanted, edges, strict=True)
+    ]
+
+
+def tensor_of(flow: Flow, place: Device, *, stop_gradient: bool) -> Tensor:
+    tensor = Tensor._of(flow.array, place)
+    tensor._edge, tensor._stop_gradient = flow.edge, stop_gradient
+    return tensor
+
+
+def flow_of(tensor: Tensor, *, is_taped: bool) -> Flow:
+    return Flow(tensor._array, edge_to(tensor) if is_taped and not tensor._stop_gradient else None)
 
 
 def _listed(tensors: Tensor | Iterable[Item]) -> Sequence[Tensor | Item]:
     return [tensors] if isinstance(tensors, Tensor) else list(tensors)
 
 
-def _roots(tensors: Tensors, gradients: Seeds) -> list[tuple[tape.Edge, Array]]:
-    machine, outputs = current_machine(), _listed(tensors)
+def _roots(tensors: Tensors, gradients: Seeds) -> list[tuple[Edge, Flow]]:
+    outputs = _listed(tensors)
     seeds = [None] * len(outputs) if gradients is None else _listed(gradients)
-    roots = []
-    with machine.scope(phase="backward"):
-        for output, seed in zip(outputs, seeds, strict=True):
-            if output._stop_gradient:
-                continue
-            shape, dtype = output._array.shape, output._array.dtype
-            if seed is None and -1 in output.shape:
-                (array,) = execute(machine, output._place, FullLike(1, dtype), (output._array,))
-            elif seed is None:
-                (array,) = execute(machine, output._place, Full(shape, dtype, 1), ())
-            elif (seed.shape, seed.dtype) == (output.shape, output.dtype):
-                array = seed._array
-            else:
-                raise ValueError(
-                    f"(InvalidArgument) A {dtype} tensor of shape {list(shape)} cannot take a "
-                    f"{seed._array.dtype} gradient of shape {list(seed.shape)}."
-                )
-            assert array is not None
-            roots.append((tape.edge_to(output), array))
-    return roots
+    assert len(seeds) == len(outputs), "The length of grad_tensors must be equal to tensors"
+    with current_machine().scope(phase="backward"):
+        pairs = zip(outputs, seeds, strict=True)
+        return [(edge_to(y), _start(y, seed)) for y, seed in pairs if not y._stop_gradient]
+
+
+def _start(output: Tensor, seed: Tensor | None) -> Flow:
+    machine, shape, dtype = current_machine(), output._array.shape, output._array.dtype
+    if seed is not None:
+        if (seed.shape, seed.dtype) != (output.shape, output.dtype):
+            raise ValueError(
+                f"(InvalidArgument) A {dtype} tensor of shape {list(shape)} cannot take a "
+                f"{seed._array.dtype} gradient of shape {list(seed.shape)}."
+            )
+        return flow_of(seed, is_taped=True)
+    if -1 in output.shape:
+        (ones,) = execute(machine, output._place, FullLike(1, dtype), (output._array,))
+    else:
+        (ones,) = execute(machine, output._place, Full(shape, dtype, 1), ())
+    assert ones is not None
+    return Flow(ones)
 
 
 def widen_gradients(parameters: Iterable[Tensor]) -> None:
@@ -86,9 +110,20 @@ def with_gradients(parameters: Iterable[Tensor]) -> list[tuple[Tensor, Tensor]]:
     return [(parameter, gradient) for parameter, gradient in chosen if gradient is not None]
 
 
+@contextmanager
+def calling_back() -> Iterator[None]:
+    """Paddle turns what the user's code raises in a backward pass into an OSError."""
+    try:
+        yield
+    except Exception as error:
+        if not is_strict() or isinstance(error, InputError | UnsupportedError):
+            raise
+        raise OSError(f"(External) {type(error).__name__}: {error}") from error
+
+
 class HookHandle:
-    def __init__(self, tensor: Tensor, hook: tape.Hook) -> None:
-        self._node, slot = tape.edge_to(tensor)
+    def __init__(self, tensor: Tensor, hook: Hook) -> None:
+        self._node, slot = edge_to(tensor)
         self._entry = slot, hook
         self._node.hooks += (self._entry,)
 
@@ -102,34 +137,79 @@ class HookHandle:
 def register_hook(self: Tensor, hook: Callable[[Tensor], Tensor | None]) -> HookHandle:
     if self._stop_gradient:
         raise RuntimeError("Cannot register hook on a tensor that stop gradient.")
-    place = self._place
+    place, is_on_leaf = self._place, self.is_leaf
 
-    def on_array(gradient: Array) -> Array:
-        given = Tensor._of(gradient, place)
-        with grad_mode(False):
+    def on_flow(walk: Pass, flow: Flow) -> Flow:
+        if is_on_leaf and walk.targets is not None:
+            return flow
+        given = Tensor._of(flow.array, place)._new_gradient(flow.array)
+        if flow.edge is not None:
+            given._edge, given._stop_gradient = flow.edge, False
+        tapes = walk.machine.grad_enabled and (walk.is_taped or composition() >= 2)
+        with calling_back(), grad_mode(tapes):
             result = hook(given)
-        return (given if result is None else result)._array
+        return flow_of(_in_place_of(given, result), is_taped=walk.is_taped)
 
-    return HookHandle(self, on_array)
+    return HookHandle(self, on_flow)
+
+
+def _in_place_of(given: Tensor, result: object) -> Tensor:
+    if result is None:
+        return given
+    if not isinstance(result, Tensor):
+        raise TypeError(f"A hook must return a Tensor or None, not {type(result).__name__}.")
+    for what in ("dtype", "place"):
+        if (before := getattr(given, what)) != (after := getattr(result, what)):
+            change = f"{what} of tensor before({before}) and after({after}) hook"
+            paddle_rejects(RuntimeError(f"(PermissionDenied) The {change} are not consistent"))
+    return result
+
+
+@method
+def _register_backward_hook(self: Tensor, hook: Callable[[], object]) -> None:
+    leaf = edge_to(self).node
+    if self._stop_gradient or not isinstance(leaf, Leaf):
+        raise ValueError("(InvalidArgument) Only a leaf that needs a gradient takes this hook.")
+    leaf.watchers += (hook,)
 
 
 @method
 def retain_grads(self: Tensor) -> None:
+    """Unlike a leaf, the tensor holds only the gradient of the latest pass."""
     owner = weakref.ref(self)
 
-    def keep(gradient: Array) -> Array:
+    def keep(walk: Pass, flow: Flow) -> Flow:
         if (tensor := owner()) is not None:
-            tape.keep_gradient(current_machine(), tensor, gradient)
-        return gradient
+            tensor._grad = tensor._new_gradient(flow.array)
+        return flow
 
-    if not self.is_leaf:
+    if not self.is_leaf and not self._retains_gradient:
+        self._retains_gradient = True
         HookHandle(self, keep)
 
 
 @method
 def clear_gradient(self: Tensor, set_to_zero: bool = True, /) -> None:
-    if not set_to_zero:
-        self._grad = None
-    elif self._grad is not None:
-        self._grad._write(filled(self._grad._array.shape, 0, self._grad._array.dtype))
+    if (gradient := self._grad) is None:
+        return
+    if set_to_zero:
+        gradient._write(filled(gradient._array.shape, 0, gradient._array.dtype))
         self._grad_is_cleared = True
+    else:
+        self._grad = None
+
+
+def keeper() -> Keeper:
+    return current_machine().thread_state(Keeper)
+
+
+def register_saved_tensors_hooks(
+    pack: Callable[[Tensor], object], unpack: Callable[[object], Tensor]
+) -> None:
+    if keeper().packing is not None:
+        raise ValueError("(InvalidArgument) Only one pair of hooks is allowed at a time.")
+    keeper().packing = Packing(pack, unpack)
+
+
+def reset_saved_tensors_hooks() -> None:
+    keeper().packing = None

@@ -123,6 +123,7 @@ class Runtime:
         machine = current_machine()
         device = switched(machine.device, self.flags, os.environ)
         machine.switched = None if device is machine.device else device
+        machine.has_strided_views = bool(self.flags["FLAGS_use_stride_kernel"])
         self.checker.level = int(self.flags["FLAGS_check_nan_inf_level"])
         _listen(self.statistics, self.flags["FLAGS_low_precision_op_list"])
         _listen(self.checker, self.flags["FLAGS_check_nan_inf"])

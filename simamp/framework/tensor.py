@@ -20,9 +20,11 @@ from simamp.engine.tape import edge_to, is_leaf
 from simamp.engine.tensor import BaseTensor
 from simamp.framework.cast_policy import autocast, promote
 from simamp.framework.dtypes import DataType, DTypeLike, VarType, numpy_dtype, paddle_dtype
+from simamp.framework.kept_tensors import reads_of
 from simamp.framework.lacking import lacks, raise_if_unborrowed
+from simamp.framework.mismatch import paddle_rejects
 from simamp.framework.places import Place, device_at, is_pinned, place_of
-from simamp.framework.runtime import runtime, unique_name
+from simamp.framework.runtime import composition, runtime, unique_name
 from simamp.framework.size import Size as Size
 from simamp.framework.size import TensorSize
 from simamp.framework.unallocated import Unallocated, unallocated
@@ -32,14 +34,16 @@ from simamp.ops.creation import Size as ElementCount
 Function = TypeVar("Function", bound=Callable[..., Any])
 _NUMPY = tuple(map(int, np.__version__.split(".")[:2]))
 _NO_VALUE: Any = range(0)
+_COPIED = ("_stop_gradient", "_is_gradient")
 _NOT_PICKLED = frozenset(
     {"_storage", "_view", "_viewed", "_place", "_placeholder", "_init_func"}
-    | {"_edge", "_grad", "_grad_is_cleared"}
+    | {"_edge", "_grad", "_grad_is_cleared", "_retains_gradient"}
 )
 
 
 class Tensor(BaseTensor):
     _grad: "Tensor | None"
+    _retains_gradient = False
     _name = ""
     persistable = False
     process_mesh = None
@@ -109,7 +113,11 @@ class Tensor(BaseTensor):
         super()._write(array)
 
     def _new_gradient(self, array: Array) -> "Tensor":
-        return Tensor._of(array, self._place)
+        """In the first composition, ops on a gradient stay off the tape."""
+        gradient = Tensor._of(array, self._place)
+        gradient._is_gradient = True
+        gradient._stop_gradient = composition() < 2 or current_machine().mode.is_static
+        return gradient
 
     @property
     def shape(self) -> list[int]:
@@ -150,6 +158,9 @@ class Tensor(BaseTensor):
 
     @stop_gradient.setter
     def stop_gradient(self, stop: bool) -> None:
+        if not isinstance(stop, bool | np.bool_ | None):
+            kind = type(stop).__name__
+            paddle_rejects(TypeError(f"(InvalidType) stop_gradient must be bool, but got {kind}"))
         self._stop_gradient = bool(stop)
 
     @property
@@ -162,7 +173,9 @@ class Tensor(BaseTensor):
 
     @grad.setter
     def grad(self, gradient: "Tensor | None") -> None:
-        self._grad = None if gradient is None else gradient.detach()
+        if not self.is_leaf:
+            paddle_rejects(SystemError("(Fatal) Only leaf Tensor can be set grad."))
+        self._grad = None if gradient is None else Tensor._of(gradient._array, gradient._place)
         self._grad_is_cleared = False
 
     @property
@@ -292,9 +305,7 @@ class Tensor(BaseTensor):
         if SHARE_TENSORS in memo:
             return self
         copy = memo[id(self)] = self._of(self._array, self._place)
-        kept = {
-            k: v for k, v in vars(self).items() if not k.startswith("_") or k == "_stop_gradient"
-        }
+        kept = {k: v for k, v in vars(self).items() if not k.startswith("_") or k in _COPIED}
         vars(copy).update(kept)
         if self._name:
             copy._name = unique_name(f"{self._name}_deepcopy")
@@ -388,7 +399,7 @@ class Parameter(Tensor):
         return f"Parameter containing:\n{super().__repr__()}"
 
 
-run = Dispatcher(Tensor, (autocast, promote), Cast)
+run = Dispatcher(Tensor, (autocast, promote), Cast, reads_of)
 
 
 def method(function: Function) -> Function:

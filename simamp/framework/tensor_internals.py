@@ -11,6 +11,7 @@ from simamp.framework.dense import DenseTensor, get_tensor
 from simamp.framework.dtypes import VarType
 from simamp.framework.gradients import clear_gradient
 from simamp.framework.lacking import lacks
+from simamp.framework.mismatch import paddle_rejects
 from simamp.framework.places import Place, pinned_place
 from simamp.framework.tensor import Tensor, method
 from simamp.framework.unallocated import unallocated
@@ -150,7 +151,7 @@ def _zero_grads(self: Tensor) -> None:
 
 @method
 def _copy_gradient_from(self: Tensor, other: Tensor) -> None:
-    self.grad = other
+    self._grad, self._grad_is_cleared = other.detach(), False
 
 
 @method
@@ -168,6 +169,36 @@ def _grad_value(self: Tensor) -> DenseTensor | None:
     return None if self._grad is None else get_tensor(self._grad)
 
 
+@method
+def _inplace_version(self: Tensor) -> int:
+    return self._storage.version
+
+
+@method
+def _bump_inplace_version(self: Tensor) -> None:
+    self._storage.version += 1
+
+
+@method
+def _reset_grad_inplace_version(self: Tensor, set_to_zero: bool = True) -> None:
+    if self._grad is not None and set_to_zero:
+        self._grad._storage.version = 0
+
+
+def _set_requires_grad(self: Tensor, value: bool) -> None:
+    if not isinstance(value, bool):
+        paddle_rejects(TypeError(f"requires_grad must be bool, but got {type(value)}"))
+    self._stop_gradient = not value
+
+
+@method
+def requires_grad_(self: Tensor, requires_grad: bool = True) -> Tensor:
+    _set_requires_grad(self, requires_grad)
+    return self
+
+
+_requires_grad = property(lambda self: not self._stop_gradient, _set_requires_grad)
+setattr(Tensor, "requires_grad", _requires_grad)  # noqa: B010
 setattr(Tensor, "grad_", vars(Tensor)["grad"])  # noqa: B010
 
 
@@ -228,6 +259,8 @@ def _md5sum(self: Tensor) -> str:
 
 
 for _name, _getter in {
+    "grad_fn": lambda self: edge_to(self).node,
+    "inplace_version": _inplace_version,
     "strides": get_strides,
     "offset": _offset,
     "_place_str": lambda self: str(self.place),

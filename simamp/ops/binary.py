@@ -9,7 +9,7 @@ from simamp.arithmetic import extrema
 from simamp.arithmetic.formats import BOOL, FLOAT32, FLOATS, HALVES, Array, DType
 from simamp.device import Arithmetic
 from simamp.engine.mismatch import paddle_rejects
-from simamp.engine.op import Op, Promotion, Saved, Shaped, Spec
+from simamp.engine.op import Arrays, Op, Promotion, Saved, Shaped, Spec
 from simamp.ops.shapes import Plain, broadcast, differ, same_dtype, unbroadcast
 from simamp.ops.unary import Partial, Scale, integer_power
 
@@ -49,6 +49,10 @@ def binary(
                 else None
                 for index, partial in enumerate(partials)
             )
+
+        def tangent(self, on: Arithmetic, tangents: Arrays, saved: Saved) -> Array:
+            pairs = zip(partials, tangents, strict=False)
+            return reduce(np.add, (rate(on, t, saved) for rate, t in pairs if t is not None))
 
     return Binary()
 

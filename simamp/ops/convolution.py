@@ -82,7 +82,7 @@ class Sliding(Image):
     def _canvas(self, lead: Shape, size: Shape, kernel: Shape, like: Array) -> tuple[Array, Array]:
         """Zeros of the padded size, and the view of them that is not padding."""
         axes = list(zip(size, self._padding(size, kernel), strict=True))
-        padded = np.zeros((*lead, *(n + sum(pad) for n, pad in axes)), like.dtype)
+        padded = np.zeros_like(like, order="C", shape=(*lead, *(n + sum(pad) for n, pad in axes)))
         return padded, padded[:, :, *(slice(before, before + n) for n, (before, _) in axes)]
 
     def _taps(self, size: Shape, kernel: Shape) -> Iterator[tuple[slice, ...]]:

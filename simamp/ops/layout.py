@@ -36,6 +36,7 @@ class Regroup(Rearrange):
     """Keeps the elements in their order."""
 
     is_view = True
+    is_strided = False
 
     def forward(self, on: Arithmetic, x: Array) -> Array:
         return x.reshape(self.new_shape(x.shape))
@@ -378,6 +379,11 @@ class Unstack(Divide):
 class Unbind(Unstack):
     name = "unbind"
     gradient_counted_as = Stack
+    is_view = True
+
+    def forward(self, on: Arithmetic, x: Array) -> tuple[Array, ...]:
+        parts = np.moveaxis(x, self.axis, 0)
+        return tuple(parts[index, ...] for index in range(len(parts)))
 
 
 def _cut(x: Array, lengths: list[int], axis: int) -> tuple[Array, ...]:

@@ -4,9 +4,9 @@ import numpy as np
 
 from simamp.arithmetic.formats import Array
 from simamp.device import Arithmetic
-from simamp.engine.op import Op, Promotion, Saved, Shaped, Spec
+from simamp.engine.op import Arrays, Op, Promotion, Saved, Shaped, Spec
 from simamp.ops.activations import sigmoid
-from simamp.ops.shapes import Elementwise, same_dtype
+from simamp.ops.shapes import Elementwise, elementwise_tangent, same_dtype
 
 
 class Loss(Op):
@@ -19,6 +19,9 @@ class Loss(Op):
                 f"the input is {list(x.shape)}, but the label is {list(label.shape)}."
             )
         return Spec(x.shape, x.dtype)
+
+    def tangent(self, on: Arithmetic, tangents: Arrays, saved: Saved) -> Array | None:
+        return elementwise_tangent(self, on, tangents, saved)
 
 
 class BinaryCrossEntropy(Loss):

@@ -10,7 +10,7 @@ from simamp.arithmetic import extrema
 from simamp.arithmetic.formats import INT32, INT64, Array
 from simamp.arithmetic.random import Stream
 from simamp.device import Arithmetic
-from simamp.engine.op import Op, Saved, Shape, Shaped, Spec
+from simamp.engine.op import Arrays, Op, Saved, Shape, Shaped, Spec
 from simamp.ops.convolution import Image, Padding, Widths, same_padding
 from simamp.ops.shapes import has_rank, is_index, scatter_add, scatter_add_rounded
 
@@ -83,6 +83,15 @@ class Pool2d(Image):
             targets = table[None]
             shares = np.broadcast_to(dy / counts.astype(dy.dtype), (images, *table.shape))
         return self._as_images(scatter_add(*_slots(shape, targets), shares), shape)
+
+    def tangent(self, on: Arithmetic, tangents: Arrays, saved: Saved) -> Array | None:
+        if not self.is_max or tangents[0] is None:
+            return None
+        x, rates = self.planar(saved.x), self.planar(tangents[0])
+        table, counts = self._windows(x.shape[2:])
+        winners = self._values(x, table).argmax(1, keepdims=True)
+        picked = np.take_along_axis(self._values(rates, table), winners, 1)
+        return self.as_given(picked.reshape(*x.shape[:2], *counts.shape))
 
     def _as_images(self, slots: Array, shape: Shape) -> Array:
         slots = slots.reshape(math.prod(shape[:2]), math.prod(shape[2:]) + 1)

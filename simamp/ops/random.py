@@ -6,10 +6,10 @@ from simamp.arithmetic import sampling
 from simamp.arithmetic.formats import FLOAT16, FLOAT64, INT64, UINT8, Array
 from simamp.arithmetic.random import Stream
 from simamp.device import Arithmetic
-from simamp.engine.op import Op, Saved, Shaped, Spec
+from simamp.engine.op import Arrays, Op, Saved, Shaped, Spec
 from simamp.ops.creation import Source
 from simamp.ops.scattering import has_shape
-from simamp.ops.shapes import Elementwise, has_rank, same_dtype
+from simamp.ops.shapes import Elementwise, elementwise_tangent, has_rank, same_dtype
 
 
 class Uniform(Source):
@@ -94,6 +94,9 @@ class Dropout(Op):
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
         # A product, not a choice: an infinite gradient of a dropped element is NaN.
         return (dy * saved.output(1) if self.stream else dy) * self._factor(on)
+
+    def tangent(self, on: Arithmetic, tangents: Arrays, saved: Saved) -> Array | None:
+        return elementwise_tangent(self, on, tangents, saved)
 
     def _factor(self, on: Arithmetic) -> Array:
         keep = 1 - on.constant(self.p)

@@ -11,7 +11,7 @@ from simamp.arithmetic.rounding import convert, widen
 from simamp.arithmetic.sums import tree_product
 from simamp.device import Arithmetic
 from simamp.engine.mismatch import paddle_rejects
-from simamp.engine.op import Op, Saved, Shape, Shaped, Spec
+from simamp.engine.op import Arrays, Op, Saved, Shape, Shaped, Spec
 from simamp.ops.shapes import one_axis, some_axes
 
 
@@ -34,6 +34,12 @@ class Reduction(Op):
 
     def reduce(self, on: Arithmetic, x: Array, axes: tuple[int, ...]) -> Array:
         raise NotImplementedError
+
+    def tangent(self, on: Arithmetic, tangents: Arrays, saved: Saved) -> Array:
+        """Each element has a share in one result only, and the gradient says which share."""
+        shares = self.backward(on, np.ones_like(saved.y), saved)
+        axes = some_axes(self, self.axes, shares.ndim)
+        return on.sum(shares * tangents[0], axes).reshape(saved.y.shape)
 
     def spread(self, reduced: Array, shape: Shape) -> Array:
         """Broadcast a result, or its gradient, back over the input."""

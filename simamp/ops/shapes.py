@@ -10,7 +10,7 @@ from simamp.arithmetic.rounding import widen
 from simamp.device import Arithmetic
 from simamp.engine.dimension import is_dynamic
 from simamp.engine.mismatch import paddle_rejects
-from simamp.engine.op import Op, Shape, Shaped, Spec
+from simamp.engine.op import Arrays, Op, Saved, Shape, Shaped, Spec
 from simamp.engine.registry import OPS
 
 
@@ -19,6 +19,17 @@ class Elementwise(Op):
 
     def infer(self, x: Shaped, *others: Shaped) -> Spec:
         return Spec(x.shape, x.dtype)
+
+    def tangent(self, on: Arithmetic, tangents: Arrays, saved: Saved) -> Array | None:
+        return elementwise_tangent(self, on, tangents, saved)
+
+
+def elementwise_tangent(op: Op, on: Arithmetic, tangents: Arrays, saved: Saved) -> Array | None:
+    """Where each element depends only on its own in the first input, the gradient serves."""
+    if any(saved.wanted[1:]):
+        return None
+    rate = op.backward(on, tangents[0], saved)
+    return rate[0] if isinstance(rate, tuple) else rate
 
 
 class Plain(Op):

@@ -5,6 +5,7 @@ import numpy as np
 from simamp.arithmetic import extrema
 from simamp.arithmetic.formats import BFLOAT16, FLOAT32, INT64, Array
 from simamp.device import Arithmetic
+from simamp.engine.duals import constant
 from simamp.engine.op import Op, Saved, Shaped, Spec
 from simamp.ops.shapes import one_axis, same_dtype, some_axes, with_length
 
@@ -19,7 +20,7 @@ class AlongAxis(Op):
         return on.sum(x, self.axes(x), keepdims=True)
 
     def shifted(self, x: Array) -> Array:
-        return x - extrema.reduce_max(x, self.axes(x), keepdims=True)
+        return x - extrema.reduce_max(constant(x), self.axes(x), keepdims=True)
 
     def log_softmax(self, on: Arithmetic, x: Array) -> Array:
         shifted = self.shifted(x)

@@ -9,8 +9,8 @@ from simamp.arithmetic import extrema
 from simamp.arithmetic.formats import BOOL, FLOAT32, FLOATS, Array
 from simamp.device import Arithmetic
 from simamp.engine.mismatch import paddle_rejects
-from simamp.engine.op import Op, Saved, Shaped, Spec
-from simamp.ops.shapes import Elementwise, Plain
+from simamp.engine.op import Arrays, Op, Saved, Shaped, Spec
+from simamp.ops.shapes import Elementwise, Plain, elementwise_tangent
 
 Formula = Callable[[Arithmetic, Array], Array]
 #: From the result's gradient to that of one input.
@@ -41,6 +41,9 @@ def unary(
 
         def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
             return gradient(on, dy, saved)
+
+        def tangent(self, on: Arithmetic, tangents: Arrays, saved: Saved) -> Array | None:
+            return elementwise_tangent(self, on, tangents, saved)
 
     return Unary()
 

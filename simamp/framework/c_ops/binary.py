@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from simamp.arithmetic.formats import BOOL
 from simamp.framework.arguments import Scalar, number, with_out
-from simamp.framework.c_ops.signatures import binary, in_place, made, written_to
+from simamp.framework.c_ops.signatures import binary, in_place, made
 from simamp.framework.keyword_aliases import aliased
 from simamp.framework.tensor import Tensor, run
 from simamp.ops import binary as ops
@@ -90,7 +90,7 @@ def masked_fill(x: Tensor, mask: Tensor, value: Tensor) -> Tensor:
 
 
 def masked_fill_(x: Tensor, mask: Tensor, value: Tensor) -> Tensor:
-    return written_to(x, ops.MaskedFill(), value, x, mask)
+    return run.into(x, ops.MaskedFill(), value, x, mask)
 
 
 @aliased

@@ -73,7 +73,7 @@ def fill(x: Tensor, value: Scalar = 0) -> Tensor:
 
 
 def fill_(x: Tensor, value: Scalar = 0) -> Tensor:
-    return overwritten(x, fill(x, value))
+    return run.refill(x, fill(x, value))
 
 
 @with_out
@@ -154,7 +154,8 @@ def assign_(x: Tensor) -> Tensor:
 
 
 def assign_out_(x: Tensor, output: Tensor) -> Tensor:
-    return deliver(assign(x), output)
+    deliver(assign(x), output)._storage.version += 1
+    return output
 
 
 def assign_value(

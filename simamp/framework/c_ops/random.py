@@ -2,7 +2,7 @@
 
 from simamp.arithmetic.random import Stream
 from simamp.framework.arguments import IntArray, Scalar, integers, number, with_out
-from simamp.framework.c_ops.signatures import made, overwritten
+from simamp.framework.c_ops.signatures import made
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
 from simamp.framework.lacking import refuse
 from simamp.framework.places import PlaceLike
@@ -46,7 +46,7 @@ def uniform_inplace_(
     diag_val: float = 1.0,
 ) -> Tensor:
     refuse("_C_ops.uniform_inplace_", diag_num=diag_num or None)
-    return overwritten(x, uniform(x.shape, x.dtype, min, max, seed, x.place))
+    return run.refill(x, uniform(x.shape, x.dtype, min, max, seed, x.place))
 
 
 def uniform_random_batch_size_like(
@@ -77,7 +77,7 @@ def gaussian(
 
 
 def gaussian_inplace_(x: Tensor, mean: float = 0.0, std: float = 1.0, seed: int = 0) -> Tensor:
-    return overwritten(x, gaussian(x.shape, mean, std, seed, x.dtype, x.place))
+    return run.refill(x, gaussian(x.shape, mean, std, seed, x.dtype, x.place))
 
 
 def truncated_gaussian_random(

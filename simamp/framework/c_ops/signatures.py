@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from simamp.framework.arguments import deliver
 from simamp.framework.places import PlaceLike
-from simamp.framework.runtime import current_machine, on_place
+from simamp.framework.runtime import on_place
 from simamp.framework.tensor import Op, Tensor, run
 
 
@@ -42,13 +42,6 @@ def made(op: Op, place: PlaceLike) -> Tensor:
     """Run an op that has no input to tell it where."""
     with on_place(place):
         return run(op)
-
-
-def written_to(target: Tensor, op: Op, *inputs: Tensor | None) -> Tensor:
-    """`run.in_place`, for an op whose first input is not the one that takes the result."""
-    if current_machine().grad_enabled and not target._stop_gradient and target.is_leaf:
-        raise op.invalid("Leaf Var that doesn't stop gradient can't use inplace strategy.")
-    return deliver(run.outputs(op, *inputs, in_place=True)[0], target)
 
 
 def overwritten(x: Tensor, values: Tensor) -> Tensor:

@@ -275,11 +275,12 @@ def gradients_between(
     with machine.scope(phase="backward"), as_written():
         seeds = seeds or [run(FullLike(1, target._array.dtype), target) for target in targets]
     roots = [
-        (tape.edge_to(target), seed._array) for target, seed in zip(targets, seeds, strict=True)
+        (tape.edge_to(target), tape.Flow(seed._array))
+        for target, seed in zip(targets, seeds, strict=True)
     ]
     edges = [tape.edge_to(x) for x in inputs]
-    reached = tape.backward(machine, roots, retain_graph=True, targets=edges)
+    reached = tape.Pass(machine).towards(edges, roots)
     return [
-        x._new_gradient(reached[edge]) if edge in reached else None
+        Tensor._of(reached[edge].array, x._place) if edge in reached else None
         for x, edge in zip(inputs, edges, strict=True)
     ]

@@ -6,6 +6,6 @@ from simamp.paddle.base.dygraph.base import (
     enable_grad,
     grad,
     is_grad_enabled,
-    no_grad,
     set_grad_enabled,
 )
+from simamp.paddle.base.dygraph.base import no_grad_ as no_grad

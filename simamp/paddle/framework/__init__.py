@@ -3,7 +3,8 @@
 from simamp.paddle.base import core
 from simamp.paddle.base.dygraph.base import disable_dygraph as enable_static
 from simamp.paddle.base.dygraph.base import enable_dygraph as disable_static
-from simamp.paddle.base.dygraph.base import grad, no_grad
+from simamp.paddle.base.dygraph.base import grad
+from simamp.paddle.base.dygraph.base import no_grad_ as no_grad
 from simamp.paddle.base.framework import (
     Block,
     Parameter,

@@ -154,7 +154,9 @@ def eye(
 
 
 def assign(x: TensorLike, output: Tensor | None = None) -> Tensor:
-    return deliver(run(creation.Assign(), x) if isinstance(x, Tensor) else to_tensor(x), output)
+    if not isinstance(x, Tensor):
+        return deliver(to_tensor(x), output)
+    return _C_ops.assign(x) if output is None else _C_ops.assign_out_(x, output)
 
 
 def clone(x: Tensor, name: str | None = None) -> Tensor:

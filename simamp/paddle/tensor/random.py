@@ -11,7 +11,7 @@ from simamp.framework.arguments import (
 )
 from simamp.framework.dtypes import DTypeLike
 from simamp.framework.keyword_aliases import aliased
-from simamp.framework.tensor import Tensor, method
+from simamp.framework.tensor import Tensor, method, run
 from simamp.paddle import _C_ops
 from simamp.paddle.tensor.creation import full_like
 
@@ -111,11 +111,9 @@ def multinomial(
 def uniform_(
     x: Tensor, min: float = 0, max: float = 1.0, seed: int = 0, name: str | None = None
 ) -> Tensor:
-    x._write(uniform(x.shape, x.dtype, min, max, seed)._array)
-    return x
+    return run.refill(x, uniform(x.shape, x.dtype, min, max, seed))
 
 
 @method
 def normal_(x: Tensor, mean: float = 0.0, std: float = 1.0, name: str | None = None) -> Tensor:
-    x._write(gaussian(x.shape, mean, std, dtype=x.dtype)._array)
-    return x
+    return run.refill(x, gaussian(x.shape, mean, std, dtype=x.dtype))

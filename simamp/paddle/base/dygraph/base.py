@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, cast, overload
 
-from simamp.framework.gradients import Tensors, partial_gradients
+from simamp.framework.gradients import Seeds, Tensors, partial_gradients
 from simamp.framework.graph.builder import builder
 from simamp.framework.lacking import refuse
+from simamp.framework.mismatch import paddle_rejects
 from simamp.framework.places import PlaceLike, device_at
 from simamp.framework.runtime import EAGER, Tracer, current_machine, grad_mode, on_place
 from simamp.framework.tensor import Function, Tensor
@@ -91,7 +92,16 @@ def no_grad(func: Function | None = None) -> _GradMode | Function:
     return _GradMode(False) if func is None else _GradMode(False)(func)
 
 
-no_grad_ = no_grad
+@overload
+def no_grad_(func: None = None) -> _GradMode: ...
+@overload
+def no_grad_(func: Function) -> Function: ...
+def no_grad_(func: Function | None = None) -> _GradMode | Function:
+    """`paddle.no_grad`, which as a decorator needs its parentheses."""
+    if func is None:
+        return no_grad()
+    paddle_rejects(TypeError("no_grad_() takes no arguments"))
+    return no_grad(func)
 
 
 def enable_grad() -> _GradMode:
@@ -120,23 +130,20 @@ def is_grad_enabled() -> bool:
 def grad(
     outputs: Tensors,
     inputs: Tensors,
-    grad_outputs: Any = None,
+    grad_outputs: Seeds = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
     only_inputs: bool = True,
     allow_unused: bool = False,
-    no_grad_vars: Any = None,
+    no_grad_vars: Tensors | None = None,
     *,
     dump_backward_graph_path: str | None = None,
 ) -> list[Tensor | None]:
-    refuse(
-        "grad",
-        create_graph=create_graph,
-        only_inputs=not only_inputs,
-        no_grad_vars=no_grad_vars,
-        dump_backward_graph_path=dump_backward_graph_path,
-    )
-    gradients = partial_gradients(outputs, inputs, grad_outputs, bool(retain_graph))
+    refuse("grad", dump_backward_graph_path=dump_backward_graph_path)
+    assert only_inputs, "only_inputs=False is not supported yet"
+    # Paddle walks a copy of the graph, so it stays whole whatever `retain_graph` says.
+    blocked = () if no_grad_vars is None else no_grad_vars
+    gradients = partial_gradients(outputs, inputs, grad_outputs, blocked, create_graph=create_graph)
     for position, gradient in enumerate(gradients):
         if gradient is None and not allow_unused:
             raise ValueError(

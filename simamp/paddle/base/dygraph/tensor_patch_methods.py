@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from simamp.arithmetic.formats import Array
 from simamp.framework import tensor_internals  # noqa: F401
 from simamp.framework.arguments import as_dtype
@@ -41,6 +43,9 @@ def gradient(self: Tensor) -> Array | None:
 
 @method
 def contiguous(x: Tensor) -> Tensor:
+    """As in Paddle, a strided view itself stops being one."""
+    if isinstance(x._array, np.ndarray) and not x.is_contiguous():
+        x._rebind(np.array(x._array, order="C"))
     return x
 
 

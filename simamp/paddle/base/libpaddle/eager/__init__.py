@@ -4,7 +4,11 @@ from collections.abc import Callable, Iterable
 
 from simamp.arithmetic.formats import BFLOAT16, FLOAT16, FLOAT32
 from simamp.framework.dtypes import DataType
-from simamp.framework.gradients import Tensors
+from simamp.framework.gradients import (
+    Tensors,
+    register_saved_tensors_hooks,
+    reset_saved_tensors_hooks,
+)
 from simamp.framework.gradients import run_backward as _run_backward
 from simamp.framework.gradients import widen_gradients as set_master_grads
 from simamp.framework.lacking import refuse
@@ -13,7 +17,7 @@ from simamp.framework.tensor import Tensor
 
 __all__ = [
     "Tensor", "_add_backward_final_hook", "get_all_grads", "get_grads_lists", "get_grads_types",
-    "run_backward", "set_master_grads",
+    "register_saved_tensors_hooks", "reset_saved_tensors_hooks", "run_backward", "set_master_grads",
 ]  # fmt: skip
 
 
