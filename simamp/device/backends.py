@@ -23,6 +23,7 @@ def implied_by(place: Place) -> dict[str, Any]:
         "widens_float16_conv": place.generation >= 3,
         "transducer_takes_logits": gpu,
         "skips_batch_norm_of_one": not xpu,
+        "ties_share_gradient": not xpu,
         "sign_keeps_nan": place.type == "cpu",
     }
 

@@ -123,6 +123,8 @@ class Backend(Part, frozen=True):
     transducer_takes_logits: bool | UnsetType = UNSET
     #: In training, a batch norm over one value for each channel passes its input through.
     skips_batch_norm_of_one: bool | UnsetType = UNSET
+    #: Equal extremes of `max` and `min` share the gradient, and do not each get all of it.
+    ties_share_gradient: bool | UnsetType = UNSET
     #: The sign of NaN is NaN, and not 0.
     sign_keeps_nan: bool | UnsetType = UNSET
 

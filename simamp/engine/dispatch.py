@@ -154,7 +154,7 @@ class Dispatcher(Generic[T]):
         self, machine: Machine, node: OpNode, inputs: Sequence[T | None], target: T | None
     ) -> None:
         reads = self._reads_of(node.op)
-        node.is_linear = not reads
+        node.is_linear = not reads or node.op.is_linear
         if not machine.mode.shares_views or node.reverse is not None:
             return
         # Paddle copies the input that an in-place op is about to overwrite.

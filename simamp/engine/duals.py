@@ -48,6 +48,8 @@ class Dual(NDArrayOperatorsMixin):
         self.value[index], self.tangent[index] = value, 0 if tangent is None else tangent
 
     def __getattr__(self, name: str) -> Any:
+        if name == "T":
+            return np.transpose(self)
         if name in _FLAT_METHODS:
             return getattr(constant(self), name)
         if name in _LINEAR_METHODS:
@@ -73,6 +75,8 @@ class Dual(NDArrayOperatorsMixin):
             return linear(lambda a, b: np.where(constant(first), a, b), *rest)
         if function in (np.concatenate, np.stack):
             return linear(lambda *parts: function(parts, *rest, **kwargs), *first)
+        if function is np.einsum and len(rest) == 1:
+            return linear(lambda x: np.einsum(first, x), *rest)
         if function in _LINEAR_FUNCTIONS and not level_of(rest):
             return linear(lambda x: function(x, *rest, **kwargs), first)
         if function in _FLAT_FUNCTIONS and not level_of(rest):
@@ -188,6 +192,7 @@ class DualArithmetic(Arithmetic):
     cos = _function("cos", lambda on, t, y, x: -t * on.sin(x))
     sinh = _function("sinh", lambda on, t, y, x: t * on.cosh(x))
     cosh = _function("cosh", lambda on, t, y, x: t * on.sinh(x))
+    acos = _function("acos", lambda on, t, y, x: -t / np.sqrt(1 - x * x))
     tanh = _function("tanh", lambda on, t, y, x: t * (1 - y * y))
     erf = _function("erf", lambda on, t, y, x: t * (2 / math.sqrt(math.pi)) * on.exp(-x * x))
     power = _function(

@@ -159,6 +159,11 @@ class Op(Struct):
         return OPS[self.label].names
 
     @property
+    def is_linear(self) -> bool:
+        """In all the inputs that have a gradient together, but for constants such as padding."""
+        return self.moves_data
+
+    @property
     def pir_name(self) -> str:
         """PIR adds an underscore where the op writes to its inputs."""
         return self.names.phi
@@ -202,12 +207,11 @@ class Op(Struct):
         With None, that is worked out from `forward`. An op whose `forward` has a kink or a tie
         overrides this, so as to take the same side as its `backward`.
         """
-        if not self.moves_data:
+        if not self.is_linear:
             return None
-        still = [
-            x if x is None or x.dtype not in FLOATS else np.zeros(x.shape, x.dtype)
-            for x in saved.inputs
-        ]
+        varied = saved.inputs[: self.differentiable]
+        still = [np.zeros(x.shape, x.dtype) if _holds_floats(x) else x for x in varied]
+        still += saved.inputs[len(varied) :]
         moved = [x if t is None else t for x, t in zip(still, tangents, strict=True)]
         pairs = zip(_many(self.forward(on, *moved)), _many(self.forward(on, *still)), strict=True)
         # What is there with no input, such as padding, does not change.
@@ -313,6 +317,10 @@ class Gradient(Op):
         """Those for dy, for the op's inputs and for its outputs."""
         first, last = self.dy_count, self.dy_count + len(self.wanted)
         return tuple(items[:first]), tuple(items[first:last]), tuple(items[last:])
+
+
+def _holds_floats(x: Shaped | None) -> bool:
+    return x is not None and x.dtype in FLOATS
 
 
 def _many(results: Any) -> tuple[Any, ...]:

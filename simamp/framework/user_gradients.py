@@ -7,7 +7,7 @@ from simamp.arithmetic.formats import FLOATS, Array
 from simamp.engine.dimension import is_dynamic
 from simamp.engine.dispatch import LEAF_IN_PLACE
 from simamp.engine.machine import current_machine
-from simamp.engine.tape import Edge, Flow, Flows, Node, Pass, second_time, edge_to
+from simamp.engine.tape import Edge, Flow, Flows, Node, Pass, edge_to, second_time
 from simamp.framework.gradients import calling_back, flow_of, tensor_of
 from simamp.framework.mismatch import paddle_rejects
 from simamp.framework.runtime import grad_mode

@@ -22,6 +22,10 @@ class NegativeLogLikelihood(Op):
     ignore_index: int
     reduction: str
 
+    @property
+    def is_linear(self) -> bool:
+        return True
+
     def infer(self, x: Shaped, labels: Shaped, weights: Shaped | None) -> tuple[Spec, Spec]:
         has_rank(self, x, 2, 4)
         same_dtype(self, x, weights)

@@ -9,19 +9,16 @@ from simamp.arithmetic.formats import BOOL, Array
 from simamp.device import Arithmetic
 from simamp.engine.op import Op, Saved, Shaped, Spec
 from simamp.ops.reductions import Max, PNorm, Sum
-from simamp.ops.shapes import broadcast, holds_floats, one_axis, same_dtype, some_axes, unbroadcast
+from simamp.ops.shapes import broadcast, holds_floats, one_axis, same_dtype, unbroadcast
 
 
 class SharedMax(Max):
-    """Equal extremes share the gradient."""
+    """Equal extremes share the gradient, on every device."""
 
     name = "reduce_amax"
 
-    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
-        x = saved.x
-        is_extreme = x == self.spread(saved.y, x.shape)
-        count = is_extreme.sum(some_axes(self, self.axes, x.ndim), keepdims=True)
-        return super().backward(on, dy, saved) / count.astype(x.dtype)
+    def ties_share(self, on: Arithmetic) -> bool:
+        return True
 
 
 class SharedMin(SharedMax):
@@ -48,6 +45,10 @@ class ReduceAs(Op):
     phi_name = "reduce_as"
     differentiable = 1
 
+    @property
+    def is_linear(self) -> bool:
+        return True
+
     def infer(self, x: Shaped, target: Shaped) -> Spec:
         if broadcast(self, x.shape, target.shape) != x.shape:
             raise self.invalid(f"{list(x.shape)} cannot be summed to {list(target.shape)}.")
@@ -65,6 +66,10 @@ class Trace(Op):
     offset: int
     row_axis: int
     column_axis: int
+
+    @property
+    def is_linear(self) -> bool:
+        return True
 
     def infer(self, x: Shaped) -> Spec:
         sides = {one_axis(self, axis, len(x.shape)) for axis in (self.row_axis, self.column_axis)}

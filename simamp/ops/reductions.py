@@ -109,8 +109,15 @@ class Max(Reduction):
         return extrema.reduce_max(x, axes)
 
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
-        """Each of several equal extremes gets the whole gradient."""
-        return self.spread(dy, saved.shape()) * (saved.x == self.spread(saved.y, saved.shape()))
+        is_extreme = saved.x == self.spread(saved.y, saved.shape())
+        whole = self.spread(dy, saved.shape()) * is_extreme
+        if not self.ties_share(on):
+            return whole
+        count = is_extreme.sum(some_axes(self, self.axes, is_extreme.ndim), keepdims=True)
+        return whole / count.astype(whole.dtype)
+
+    def ties_share(self, on: Arithmetic) -> bool:
+        return bool(on.device.paddle.backend.ties_share_gradient)
 
 
 class Min(Max):

@@ -54,6 +54,10 @@ class RoiAlign(RegionPooling):
     #: Pixels' centres lie at half units.
     aligned: bool
 
+    @property
+    def is_linear(self) -> bool:
+        return True
+
     def forward(self, on: Arithmetic, x: Array, boxes: Array, counts: Array) -> Array:
         y = np.zeros((len(boxes), *self.bins, x.shape[1]), x.dtype)
         for chosen, points, count in self._lattices(on, x.shape, boxes, counts):

@@ -103,6 +103,10 @@ class Scatter(Scattering):
     name = "scatter"
     overwrite: bool
 
+    @property
+    def is_linear(self) -> bool:
+        return True
+
     def check(self, x: Shape, values: Shape, index: Shape) -> None:
         if not x or index[1:] not in ((), (1,)):
             raise self.invalid(f"an index of shape {list(index)} names no rows of {list(x)}.")
@@ -130,6 +134,10 @@ class Scatter(Scattering):
 class ScatterNdAdd(Scattering):
     name = "scatter_nd_add"
 
+    @property
+    def is_linear(self) -> bool:
+        return True
+
     def check(self, x: Shape, values: Shape, index: Shape) -> None:
         if not index or index[-1] > len(x):
             raise self.invalid("the last dimension of the index must not exceed the rank of x.")
@@ -156,6 +164,10 @@ class IndexAdd(Scattering):
     name = "index_add"
     axis: int
 
+    @property
+    def is_linear(self) -> bool:
+        return True
+
     def check(self, x: Shape, values: Shape, index: Shape) -> None:
         if len(index) != 1:
             raise self.invalid(f"the index has shape {list(index)}, but must be 1-D.")
@@ -176,6 +188,10 @@ class IndexAccumulate(Op):
 
     name = "index_put"
     differentiable = 2
+
+    @property
+    def is_linear(self) -> bool:
+        return True
 
     def infer(self, x: Shaped, value: Shaped, *indices: Shaped) -> Spec:
         return SetValue((TENSOR,) * len(indices)).infer(x, value, *indices)
@@ -201,6 +217,10 @@ class PutAlongAxis(Scattering):
     reduce: str
     #: What a position held takes part in its reduction.
     include_self: bool
+
+    @property
+    def is_linear(self) -> bool:
+        return self.reduce in ("assign", "add")
 
     def infer(self, x: Shaped, values: Shaped, index: Shaped) -> Spec:
         has_rank(self, index, len(x.shape))

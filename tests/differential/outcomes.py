@@ -24,7 +24,9 @@ def outcome(paddle, lines):
     for name in filter(re.compile(r"x\d+").fullmatch, list(scope)):
         x = scope[name]
         found[name] = x.numpy()
-        found[f"{name}.grad"] = _plain(x.grad)
+        # Paddle leaves a stray gradient on some tensors that an in-place op took off the leaves.
+        if x.is_leaf or any(f"{name}.retain_grads" in line for line in lines):
+            found[f"{name}.grad"] = _plain(x.grad)
         for member in ("stop_gradient", "is_leaf", "inplace_version"):
             found[f"{name}.{member}"] = getattr(x, member)
     return found | {f"seen[{index}]": _plain(x) for index, x in enumerate(scope["seen"])}

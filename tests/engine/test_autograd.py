@@ -39,7 +39,7 @@ def test_a_graph_is_freed_unless_it_is_retained():
     y = x * x
     y.backward(retain_graph=True)
     y.backward()
-    with pytest.raises(RuntimeError, match="retain_graph"):
+    with pytest.raises(SystemError, match="retain_graph"):
         y.backward()
 
 
@@ -64,7 +64,7 @@ def test_py_layer():
         @staticmethod
         def forward(ctx, a, b):
             ctx.save_for_backward(a)
-            return b, a * a
+            return b.clone(), a * a
 
         @staticmethod
         def backward(ctx, first, second):
@@ -75,12 +75,13 @@ def test_py_layer():
     assert (a.grad.item(), b.grad.item()) == (6, 0)
 
 
-def test_views_share_writes_but_the_tape_keeps_what_it_saw():
+def test_views_share_writes_but_the_tape_keeps_what_it_saw(lenient):
     x, weight = paddle.ones([2, 2]), leaf([1, 1])
     product = (x[0] * weight).sum()
     x.T[1].scale_(5.0)
     assert x.tolist() == [[1, 5], [1, 5]]
-    product.backward()
+    with pytest.warns(simamp.PaddleMismatchWarning, match="modified by an inplace"):
+        product.backward()
     assert weight.grad.tolist() == [1, 1]
 
 

@@ -1,14 +1,28 @@
 """Gradients of gradients, against finite differences over the table of samples."""
 
+import re
+
 import numpy as np
 import pytest
 
 import simamp
 from simamp import paddle
 from simamp.arithmetic.random import Stream
-from tests.ops.samples import samples_for, weighted_total
+from simamp.ops import OPS
+from tests.ops.samples import Sample, samples_for, weighted_total
+from tests.support import assert_same_bits
 
 F = paddle.nn.functional
+#: The families in which every op has a second derivative. Any other op may fail, by name.
+COMPLETE = {
+    "activations", "binary", "convolution", "indexing", "interpolation", "layout", "losses",
+    "normalization", "pooling", "products", "random", "reductions", "softmax", "unary",
+}  # fmt: skip
+EXCEPTIONS = {"lp_pool2d"}
+THIRD_ORDER = {
+    "dense": (lambda p, x, w: p.concat([(x @ w).tanh()[:, :2], x.sin()], 1), [(2, 3), (3, 3)]),
+    "image": (lambda p, x, w: F.softmax(F.conv2d(x, w)).mean(0), [(2, 1, 3, 3), (2, 1, 2, 2)]),
+}
 
 
 def penalty(sample, arrays, order=2):
@@ -46,4 +60,35 @@ def check(sample, order):
 
 @pytest.mark.parametrize("sample", samples_for("gradient"))
 def test_second_derivatives_match_finite_differences(sample):
-    check(sample, 2)
+    try:
+        check(sample, 2)
+    except simamp.UnsupportedError as error:
+        (op,) = re.findall(r"^simamp lacks the gradient of (\w+)_grad\.$", str(error))
+        assert OPS[op].kind.__module__.rpartition(".")[2] not in COMPLETE or op in EXCEPTIONS
+
+
+@pytest.mark.parametrize("name", THIRD_ORDER)
+def test_third_derivatives_match_finite_differences(name):
+    check(Sample(name, *THIRD_ORDER[name]), 3)
+
+
+def test_at_a_kink_both_orders_take_the_same_side():
+    x = paddle.to_tensor([[[[0.0, 0.0], [-1.0, 0.0]]]], stop_gradient=False)
+    for y in (F.relu(x), F.max_pool2d(x, 2), x.max(), x.abs(), paddle.maximum(x, -x)):
+        dy = paddle.ones_like(y).requires_grad_()
+        (dx,) = paddle.grad(y, x, dy, create_graph=True)
+        (by_dy,) = paddle.grad(dx.sum(), dy)
+        assert by_dy.sum().item() == pytest.approx(dx.sum().item())
+
+
+def test_taping_a_gradient_does_not_change_its_bits():
+    net = paddle.nn.Sequential(
+        paddle.nn.Conv2D(2, 4, 3), paddle.nn.GroupNorm(2, 4), paddle.nn.GELU()
+    )
+    x = paddle.randn([2, 2, 5, 5]).requires_grad_()
+    with paddle.amp.auto_cast():
+        y = net(x).square().sum()
+    (plain,), (taped,) = paddle.grad(y, x), paddle.grad(y, x, create_graph=True)
+    assert_same_bits(plain.numpy(), taped.numpy())
+    taped.square().sum().backward()
+    assert np.isfinite(net[0].weight.grad.numpy()).all()

@@ -76,7 +76,9 @@ class _Switch:
 
 
 def enable_check_model_nan_inf(x: Tensor, flag: int = 1) -> Tensor:
-    context = SimpleNamespace(flag=flag, non_differentiable=(), materialize_grads=True)
+    context = SimpleNamespace(
+        flag=flag, non_differentiable=(), not_inplace_tensors=(x,), materialize_grads=True
+    )
     return user_gradients.apply(_Switch, context, (x,), {})
 
 

@@ -14,6 +14,7 @@ from simamp.framework.arguments import (
 )
 from simamp.framework.c_ops.searching import positions
 from simamp.framework.checks import expect
+from simamp.framework.runtime import composition, is_static
 from simamp.framework.tensor import Tensor, method, run
 from simamp.ops import indexing as ops
 from simamp.paddle.tensor.creation import to_tensor
@@ -33,12 +34,22 @@ def __getitem__(x: Tensor, key: _Key) -> Tensor:
         return run(ops.Index(subscript), x, *indices)
     sliced = tuple(item for item in subscript if item is not None)
     result = x
-    if any(item not in (..., builtins.slice(None)) for item in sliced):
+    if not _takes_all(x, sliced):
         strided = any(
             isinstance(item, builtins.slice) and item.step not in (None, 1) for item in sliced
         )
         result = run((ops.StridedSlice if strided else ops.Slice)(sliced), x)
     return unsqueeze(result, _new_axes(subscript, x.ndim)) if None in subscript else result
+
+
+def _takes_all(x: Tensor, sliced: ops.Subscript) -> bool:
+    """Paddle then issues no op. In eager mode it also sees through bounds such as `0:len(x)`."""
+    if all(item in (..., builtins.slice(None)) for item in sliced):
+        return True
+    if composition() < 2 or is_static() or len(sliced) > x.ndim:
+        return False
+    pairs = zip(sliced, x.shape, strict=False)
+    return all(isinstance(s, builtins.slice) and s.indices(n) == (0, n, 1) for s, n in pairs)
 
 
 @method

@@ -21,6 +21,7 @@ from simamp.framework.checks import expect_type
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
 from simamp.framework.keyword_aliases import aliased
 from simamp.framework.mismatch import paddle_rejects
+from simamp.framework.runtime import composition, is_static
 from simamp.framework.tensor import Tensor, method, run
 from simamp.ops import binary, creation, indexing, layout
 from simamp.paddle import _C_ops
@@ -80,12 +81,18 @@ def _spreading(function: TensorFunction) -> TensorFunction:
 @aliased
 @_spreading
 def reshape(x: Tensor, shape: IntArray, name: str | None = None) -> Tensor:
-    return run(layout.Reshape(integers(shape)), x)
+    return x if _has_already(x, shape) else run(layout.Reshape(integers(shape)), x)
 
 
 @method
 def reshape_(x: Tensor, shape: IntArray, name: str | None = None) -> Tensor:
-    return run.in_place(layout.Reshape(integers(shape)), x)
+    return x if _has_already(x, shape) else run.in_place(layout.Reshape(integers(shape)), x)
+
+
+def _has_already(x: Tensor, shape: IntArray) -> bool:
+    """In eager mode Paddle then issues no op, and hands `x` itself back."""
+    is_listed = isinstance(shape, list | tuple)
+    return is_listed and composition() >= 2 and not is_static() and [*integers(shape)] == x.shape
 
 
 @method

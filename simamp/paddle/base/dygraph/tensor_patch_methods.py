@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from simamp.arithmetic.formats import Array
-from simamp.framework import tensor_internals  # noqa: F401
+from simamp.framework import tensor_internals
 from simamp.framework.arguments import as_dtype
 from simamp.framework.checks import expect_type
 from simamp.framework.dtypes import numpy_dtype
@@ -13,8 +13,9 @@ from simamp.framework.gradients import clear_gradient, run_backward
 from simamp.framework.graph.builder import builder
 from simamp.framework.lacking import refuse
 from simamp.framework.places import Place, kind_of, place_of
-from simamp.framework.runtime import current_machine
-from simamp.framework.tensor import Tensor, method, moved
+from simamp.framework.runtime import composition, current_machine
+from simamp.framework.tensor import Tensor, method, moved, run
+from simamp.ops.creation import Cast
 
 __all__: list[str] = []
 
@@ -89,10 +90,26 @@ def to(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
             device = argument
         elif not isinstance(argument, bool | None):
             dtype = argument
-    if unknown := kwargs.keys() - {"blocking", "non_blocking"}:
+    if unknown := kwargs.keys() - {"blocking", "non_blocking", "copy"}:
         raise TypeError(f"to() got an unexpected keyword argument {unknown.pop()!r}")
     result = self if dtype is None else as_dtype(self, dtype)
-    return result if device is None else moved(result, device)
+    result = result if device is None else moved(result, device)
+    # Paddle never finds a dtype's name equal to the dtype, and so casts all the same.
+    return (
+        _copied(self)
+        if result is self and (isinstance(dtype, str) or kwargs.get("copy"))
+        else result
+    )
+
+
+def _copied(x: Tensor) -> Tensor:
+    if composition() >= 2:
+        return run(Cast(x._array.dtype), x)
+    copy = tensor_internals._new_shared_tensor(
+        x
+    )  # The first composition's goldens show no op here.
+    copy._rebind(x._array)
+    return copy
 
 
 def _names_dtype(text: str) -> bool:
