@@ -22,7 +22,6 @@ from simamp.framework.cast_policy import autocast, promote
 from simamp.framework.dtypes import DataType, DTypeLike, VarType, numpy_dtype, paddle_dtype
 from simamp.framework.kept_tensors import reads_of
 from simamp.framework.lacking import lacks, raise_if_unborrowed
-from simamp.framework.mismatch import paddle_rejects
 from simamp.framework.places import Place, device_at, is_pinned, place_of
 from simamp.framework.runtime import composition, runtime, unique_name
 from simamp.framework.size import Size as Size

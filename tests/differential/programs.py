@@ -36,7 +36,7 @@ SETTINGS = (
 )  # fmt: skip
 PASSES = (
     "{z}.sum().backward()", "{z}.sum().backward(retain_graph=True)", "({z} * {a}).sum().backward()",
-    "{z}.backward()", "if not x1.stop_gradient: seen += paddle.grad({z}.sum(), [x0, x1], allow_unused=True)",
+    "{z}.backward()", "if not x0.stop_gradient: seen += paddle.grad({z}, x0, allow_unused=True)",
     "if not {t}.stop_gradient: seen += paddle.grad({z}.sum(), {t}, allow_unused=True)",
 )  # fmt: skip
 PRELUDE = """

@@ -18,7 +18,7 @@ COMPLETE = {
     "activations", "binary", "convolution", "indexing", "interpolation", "layout", "losses",
     "normalization", "pooling", "products", "random", "reductions", "softmax", "unary",
 }  # fmt: skip
-EXCEPTIONS = {"lp_pool2d"}
+EXCEPTIONS = {"einsum", "gammaln", "i0e", "lp_pool2d"}  # einsum only with a letter twice.
 THIRD_ORDER = {
     "dense": (lambda p, x, w: p.concat([(x @ w).tanh()[:, :2], x.sin()], 1), [(2, 3), (3, 3)]),
     "image": (lambda p, x, w: F.softmax(F.conv2d(x, w)).mean(0), [(2, 1, 3, 3), (2, 1, 2, 2)]),
