@@ -204,6 +204,38 @@ class IsClose(Op):
         return close | (np.isnan(a) & np.isnan(b)) if self.equal_nan else close
 
 
+class AllClose(IsClose):
+    name = "allclose"
+
+    @property
+    def kernel_name(self) -> str:
+        """It was first composed of `isclose`, and runs wherever that does."""
+        return IsClose.name
+
+    def infer(self, a: Shaped, b: Shaped) -> Spec:
+        return super().infer(a, b)._replace(shape=())
+
+    def forward(self, on: Arithmetic, a: Array, b: Array) -> Array:
+        return np.asarray(super().forward(on, a, b).all())
+
+
+class EqualAll(Op):
+    name = "equal_all"
+    promotion = _LIKE_NUMBERS
+
+    @property
+    def kernel_name(self) -> str:
+        """It was first composed of `equal`, and runs wherever that does."""
+        return EQUAL.name
+
+    def infer(self, a: Shaped, b: Shaped) -> Spec:
+        same_dtype(self, a, b)
+        return Spec((), BOOL)
+
+    def forward(self, on: Arithmetic, a: Array, b: Array) -> Array:
+        return np.asarray(np.array_equal(a, b))
+
+
 class Where(Op):
     """`a` where the condition, which comes last, holds, and `b` elsewhere."""
 

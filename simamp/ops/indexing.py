@@ -288,6 +288,22 @@ class SetValue(Op):
         return dx, unbroadcast(on, taken, fitted).reshape(shape)
 
 
+class SetValueWithTensor(SetValue):
+    name = "set_value_with_tensor"
+
+
+class IndexAssign(SetValue):
+    """The same, where the subscript has tensors in it."""
+
+    name = "index_elementwise_put"
+    c_ops_name = None
+
+    @property
+    def kernel_name(self) -> str:
+        """Most kernel tables predate this op."""
+        return SetValue.name
+
+
 class Sort(Op):
     """Gives the sorted values and their positions. It is stable, and NaN is largest."""
 

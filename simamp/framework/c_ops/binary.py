@@ -6,6 +6,7 @@ from simamp.arithmetic.formats import BOOL
 from simamp.framework.arguments import Scalar, number, with_out
 from simamp.framework.c_ops.signatures import binary, in_place, made
 from simamp.framework.keyword_aliases import aliased
+from simamp.framework.runtime import composition
 from simamp.framework.tensor import Tensor, run
 from simamp.ops import binary as ops
 from simamp.ops.creation import Full
@@ -108,8 +109,12 @@ def isclose(
 def allclose(
     x: Tensor, y: Tensor, rtol: Scalar = 1e-05, atol: Scalar = 1e-08, equal_nan: bool = False
 ) -> Tensor:
+    if composition() >= 2:
+        return run(ops.AllClose(number(rtol), number(atol), equal_nan), x, y)
     return run(All(), isclose(x, y, rtol, atol, equal_nan))
 
 
 def equal_all(x: Tensor, y: Tensor) -> Tensor:
+    if composition() >= 2:
+        return run(ops.EqualAll(), x, y)
     return run(All(), equal(x, y)) if x.shape == y.shape else made(Full((), BOOL, False), x.place)

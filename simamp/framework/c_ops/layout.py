@@ -17,8 +17,10 @@ from simamp.framework.c_ops.binary import bitwise_or
 from simamp.framework.c_ops.creation import full_like
 from simamp.framework.checks import expect
 from simamp.framework.keyword_aliases import aliased
+from simamp.framework.runtime import composition
 from simamp.framework.tensor import Tensor, run
 from simamp.ops import layout as ops
+from simamp.ops.grids import Meshgrid
 from simamp.ops.indexing import Slice
 
 __all__ = [
@@ -88,6 +90,10 @@ def broadcast_tensors(input: Sequence[Tensor]) -> list[Tensor]:
 
 
 def meshgrid(inputs: Sequence[Tensor]) -> list[Tensor]:
+    same_kind = all(x.ndim <= 1 and x.dtype == inputs[0].dtype for x in inputs)
+    if composition() >= 2 and same_kind:
+        return run.outputs(Meshgrid(), *inputs)
+    expect(same_kind, "(InvalidArgument) meshgrid takes vectors of one dtype.", ValueError)
     axes = range(len(inputs))
     lines = (
         reshape(x, [-1 if other == axis else 1 for other in axes]) for axis, x in enumerate(inputs)

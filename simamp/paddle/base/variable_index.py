@@ -2,7 +2,7 @@
 
 import builtins
 from types import EllipsisType
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -17,11 +17,14 @@ from simamp.framework.checks import expect
 from simamp.framework.runtime import composition, is_static
 from simamp.framework.tensor import Tensor, method, run
 from simamp.ops import indexing as ops
+from simamp.ops.creation import filled
+from simamp.paddle import _C_ops
 from simamp.paddle.tensor.creation import to_tensor
 from simamp.paddle.tensor.manipulation import unsqueeze
 
 __all__: list[str] = []
 
+_ALL = builtins.slice(None)
 _Index = TensorLike | slice | EllipsisType | None
 _Item = Tensor | int | slice | EllipsisType | None
 _Key = _Index | tuple[_Index, ...]
@@ -29,22 +32,40 @@ _Key = _Index | tuple[_Index, ...]
 
 @method
 def __getitem__(x: Tensor, key: _Key) -> Tensor:
+    if _is_whole_mask(key, x):
+        return _C_ops.masked_select(x, key)
     subscript, indices = _parse(x, key)
-    if indices:
+    if indices and composition() < 2:
         return run(ops.Index(subscript), x, *indices)
-    sliced = tuple(item for item in subscript if item is not None)
-    result = x
-    if not _takes_all(x, sliced):
-        strided = any(
-            isinstance(item, builtins.slice) and item.step not in (None, 1) for item in sliced
+    result = _sliced(x, subscript)
+    if indices:
+        rest = (
+            _ALL if isinstance(i, builtins.slice) else i
+            for i in subscript
+            if not isinstance(i, int)
         )
-        result = run((ops.StridedSlice if strided else ops.Slice)(sliced), x)
+        return run(ops.Index(tuple(rest)), result, *indices)
     return unsqueeze(result, _new_axes(subscript, x.ndim)) if None in subscript else result
+
+
+def _sliced(x: Tensor, subscript: ops.Subscript) -> Tensor:
+    """What the integers and the slices select."""
+    items = tuple(_ALL if i == ops.TENSOR else i for i in subscript if i not in (None, ops.FLAG))
+    if _takes_all(x, items):
+        return x
+    strided = any(isinstance(i, builtins.slice) and i.step not in (None, 1) for i in items)
+    return run((ops.StridedSlice if strided else ops.Slice)(items), x)
+
+
+def _is_whole_mask(key: object, x: Tensor) -> TypeGuard[Tensor]:
+    """Paddle has ops of their own for these."""
+    is_mask = isinstance(key, Tensor) and key._array.dtype == BOOL and key.shape == x.shape
+    return is_mask and x.ndim > 0 and composition() >= 2
 
 
 def _takes_all(x: Tensor, sliced: ops.Subscript) -> bool:
     """Paddle then issues no op. In eager mode it also sees through bounds such as `0:len(x)`."""
-    if all(item in (..., builtins.slice(None)) for item in sliced):
+    if all(item in (..., _ALL) for item in sliced):
         return True
     if composition() < 2 or is_static() or len(sliced) > x.ndim:
         return False
@@ -60,8 +81,18 @@ def __setitem__(x: Tensor, key: _Key, value: TensorLike) -> None:
         f"complex or bool, but received {type(value).__name__}.",
         ValueError,
     )
+    if isinstance(value, int | float) and _is_whole_mask(key, x):
+        _C_ops.masked_fill_(x, key, operand(value, x))
+        return
     subscript, indices = _parse(x, key)
-    run.in_place(ops.SetValue(subscript), x, as_dtype(operand(value, x), x.dtype), *indices)
+    kind = ops.SetValue
+    if composition() >= 2 and not is_static():
+        if isinstance(value, int | float):  # Paddle's op holds it, so no op makes it.
+            value = Tensor._of(filled((), value, x._array.dtype), x._place)
+        else:
+            kind = ops.SetValueWithTensor
+        kind = ops.IndexAssign if indices else kind
+    run.in_place(kind(subscript), x, as_dtype(operand(value, x), x.dtype), *indices)
 
 
 def _parse(x: Tensor, key: Any) -> tuple[ops.Subscript, list[Tensor]]:

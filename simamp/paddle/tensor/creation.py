@@ -23,7 +23,7 @@ from simamp.framework.checks import expect
 from simamp.framework.dtypes import DTypeLike
 from simamp.framework.keyword_aliases import aliased
 from simamp.framework.places import PlaceLike, device_at
-from simamp.framework.runtime import unique_name
+from simamp.framework.runtime import composition, is_static, unique_name
 from simamp.framework.tensor import Parameter, Tensor, imported, method, run
 from simamp.ops import creation
 from simamp.paddle import _C_ops
@@ -118,6 +118,13 @@ def empty_like(x: Tensor, dtype: DTypeLike = None, name: str | None = None) -> T
     return full_like(x, 0, dtype)
 
 
+def _make_on_host(values: Sequence[Scalar], dtype: DTypeLike) -> None:
+    """Eager Paddle makes a tensor of each of these numbers, and so they show in statistics."""
+    for value in values if composition() >= 2 and not is_static() else ():
+        if not isinstance(value, Tensor):
+            _C_ops.full([1], value, dtype, "cpu")
+
+
 @with_placement
 @with_out
 def arange(
@@ -128,9 +135,11 @@ def arange(
     *,
     name: str | None = None,
 ) -> Tensor:
-    start, end, step = map(number, (0, start, step) if end is None else (start, end, step))
+    bounds = (0, start, step) if end is None else (start, end, step)
+    start, end, step = map(number, bounds)
     whole = all(isinstance(bound, int) for bound in (start, end, step))
     found = INT64 if dtype is None and whole else dtype_or_default(dtype)
+    _make_on_host(bounds, found)
     return _C_ops.arange(start, end, step, found)
 
 
@@ -140,6 +149,8 @@ def arange(
 def linspace(
     start: Scalar, stop: Scalar, num: int | Tensor, dtype: DTypeLike = None, name: str | None = None
 ) -> Tensor:
+    _make_on_host((start, stop), dtype_or_default(dtype))
+    _make_on_host((num,), "int32")
     return _C_ops.linspace(start, stop, num, dtype_or_default(dtype))
 
 

@@ -1,11 +1,11 @@
 """New tensors, random ones among them."""
 
-from tests.ops.samples.table import CHANCES, COMPOSED, RANDOM, F, M, misuse, row
+from tests.ops.samples.table import CHANCES, RANDOM, F, M, misuse, row
 
 row(
     "filled", lambda p, x: (p.full([2], 0.1), p.ones([1], "int32"), p.zeros_like(x), p.eye(2, 3)), M
 )
-row("ranges", lambda p: (p.arange(5), p.arange(1, 2, 0.25), p.linspace(0, 1, 7)), **COMPOSED)
+row("ranges", lambda p: (p.arange(5), p.arange(1, 2, 0.25), p.linspace(0, 1, 7)))
 row("measures", lambda p, x: (p.shape(x), p.numel(x)), M)
 row(
     "random",

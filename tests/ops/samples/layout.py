@@ -1,6 +1,6 @@
 """Ops that rearrange elements."""
 
-from tests.ops.samples.table import COMPOSED, T3, F, M, V, misuse, row
+from tests.ops.samples.table import T3, F, M, V, misuse, row
 
 row("reshape", lambda p, x: (x.reshape([0, -1]), x.flatten(1), x.unsqueeze([0, -1]).squeeze(0)), T3)
 row("transpose", lambda p, x: x.transpose([2, 0, 1]), T3)
@@ -16,7 +16,7 @@ row("concat", lambda p, x, y: p.concat([x, y], -1), M, (3, 2))
 row("stack", lambda p, x, y: p.stack([x, y], 1), M, M)
 row("split", lambda p, x: (*p.split(x, [1, -1], 1), p.chunk(x, 2, 1)[0]), M)
 row("unstack", lambda p, x: (*p.unstack(x, 1), p.unbind(x)[1]), M)
-row("meshgrid", lambda p, x, y: p.meshgrid(x, y), (3,), V, **COMPOSED)
+row("meshgrid", lambda p, x, y: p.meshgrid(x, y), (3,), V)
 row("pad every axis", lambda p, x: F(p).pad(x, [1, 0, 2, 1], value=0.5), M)
 for _mode in ["constant", "reflect", "replicate", "circular"]:
     row(f"pad {_mode}", lambda p, x, mode=_mode: F(p).pad(x, [1, 2, 0, 1], mode), (1, 2, 3, 4))
