@@ -1,6 +1,6 @@
 """Ops that pick elements."""
 
-from tests.ops.samples.table import BY_VALUE, COMPOSED, T3, F, M, V, ints, misuse, row
+from tests.ops.samples.table import BY_VALUE, T3, F, M, V, ints, misuse, row
 
 
 def assigned(x, key, value):
@@ -14,17 +14,16 @@ row(
     "index tensors",
     lambda p, x: (x[ints(p, [1, 1, 0]), :, ints(p, [0, 0, 3])], x[:, [2, 0]]),
     T3,
-    **COMPOSED,
 )
 row(
     "mask",
     lambda p, x: (x[x > 0], p.masked_select(x, x < 0), p.nonzero(x > 0)),
     M,
-    **COMPOSED,
     **BY_VALUE,
 )
-row("assign to a slice", lambda p, x, y: assigned(x, (slice(1, None), ...), y), M, V, **COMPOSED)
-row("assign by index", lambda p, x: assigned(x, ints(p, [2, 0]), 5.0), M, **COMPOSED)
+row("assign to a slice", lambda p, x, y: assigned(x, (slice(1, None), ...), y), M, V)
+row("assign by index", lambda p, x: assigned(x, ints(p, [2, 0]), 5.0), M)
+row("assign a number", lambda p, x: assigned(x, 1, 5.0), M)
 row(
     "gather",
     lambda p, x: (p.gather(x, ints(p, [2, 0, 2])), p.index_select(x, ints(p, [3, 3]), 1)),
