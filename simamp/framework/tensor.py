@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 import numpy as np
 
-from simamp.arithmetic.formats import BFLOAT16, FLOAT64, FLOATS, Array, bits, canonical
+from simamp.arithmetic.formats import BFLOAT16, FLOATS, Array, bits, canonical
 from simamp.arithmetic.rounding import convert, widen
 from simamp.engine.dimension import is_dynamic
 from simamp.engine.dispatch import Dispatcher
@@ -416,13 +416,21 @@ def imported(data: Any, dtype: DTypeLike = None) -> Array:
         array = array.view(BFLOAT16)
     elif array.dtype == np.uint16:
         array = array.astype(np.int64)
-    elif array.dtype == FLOAT64 and dtype is None and not isinstance(data, np.ndarray | np.generic):
-        dtype = runtime().default_dtype
+    elif dtype is None and not _has_own_dtype(data):
+        widened = "int64" if array.dtype == np.int32 else None
+        dtype = runtime().default_dtype if array.dtype.kind == "f" else widened
     array = canonical(convert(array, numpy_dtype(array.dtype if dtype is None else dtype)))
     machine = current_machine()
     ODOMETER.advance()
     machine.emit(InputEvent(machine.key, array))
     return array
+
+
+def _has_own_dtype(data: object) -> bool:
+    """A list has one only if it holds a tensor: to Paddle, its arrays are mere numbers."""
+    if isinstance(data, list | tuple):
+        return Tensor in map(type, data) or Parameter in map(type, data)
+    return isinstance(data, Tensor | np.ndarray | np.generic)
 
 
 def imported_again(x: Tensor) -> Tensor:

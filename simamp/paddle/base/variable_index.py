@@ -1,6 +1,7 @@
 """Subscripts: `x[key]` and `x[key] = value`."""
 
 import builtins
+import operator
 from types import EllipsisType
 from typing import Any, TypeGuard
 
@@ -139,7 +140,12 @@ def _item(item: Any, x: Tensor) -> _Item:
         item = to_tensor(item, place=x.place)
     if isinstance(item, Tensor) and (item.ndim or item._array.dtype == BOOL):
         return item
-    return item if item is None or item is ... else item.__index__()
+    if item is None or item is ...:
+        return item
+    try:
+        return operator.index(item)
+    except TypeError:
+        raise ValueError(f"(InvalidArgument) {item!r:.80} cannot serve as an index.") from None
 
 
 def _is_empty(item: object) -> bool:

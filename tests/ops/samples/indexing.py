@@ -1,6 +1,6 @@
 """Ops that pick elements."""
 
-from tests.ops.samples.table import BY_VALUE, T3, F, M, V, ints, misuse, row
+from tests.ops.samples.table import BY_VALUE, COMPOSED, T3, F, M, V, ints, misuse, row
 
 
 def assigned(x, key, value):
@@ -14,6 +14,7 @@ row(
     "index tensors",
     lambda p, x: (x[ints(p, [1, 1, 0]), :, ints(p, [0, 0, 3])], x[:, [2, 0]]),
     T3,
+    **COMPOSED,
 )
 row(
     "mask",
