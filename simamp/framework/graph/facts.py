@@ -34,5 +34,5 @@ class Facts(NamedTuple):
 @functools.cache
 def facts() -> Facts:
     table = tomllib.loads((resources.files(__package__) / "pir_ops.toml").read_text("utf-8"))
-    tables = {key: table.pop(key) for key in ("attribute_operands", "old_attribute_names")}
-    return Facts(*(frozenset(names.split()) for names in table.values()), **tables)
+    lists = {key: frozenset(x.split()) for key, x in table.items() if isinstance(x, str)}
+    return Facts(**table | lists)

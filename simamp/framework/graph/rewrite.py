@@ -46,7 +46,8 @@ class Rules:
             call.flows = tuple(edge is not None for edge in flows.get(call, ()))
         rewriter = _Rewriter(self, program.awaits_casts, dict(program.parameters), {})
         for name, symbol in program.feeds.items():
-            rewriter.tensors[name] = Tensor._of(as_array(symbol), current_machine().place)
+            if symbol.dtype == self.dtype:  # It may have been declared so only now.
+                rewriter.tensors[name] = Tensor._of(as_array(symbol), current_machine().place)
         steps, program.steps = program.steps, []
         with builder().adding_to(program):
             rewriter.add(steps)

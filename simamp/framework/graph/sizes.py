@@ -88,7 +88,8 @@ class _Generalizer:
         return merged
 
     def _call(self, calls: Sequence[Call]) -> Call:
-        op, measures = calls[0].op, []
+        op = calls[0].op
+        measures: list[Symbol] = []
 
         def explained(*numbers: Any) -> object:
             if all(_same(x, numbers[0]) for x in numbers):
