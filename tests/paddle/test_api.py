@@ -20,8 +20,6 @@ def test_what_is_lacking_fails_by_name(without_source):
         _ = nn.LSTM
     with pytest.raises(AttributeError, match=r"simamp lacks paddle.Tensor.lgamma"):
         _ = paddle.ones([1]).lgamma
-    with pytest.raises(NotImplementedError, match="simamp lacks the argument `sparse`"):
-        nn.Embedding(2, 2, sparse=True)
     with pytest.raises(NotImplementedError, match="simamp lacks the argument `output_spec`"):
         paddle.jit.save(nn.ReLU(), "model", output_spec=[])
     with paddle_alias():

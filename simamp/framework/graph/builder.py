@@ -133,9 +133,7 @@ class Builder(Static[Tensor]):
         if not self._open or isinstance(tensor._storage, ScopeStorage):
             return
         block = self._open[-1]
-        if tensor not in block.before and not any(
-            x is tensor._array for x in block.program.defined
-        ):
+        if tensor not in block.before and symbol_of(tensor) not in block.program.defined:
             block.before[tensor] = self.snapshot(tensor)
 
     def snapshot(self, tensor: Tensor) -> Tensor:

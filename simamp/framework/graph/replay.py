@@ -198,18 +198,18 @@ class Run:
         """Go back over the ops that really ran. What they did not use gets zeros."""
         inputs, outputs = self._taped[id(op.of)]
         roots = [
-            (tape.edge_to(y), dy._array)
+            (tape.edge_to(y), tape.Flow(dy._array))
             for y, dy in zip(outputs, given, strict=False)
             if y is not None and dy is not None and not y._stop_gradient
         ]
         wanted = [x if wanted else None for x, wanted in zip(inputs, op.wanted, strict=True)]
         targets = [tape.edge_to(x) for x in wanted if x is not None]
-        reached = tape.backward(current_machine(), roots, retain_graph=True, targets=targets)
+        reached = tape.Pass(current_machine()).towards(targets, roots)
 
         def gradient(x: Tensor) -> Tensor:
             found = reached.get(tape.edge_to(x))
             like = x._array
-            return self._tensor(filled(like.shape, 0, like.dtype) if found is None else found)
+            return self._tensor(filled(like.shape, 0, like.dtype) if found is None else found.array)
 
         return [x if x is None else gradient(x) for x in wanted]
 

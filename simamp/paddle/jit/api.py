@@ -80,7 +80,8 @@ def load(path: str, **configs: str | None) -> TranslatedLayer:
         Path(path, name) if (name := configs.get(option)) else Path(os.fspath(path) + suffix)
         for option, suffix in files.items()
     )
-    return TranslatedLayer(saved.read(*paths))
+    program, variables = saved.read(*paths)
+    return TranslatedLayer({"forward": program}, variables)
 
 
 def _check_options(function: str, given: Iterable[str], known: Collection[str]) -> None:

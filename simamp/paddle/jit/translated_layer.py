@@ -1,7 +1,8 @@
 """A layer that runs a saved program."""
 
+from collections.abc import Mapping
+
 from simamp.framework.graph import structure
-from simamp.framework.graph.export import Exported
 from simamp.framework.graph.program import Program
 from simamp.framework.graph.replay import Run, Scope
 from simamp.framework.lacking import lacks
@@ -16,10 +17,12 @@ __all__ = ["TranslatedLayer"]
 class TranslatedLayer(Layer):
     """It serves for inference only."""
 
-    def __init__(self, exported: Exported) -> None:
+    def __init__(
+        self, programs: Mapping[str, Program], persistable_vars: Mapping[str, Tensor]
+    ) -> None:
         super().__init__()
-        self._program = exported.program
-        for index, (name, x) in enumerate(exported.variables.items()):
+        self._program = programs["forward"]
+        for index, (name, x) in enumerate(persistable_vars.items()):
             self.add_parameter(f"param_{index}", Parameter(x, name=name))
         self.eval()
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from simamp.framework.graph import saved
 from simamp.framework.graph.export import Exported
@@ -21,13 +22,12 @@ def save_inference_model(
     feed_vars: Tensor | Sequence[Tensor],
     fetch_vars: Tensor | Sequence[Tensor],
     executor: Executor,
-    *,
-    program: Program | None = None,
-    clip_extra: bool = True,
-    **kwargs: object,
+    **kwargs: Any,
 ) -> None:
+    program: Program = kwargs.pop("program", None) or default_main_program()
+    kwargs.pop("clip_extra", None)  # The files have no extra attributes.
     refuse("static.save_inference_model", **kwargs)
-    whole = (program or default_main_program()).for_test()
+    whole = program.for_test()
     feeds = {x.name: x.desc for x in _listed(feed_vars)}
     if not feeds.keys() <= whole.feeds.keys():
         raise ValueError("feed_vars must be results of static.data in this program.")
