@@ -228,6 +228,8 @@ class Conv2dTranspose(Conv2d):
                 f"a weight of shape {list(weight.shape)} does not fit {channels} input channels."
             )
         shape = (batch, weight.shape[1] * self.groups, *self._size(tuple(size), weight.shape[2:]))
+        if min(shape[2:]) < 0:
+            raise self.invalid(f"the padding is wider than the result of an input of size {size}.")
         return Spec(self.shape_as_given(shape), x.dtype)
 
     def forward(self, on: Arithmetic, x: Array, weight: Array) -> Array:

@@ -37,6 +37,8 @@ class Interpolate(Image):
 
     def infer(self, x: Shaped) -> Spec:
         has_rank(self, x, 2 + len(self.size or self.scales or ()))
+        if self.size and min(self.size) < 1:
+            raise self.invalid(f"the size must be positive, not {list(self.size)}.")
         shape = self.planar_shape(x.shape)
         return Spec(self.shape_as_given((*shape[:2], *self._size(shape[2:]))), x.dtype)
 
@@ -59,7 +61,9 @@ class Interpolate(Image):
             lines = np.moveaxis(dy, axis + 2, -1)
             count = math.prod(lines.shape[:-1])
             positions = np.arange(count)[:, None, None] * n + sources
-            total = scatter_add(count * n, positions, lines.reshape(count, 1, -1) * weights)
+            total = scatter_add(
+                count * n, positions, lines.reshape(count, 1, lines.shape[-1]) * weights
+            )
             dy = np.moveaxis(total.reshape(*lines.shape[:-1], n), -1, axis + 2)
         return self.as_given(dy)
 
@@ -80,7 +84,9 @@ class Interpolate(Image):
     def _taps(self, size: Shape, axis: int, dtype: DType) -> tuple[Array, Array]:
         """For each tap and each element of the result, a position in the input and its weight."""
         n, count, real = size[axis], self._size(size)[axis], dtype.type
-        ratio = real(0) if self.mode == "bicubic" and count == 1 else self._ratio(size, axis, dtype)
+        # Paddle's 2-D kernels read a lone row or column from the image's edge, not its middle.
+        lone = count == 1 and self.mode in ("bilinear", "bicubic")
+        ratio = real(0) if lone else self._ratio(size, axis, dtype)
         index = np.arange(count, dtype=dtype)
         centred = self.centred and not self.align_corners and self.mode != "nearest"
         at = ratio * (index + 0.5) - 0.5 if centred else ratio * index

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from msgspec.structs import replace
 
 from simamp.arithmetic.formats import Array
 from simamp.device import Arithmetic
@@ -56,6 +57,10 @@ class Fold(Patches):
             raise self.invalid(
                 f"an input of shape {list(x.shape)} is not {windows} windows of {taps} elements."
             )
+        # Paddle counts the windows again, as if the padding before the image were on both sides.
+        even = tuple((before, before) for before, _ in self._padding(self.size, self.kernel))
+        if math.prod(replace(self, padding=even)._windows(self.size, self.kernel)) != windows:
+            raise self.invalid("uneven paddings must not change the number of windows.")
         return Spec((batch, depth // taps, *self.size), x.dtype)
 
     def forward(self, on: Arithmetic, x: Array) -> Array:

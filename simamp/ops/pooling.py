@@ -148,12 +148,17 @@ class Pool3d(Pool2d):
 
 
 class LpPool2d(Pool2d, kw_only=True):
-    """The sum of powers of each window, to the inverse power. No absolute value is taken."""
+    """The sum of powers of each window, to the inverse power. No absolute value is taken.
+
+    With an infinite norm, `is_max` is set.
+    """
 
     name = "lp_pool2d"
     norm: float
 
     def forward(self, on: Arithmetic, x: Array) -> Array:
+        if self.is_max:
+            return super().forward(on, x)
         x = self.planar(x)
         table, counts = self._windows(x.shape[2:])
         total = on.sum(self._values(on.power(x, on.constant(self.norm)), table), (1,))
@@ -161,6 +166,8 @@ class LpPool2d(Pool2d, kw_only=True):
         return self.as_given(pooled.reshape(*x.shape[:2], *counts.shape))
 
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
+        if self.is_max:
+            return super().backward(on, dy, saved)
         x = self.planar(saved.x)
         table, counts = self._windows(x.shape[2:])
         dy, y = (self.planar(a).reshape(-1, 1, *counts.shape) for a in (dy, saved.y))

@@ -196,8 +196,8 @@ class DeformableConv(Conv2d):
     ) -> Spec:
         result = super().infer(x, weight)
         same_dtype(self, x, offset, mask)
-        if self.offset_groups < 1 or x.shape[1] % self.offset_groups:
-            raise self.invalid(f"deformable_groups must divide the {x.shape[1]} channels.")
+        if self.offset_groups < 1 or any(s.shape[1] % self.offset_groups for s in (x, result)):
+            raise self.invalid("deformable_groups must divide the channels of input and output.")
         taps = self.offset_groups * math.prod(weight.shape[2:])
         for what, given, depth in ("offset", offset, 2 * taps), ("mask", mask, taps):
             if given is not None and given.shape != (

@@ -1,5 +1,6 @@
 """Pooling and unpooling."""
 
+import math
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -73,8 +74,8 @@ def lp_pool2d(
     if global_pooling:
         kernel_size, adaptive = 1, True
     window = along(2, kernel_size), along(2, strides), padding_along(2, paddings, padding_algorithm)
-    last = is_channels_last(data_format)
-    op = ops.LpPool2d(False, *window, adaptive, ceil_mode, norm=norm_type, channels_last=last)
+    is_max, last = norm_type == math.inf, is_channels_last(data_format)
+    op = ops.LpPool2d(is_max, *window, adaptive, ceil_mode, norm=norm_type, channels_last=last)
     return run(op, x)
 
 

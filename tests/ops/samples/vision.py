@@ -100,6 +100,9 @@ row(
     SMALL,
 )
 row(
+    "resize to one row", lambda p, x: F(p).interpolate(x, None, 0.5, "bilinear", False, True), SMALL
+)
+row(
     "grid_sample",
     lambda p, x, grid: [
         F(p).grid_sample(x, grid, mode, padding, corners)
@@ -152,6 +155,7 @@ misuse("conv3d of other channels", lambda p, x, w: F(p).conv3d(x, w), VOLUME, (2
 misuse("grid_sample with another batch", lambda p, *xs: F(p).grid_sample(*xs), SMALL, (3, 2, 2, 2))
 misuse("affine_grid of a square", lambda p, x: F(p).affine_grid(x, [2, 1, 3, 3]), (2, 2, 2))
 misuse("unfold with a large kernel", lambda p, x: F(p).unfold(x, 7), IMAGE)
+misuse("fold unevenly", lambda p, x: F(p).fold(x, [4, 5], 2, 1, [1, 0, 0, 0]), (1, 8, 16))
 misuse("fold too few windows", lambda p, x: F(p).fold(x, 4, 2), (1, 4, 5))
 misuse("pixel_shuffle of odd channels", lambda p, x: F(p).pixel_shuffle(x, 3), IMAGE)
 misuse("temporal_shift of broken clips", lambda p, x: F(p).temporal_shift(x, 3), IMAGE)

@@ -1,7 +1,8 @@
 """Linear maps, dropout, padding and resizing."""
 
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from simamp.framework.arguments import Axes, IntArray, integers, is_channels_last
 from simamp.framework.checks import expect
@@ -147,6 +148,20 @@ def pad(
     return squeeze(result, added) if added else result
 
 
+def _also_in_torch_order(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """A sixth argument that is no integer is `recompute_scale_factor`, and `antialias` follows."""
+
+    @functools.wraps(function)
+    def wrapper(*args: object, **kwargs: object) -> Tensor:
+        if len(args) <= 5 or type(args[5]) is int:
+            return function(*args, **kwargs)
+        moved = dict(zip(("recompute_scale_factor", "antialias"), args[5:], strict=False))
+        return function(*args[:5], **moved, **kwargs)
+
+    return wrapper
+
+
+@_also_in_torch_order
 @aliased
 def interpolate(
     x: Tensor,
@@ -214,4 +229,5 @@ def upsample(
     data_format: str | None = None,
     name: str | None = None,
 ) -> Tensor:
-    return interpolate(x, size, scale_factor, mode, align_corners, align_mode, data_format)
+    settings = size, scale_factor, mode, align_corners
+    return interpolate(x, *settings, align_mode=align_mode, data_format=data_format)

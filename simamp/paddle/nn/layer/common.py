@@ -203,9 +203,9 @@ class Upsample(Layer):
             self.scale_factor,
             self.mode,
             self.align_corners,
-            self.align_mode,
-            self.data_format,
-            self.recompute_scale_factor,
+            align_mode=self.align_mode,
+            data_format=self.data_format,
+            recompute_scale_factor=self.recompute_scale_factor,
         )
 
     def extra_repr(self) -> str:
