@@ -3,7 +3,7 @@
 import numpy as np
 
 from simamp.arithmetic import extrema
-from simamp.arithmetic.formats import INT32, Array, DType
+from simamp.arithmetic.formats import FLOAT32, INT32, Array, DType
 from simamp.device import Arithmetic
 from simamp.engine.op import UNKNOWN, Op, Shape, Shaped, Spec
 from simamp.ops.shapes import has_rank, same_dtype
@@ -88,7 +88,7 @@ class AnchorGenerator(Op):
         bases = np.stack([widths, rounded(widths * ratios)], -1)[:, None]
         centres = cells(features.shape[2:], real)[:, :, None] * steps + self.offset * (steps - 1)
         boxes = around(centres, (sizes[:, None] / steps * bases).reshape(-1, 2) - 1)
-        return boxes, np.broadcast_to(np.float32(self.variances).astype(real), boxes.shape)
+        return boxes, np.broadcast_to(np.array(self.variances, FLOAT32).astype(real), boxes.shape)
 
 
 class PriorBox(Op):
@@ -129,7 +129,7 @@ class PriorBox(Op):
         boxes = around(centres, self._sizes(on).astype(real)) / np.tile(extent, 2)
         if self.clip:
             boxes = clamped(boxes, np.ones((), real))
-        return boxes, np.broadcast_to(np.float32(self.variances).astype(real), boxes.shape)
+        return boxes, np.broadcast_to(np.array(self.variances, FLOAT32).astype(real), boxes.shape)
 
     def _ratios(self) -> list[float]:
         ratios = [1.0]
@@ -180,7 +180,7 @@ class BoxCoder(Op):
         self, on: Arithmetic, priors: Array, variances: Array | None, targets: Array
     ) -> Array:
         if variances is None:
-            variances = np.float32([self.variance or (1, 1, 1, 1)]).astype(priors.dtype)
+            variances = np.array([self.variance or (1, 1, 1, 1)], FLOAT32).astype(priors.dtype)
         if not self.encodes:
             codes = np.expand_dims(variances, self.axis) * targets
             return decoded(on, np.expand_dims(priors, self.axis), codes, self.extra)

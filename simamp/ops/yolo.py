@@ -160,7 +160,7 @@ class YoloLoss(YoloHead):
     ) -> _Lesson:
         grid, real = entries.shape[2], entries.dtype
         anchors, side = self._anchor_sizes(entries), grid * self.cell
-        present = ~(boxes[..., 2:] < 1e-6).any(-1)
+        present = ~((boxes[..., 2] < 1e-6) | (boxes[..., 3] < 1e-6))
         best = self._best_anchors(anchors / side, boxes[..., 2:])
         matches = best[..., None] == np.array(self.own_anchors)
         taught = present & matches.any(-1)
@@ -197,7 +197,7 @@ class YoloLoss(YoloHead):
         predicted = around(centres / grid, sizes / (grid * self.cell))[..., None, :]
         true = around(boxes[..., :2], boxes[..., 2:])[:, None, None, None]
         close = overlaps(predicted, true, 0) > on.constant(self.ignored_overlap)
-        return (close & present[:, None, None, None]).any(-1)
+        return np.asarray((close & present[:, None, None, None]).any(-1))
 
 
 def _cross_entropy(on: Arithmetic, logits: Array, targets: Array) -> Array:

@@ -134,7 +134,7 @@ row(
     (1, 3, 4),
 )
 row("unfold", lambda p, x: F(p).unfold(x, [2, 2], [1, 2], [1, 0, 0, 1], [2, 1]), SMALL)
-row("fold", lambda p, x: F(p).fold(x, [3, 4], 2, [1, 2], [0, 1]), (2, 8, 6))
+row("fold", lambda p, x: p._C_ops.fold(x, [3, 4], [2, 2], [1, 2], [0, 1, 0, 1], [1, 1]), (2, 8, 6))
 row(
     "shuffles",
     lambda p, x: (
