@@ -2,6 +2,7 @@
 
     python -m tools.suites --clas PaddleClas --seg PaddleSeg --ocr PaddleOCR --det PaddleDetection
 
+`--crnn` takes PaddleOCR too, for its text recognizer.
 It writes a tiny data set, configs, outputs and `golden/` into each checkout, and edits no file.
 """
 
@@ -11,13 +12,14 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.suites import detection, projects
+from tests.suites import detection, projects, text_recognition
 
 SUITES = {
     "det": detection.object_detection,
     "clas": projects.classification,
     "seg": projects.segmentation,
     "ocr": projects.text_detection,
+    "crnn": text_recognition.text_recognition,
 }
 
 
