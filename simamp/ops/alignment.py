@@ -4,6 +4,8 @@ The losses work on logarithms, a whole batch at a time. As in Paddle, the forwar
 the gradient, and the gradient kernel only scales it.
 """
 
+import functools
+
 import numpy as np
 
 from simamp.arithmetic.formats import FLOAT32, INT32, INT64, Array, DType
@@ -73,6 +75,8 @@ class Ctc(Op):
         self, on: Arithmetic, logits: Array, labels: Array, steps: Array, lengths: Array
     ) -> tuple[Array, Array]:
         (time, batch, classes), steps, lengths = logits.shape, steps.ravel(), lengths.ravel()
+        if not logits.size:
+            raise self.invalid(f"the logits, of shape {list(logits.shape)}, are empty.")
         _in_range(self, "the inputs' lengths", steps, 0, time)
         labels = _labels(self, labels, lengths, classes, self.blank)[:, : lengths.max(initial=0)]
         # A path goes along the label with a blank around each of its symbols.
@@ -93,7 +97,7 @@ class Ctc(Op):
         )
         behind = self._arrivals(on, emitted[turned], track[turned[1:]])[turned]
         through = ahead + emitted + behind
-        total = _log_add(on, through[0, :, 0], through[0, :, 1] if len(stops) > 1 else -np.inf)
+        total = functools.reduce(functools.partial(_log_add, on), through[0, :, :2].T)
 
         aligned = total != -np.inf
         share = np.where(inside, on.exp(through - total[:, None]), 0)
@@ -153,7 +157,7 @@ class Transducer(Op):
         _in_range(self, "the inputs' lengths", steps, 1, time)
         labels = _labels(self, labels, lengths, classes, self.blank)
         symbols = np.pad(labels, ((0, 0), (0, 1)), constant_values=self.blank)[:, None]
-        rows, times, counts = np.indices(x.shape[:3], sparse=True)
+        rows, times, counts = np.ix_(range(batch), range(time), range(width))
         running, left = times < steps[rows], lengths[rows] - counts
         wait = np.where(running & (left >= 0), x[..., self.blank], -np.inf)
         emit = np.where(running & (left > 0), x[rows, times, counts, symbols], -np.inf)

@@ -269,7 +269,7 @@ class PutAlongAxis(Scattering):
         grid: list[Array] = list(np.indices(index.shape, sparse=True))
         if grid:
             grid[self.axis] = index
-        values = values[(*map(slice, index.shape), ...)]
+        values = values[tuple(map(slice, index.shape))]
         return _flat_positions(self, grid, shape).reshape(-1), values.reshape(-1)
 
     def _terms(self, at: Array, like: Array) -> Array:

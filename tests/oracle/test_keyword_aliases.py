@@ -10,9 +10,9 @@ PLAIN = {
     "axis": 0, "chunks": 2, "epsilon": 1e-3, "fill_value": 1, "k": 1, "normalized_shape": 2,
     "num": 3, "num_classes": 2, "num_columns": 3, "num_rows": 2, "output_size": 1, "p": 2,
     "pad": [1, 1, 1, 1], "perm": [1, 0], "repeat_times": [1, 2], "shape": [2, 2], "shifts": 1,
-    "start": 0, "start_axis": 0, "stop": 1, "stop_axis": 1,
+    "repeats": 2, "start": 0, "start_axis": 0, "stop": 1, "stop_axis": 1,
 }  # fmt: skip
-RANDOM = {"empty", "empty_like", "normal", "rand", "randn", "F.dropout"}
+RANDOM = {"empty", "multinomial", "empty_like", "normal", "rand", "randn", "F.dropout"}
 
 
 def argument(p, path, keyword):

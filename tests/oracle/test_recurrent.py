@@ -36,6 +36,23 @@ def test_a_recurrent_layer_trains_as_on_paddle(real, kind, device, tolerance):
     np.testing.assert_allclose(ours, trained(real, kind), atol=tolerance)
 
 
+def test_a_program_runs_a_recurrent_layer(real):
+    expected = filled(real.nn.LSTM(3, 2))
+    weights = [x.numpy() for x in expected.parameters()]
+    with simamp.simulate("cpu"):
+        paddle.enable_static()
+        attributes = [
+            paddle.ParamAttr(initializer=paddle.nn.initializer.Assign(x)) for x in weights
+        ]
+        names = "weight_ih_attr", "weight_hh_attr", "bias_ih_attr", "bias_hh_attr"
+        layer = paddle.nn.LSTM(3, 2, **dict(zip(names, attributes, strict=True)))
+        y, _ = layer(paddle.static.data("x", X.shape))
+        executor = paddle.static.Executor()
+        executor.run(paddle.static.default_startup_program())
+        (ours,) = executor.run(feed={"x": X}, fetch_list=[y])
+    np.testing.assert_allclose(ours, expected(real.to_tensor(X))[0].numpy(), atol=5e-6)
+
+
 def stepped(p, kind, *, half):
     """The gradient is exact in float16, so master weights follow a float32 run."""
     layer = p.nn.Linear(3, 2, p.nn.initializer.Constant(0.75), False)

@@ -1,12 +1,17 @@
 """The programs that ops are added to."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
+from simamp.framework.dtypes import DTypeLike
 from simamp.framework.graph.builder import builder
 from simamp.framework.graph.program import Program
+from simamp.framework.parameters import initializing, persistent
+from simamp.framework.runtime import unique_name
+from simamp.framework.tensor import Parameter
 
-__all__ = ["default_main_program", "default_startup_program", "program_guard"]
+__all__ = ["create_parameter", "default_main_program", "default_startup_program", "program_guard"]
 
 
 def default_main_program() -> Program:
@@ -15,6 +20,17 @@ def default_main_program() -> Program:
 
 def default_startup_program() -> Program:
     return builder().startup
+
+
+def create_parameter(
+    dtype: DTypeLike, shape: Sequence[int], name: str | None = None, **kwargs: Any
+) -> Parameter:
+    fill: Callable[[Parameter], object] = kwargs.pop("initializer")
+    name = name or unique_name("parameter")
+    with initializing(name):
+        parameter = persistent(Parameter, name, shape, dtype, fill)
+    parameter._configure(**kwargs)
+    return parameter
 
 
 @contextmanager

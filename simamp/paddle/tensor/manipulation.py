@@ -215,14 +215,20 @@ def gather(
     return deliver(run(indexing.Gather(0 if axis is None else int(axis)), x, index), out)
 
 
+def _also_along_an_axis(by_rows: TensorFunction) -> TensorFunction:
+    """Paddle's `scatter` has PyTorch's form too, which it tells by the axis."""
+
+    @functools.wraps(by_rows)
+    def either(*args: Any, **kwargs: Any) -> Tensor:
+        along_axis = isinstance(args[1], int) if len(args) > 1 else "dim" in kwargs
+        return _scatter_along(*args, **kwargs) if along_axis else by_rows(*args, **kwargs)
+
+    return either
+
+
 @method
-def scatter(*args: Any, **kwargs: Any) -> Tensor:
-    """Takes `(x, index, updates, overwrite)`, or PyTorch's `(input, dim, index, src, reduce)`."""
-    along_axis = isinstance(args[1], int) if len(args) > 1 else "dim" in kwargs
-    return _scatter_along(*args, **kwargs) if along_axis else _scatter_rows(*args, **kwargs)
-
-
-def _scatter_rows(
+@_also_along_an_axis
+def scatter(
     x: Tensor,
     index: Tensor,
     updates: Tensor,

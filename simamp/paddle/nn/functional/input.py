@@ -4,6 +4,7 @@ from simamp.framework.keyword_aliases import aliased
 from simamp.framework.runtime import grad_mode
 from simamp.framework.tensor import Tensor, run
 from simamp.ops import creation
+from simamp.ops.searching import Unique
 from simamp.paddle import _C_ops
 from simamp.paddle import tensor as T
 
@@ -26,7 +27,7 @@ def embedding(
         raise ValueError(f"padding_idx must be within [-{rows}, {rows})")
     padding = -1 if padding_idx is None else padding_idx % rows
     if max_norm and weight.size:
-        _limit_norms(weight, T.unique(x), max_norm, norm_type)
+        _limit_norms(weight, x, max_norm, norm_type)
     if not scale_grad_by_freq:
         return _C_ops.embedding(x, weight, padding, sparse)
     if sparse:
@@ -34,8 +35,9 @@ def embedding(
     return _C_ops.embedding_with_scaled_gradient(x, weight, padding)
 
 
-def _limit_norms(weight: Tensor, ids: Tensor, max_norm: float, norm_type: float) -> None:
+def _limit_norms(weight: Tensor, x: Tensor, max_norm: float, norm_type: float) -> None:
     with grad_mode(False):
+        ids = run(Unique(), x)
         rows = T.index_select(weight, ids)
         norms = T.norm(rows, p=norm_type, axis=1, keepdim=True)
         factors = T.where(norms > max_norm, max_norm / (norms + 1e-7), T.ones_like(norms))
