@@ -201,10 +201,12 @@ def _place_of(machine: Machine, inputs: Sequence[BaseTensor | None]) -> Device:
     """An op runs on the card if any input is there."""
     place = None
     for x in inputs:
-        if x is not None:
+        if x is None:
+            continue
+        if not isinstance(x, BaseTensor):
+            raise ValueError(f"(InvalidArgument) An input must be Tensor, but got {type(x)}.")
+        if place is None or place.host is None:
             place = x._place
-            if place.host is not None:
-                break
     return place or machine.place
 
 

@@ -60,6 +60,7 @@ class Tree:
                 )
             (self._parameters if name in self._parameters else self._sub_layers)[name] = None
         elif isinstance(value, Tensor) or name in self._buffers:
+            expect_type(Tensor | None, buffer=value)
             if name not in self._buffers:
                 self._non_persistable_buffer_names_set.add(name)
             self._claim(name, self._buffers)[name] = value
@@ -103,6 +104,7 @@ class Tree:
     @also_taking(persistent="persistable")
     def register_buffer(self, name: str, tensor: Tensor | None, persistable: bool = True) -> None:
         expect("." not in name, "The name of buffer can not contain `.`.", KeyError)
+        expect(name and name not in vars(self), f"{name!r} is empty or already exists.", KeyError)
         expect_type(Tensor | None, tensor=tensor)
         self._claim(name, self._buffers)[name] = tensor
         transient = self._non_persistable_buffer_names_set

@@ -3,6 +3,7 @@
 from typing import cast
 
 from simamp.arithmetic.formats import HALVES
+from simamp.framework.checks import expect
 from simamp.framework.clipping import (
     LoosePairs,
     clipped,
@@ -61,6 +62,7 @@ class ClipGradBase:
 
 class ClipGradByValue(ClipGradBase):
     def __init__(self, max: float, min: float | None = None) -> None:
+        expect(min is not None or max > 0, "Without a min, max must be positive.")
         self.max, self.min = float(max), float(-max if min is None else min)
 
     def __str__(self) -> str:

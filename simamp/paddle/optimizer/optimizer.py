@@ -310,6 +310,7 @@ class Optimizer:
             self._learning_rate_map[None] = run(Fill((), rate._array.dtype, float(value)))
 
     def set_lr_scheduler(self, scheduler: LRScheduler) -> None:
+        expect_type(LRScheduler, scheduler=scheduler)
         self._learning_rate = scheduler
 
     def _create_global_learning_rate(self) -> None:

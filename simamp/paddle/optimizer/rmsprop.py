@@ -1,6 +1,7 @@
 """RMSProp."""
 
 from simamp.framework.c_ops import optimizers as ops
+from simamp.framework.checks import expect
 from simamp.framework.tensor import Tensor
 from simamp.paddle.nn.clip import GradientClipBase
 from simamp.paddle.optimizer.optimizer import (
@@ -34,6 +35,7 @@ class RMSProp(OneOpOptimizer):
         name: str | None = None,
     ) -> None:
         super().__init__(learning_rate, parameters, weight_decay, grad_clip, name)
+        expect(min(rho, epsilon, momentum) >= 0, "RMSProp takes no negative setting.", ValueError)
         self._rho, self._epsilon, self._momentum, self._centered = rho, epsilon, momentum, centered
         self._default_dict = self._current_settings()
 

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from simamp.arithmetic.formats import BOOL, INT64
 from simamp.framework.arguments import (
     IntArray,
@@ -166,6 +168,8 @@ def eye(
 
 def assign(x: TensorLike, output: Tensor | None = None) -> Tensor:
     if not isinstance(x, Tensor):
+        if output is None and not is_static() and not isinstance(x, np.ndarray):
+            x = np.array(x, ndmin=1)  # As in Paddle, so floats stay float64.
         return deliver(to_tensor(x), output)
     return _C_ops.assign(x) if output is None else _C_ops.assign_out_(x, output)
 

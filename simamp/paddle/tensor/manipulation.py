@@ -293,6 +293,7 @@ def take_along_axis(arr: Tensor, indices: Tensor, axis: int, broadcast: bool = T
 
 @method
 def fill_(x: Tensor, value: Scalar) -> Tensor:
+    expect_type(int | float, value=value)
     return _C_ops.fill_(x, value)
 
 

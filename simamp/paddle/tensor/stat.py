@@ -1,6 +1,7 @@
 """Statistics."""
 
 from simamp.framework.arguments import Axes, as_dtype, integers, with_out
+from simamp.framework.checks import expect
 from simamp.framework.dtypes import DTypeLike
 from simamp.framework.keyword_aliases import aliased
 from simamp.framework.tensor import Tensor, method, run
@@ -42,6 +43,11 @@ def var(
     *,
     correction: float = 1,
 ) -> Tensor:
+    expect(
+        unbiased is None or correction == 1,
+        "Only one of unbiased and correction may be given",
+        ValueError,
+    )
     return _C_ops.var(x, axis, keepdim, unbiased, correction if unbiased is None else unbiased)
 
 

@@ -4,6 +4,8 @@ import functools
 import math
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
 from simamp.framework.arguments import Axes, IntArray, integers, is_channels_last
 from simamp.framework.checks import expect
 from simamp.framework.graph.builder import as_written
@@ -187,6 +189,11 @@ def interpolate(
     if mode == "area":
         return _averaged(x, size)
     given = scale_factor.tolist() if isinstance(scale_factor, Tensor) else scale_factor
+    expect(
+        given is None or np.min(given) > 0, "Attr(scale) should be greater than zero.", ValueError
+    )
+    if isinstance(size, list | tuple):  # Here alone, Paddle takes floats for sizes.
+        size = [int(n) if isinstance(n, float) else n for n in size]
     if recompute_scale_factor:
         size = _scaled_size(x, given)
     return getattr(_C_ops, "interp_antialias" if antialias else f"{mode}_interp")(
