@@ -25,8 +25,9 @@ def kernel_names():
 
 
 @pytest.mark.parametrize("table", TABLES)
-def test_every_op_has_a_row_of_its_own(table):
-    assert kernel_names() - rows_of(table).keys() == set()
+def test_every_op_and_gradient_has_a_row_of_its_own(table):
+    gradients = {f"{name}_grad" for name in kernel_names()} & known_ops()
+    assert (kernel_names() | gradients) - rows_of(table).keys() == set()
 
 
 def test_every_op_goes_by_a_name_that_the_whole_lists_know():
