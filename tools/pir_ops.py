@@ -20,22 +20,6 @@ def definitions(folder, *files):
     return {(entry.get("op") or entry["backward_op"]).split()[0]: entry for entry in entries}
 
 
-def arguments(text):
-    """The type and name of each argument or result."""
-    return re.findall(r"(Tensor|Scalar|IntArray)(?:\(\w+\)|\[\])?[ (]+(\w+)", text)
-
-
-def tensors(text):
-    return {name for kind, name in arguments(text) if kind == "Tensor"}
-
-
-def read_by(gradient):
-    """Whether it reads the values of its op's inputs, and those of its results."""
-    read = tensors(gradient["args"]) - set(re.findall(r"\w+", gradient.get("no_need_buffer", "")))
-    inputs, results = gradient["forward"].split("->")
-    return bool(read & tensors(inputs)), bool(read & tensors(results))
-
-
 def operands(op, compat):
     """The dtype of each attribute that is passed as an operand, or `ints` for a list."""
     scalars, lists = (
@@ -61,21 +45,13 @@ def listed(key, names):
 def main(checkout):
     folder = Path(checkout) / "paddle/phi/ops/yaml"
     ops = definitions(folder, "ops.yaml", "inconsistent/static_ops.yaml")
-    gradients = definitions(folder, "backward.yaml", "inconsistent/static_backward.yaml")
     compat = definitions(folder, "op_compat.yaml")
-    reads = {
-        name: read_by(gradients[op["backward"]])
-        for name, op in ops.items()
-        if op.get("backward") in gradients
-    }
     in_place = [name for name, op in ops.items() if "inplace" in op and not name.endswith("_")]
     passed = {name: operands(op, compat.get(name, {})) for name, op in sorted(ops.items())}
     passed["mean"] = ["ints"]  # So it is in 3.3.1, though no definition says so.
     parts = [
         HEAD,
         listed("in_place", set(in_place) - {"transpose"}),  # Only eager mode transposes in place.
-        listed("gradient_reads_no_input", (name for name in reads if not reads[name][0])),
-        listed("gradient_reads_results", (name for name in reads if reads[name][1])),
         "[attribute_operands]",
         *(f'{name} = "{" ".join(kinds)}"' for name, kinds in passed.items() if kinds),
         "\n[old_attribute_names]",

@@ -23,8 +23,6 @@ ONEDNN_BFLOAT16 = frozenset({
 
 class Facts(NamedTuple):
     in_place: frozenset[str]
-    gradient_reads_no_input: frozenset[str]
-    gradient_reads_results: frozenset[str]
     #: The dtype of each attribute that PIR passes as an operand, or `ints` for a list.
     attribute_operands: dict[str, str]
     #: Pairs such as `keepdim:keep_dim`.
@@ -34,5 +32,4 @@ class Facts(NamedTuple):
 @functools.cache
 def facts() -> Facts:
     table = tomllib.loads((resources.files(__package__) / "pir_ops.toml").read_text("utf-8"))
-    lists = {key: frozenset(x.split()) for key, x in table.items() if isinstance(x, str)}
-    return Facts(**table | lists)
+    return Facts(frozenset(table.pop("in_place").split()), **table)

@@ -6,9 +6,11 @@ from math import prod
 
 from simamp.arithmetic.formats import BY_NAME, INT64, DType
 from simamp.engine.dimension import declared
+from simamp.engine.keeping import Reads
 from simamp.engine.op import Gradient, Op, Shaped
 from simamp.framework.graph.facts import facts
 from simamp.framework.graph.program import Call, Program, Symbol, Value, is_pir
+from simamp.framework.kept_tensors import reads_of
 from simamp.framework.runtime import runtime
 from simamp.ops.creation import Full, FullLike
 
@@ -81,10 +83,10 @@ def counting() -> Iterator[bool]:
 def read_by_gradient(
     op: Op, inputs: Sequence[Value | None], outputs: Sequence[Value | None]
 ) -> list[Value | None]:
-    known, name = facts(), op.names.phi
+    reads = reads_of(op)
     return [
-        *(() if name in known.gradient_reads_no_input else inputs),
-        *(outputs if name in known.gradient_reads_results else ()),
+        *(inputs if Reads.INPUTS in reads else ()),
+        *(outputs if Reads.OUTPUT in reads else ()),
     ]
 
 
