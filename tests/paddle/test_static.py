@@ -169,3 +169,16 @@ def test_an_optimizer_inside_to_static_steps_as_in_eager_mode():
             return model.weight.tolist(), machine.key.step
 
     assert weights(paddle.jit.to_static) == weights(lambda step: step)
+
+
+@pytest.mark.filterwarnings("ignore:When training")
+def test_a_test_program_with_batch_norm_is_rewritten():
+    with paddle.pir_utils.OldIrGuard():
+        y = static.nn.batch_norm(static.nn.conv2d(static.data("x", [None, 1, 4, 4]), 2, 3))
+        test_program = static.default_main_program().clone(for_test=True)
+        optimizer = static.amp.decorate(paddle.optimizer.Adam(), level="O2")
+        optimizer.minimize(y.mean())
+        executor = static.Executor()
+        executor.run(static.default_startup_program())
+        optimizer.amp_init(executor.place, test_program=test_program)
+        assert executor.run(test_program, {"x": BATCH}, [y])[0].dtype == np.float16

@@ -82,7 +82,7 @@ class _Rewriter:
                 with current_machine().scope(phase=step.key.phase, layer=step.key.layer):
                     results = self._again(step)
                 for old, new in zip(step.outputs, results, strict=True):
-                    if old is not None and (symbol := symbol_of(new)):
+                    if old is not None and new is not None and (symbol := symbol_of(new)):
                         symbol.name, self.tensors[old.name] = old.name, new
 
     def _again(self, call: Call) -> list[Tensor]:
