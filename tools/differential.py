@@ -18,13 +18,15 @@ def main(count: int = 2000, first: int = 0) -> int:
     import paddle
 
     def disagreement(lines: list[str]) -> str | None:
-        theirs = apart(paddle, lines)
+        (theirs,) = apart(paddle, [lines])
         return theirs and difference(theirs, simulated(lines))
 
     tally: Counter[str] = Counter()
-    for seed in range(first, first + count):
-        lines = program(seed)
-        if (theirs := apart(paddle, lines)) is None:
+    programs = [program(seed) for seed in range(first, first + count)]
+    for seed, (lines, theirs) in enumerate(
+        zip(programs, apart(paddle, programs), strict=True), first
+    ):
+        if theirs is None:
             tally["crash Paddle"] += 1
         elif not difference(theirs, simulated(lines)):
             tally["fail alike" if theirs["error"] else "agree"] += 1

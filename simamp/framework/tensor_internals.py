@@ -140,7 +140,8 @@ def _is_dense_tensor_hold_allocation(self: Tensor) -> bool:
 
 @method
 def detach_(self: Tensor) -> Tensor:
-    self._edge, self._stop_gradient = None, True
+    self._edge = self._grad = None
+    self._stop_gradient, self._retains_gradient = True, False
     return self
 
 

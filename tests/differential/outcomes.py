@@ -1,5 +1,6 @@
 """What a program leaves behind on each side, and the first way in which the two differ."""
 
+import faulthandler
 import os
 import pickle
 import re
@@ -36,21 +37,32 @@ def _plain(x):
     return x.numpy() if hasattr(x, "numpy") else x
 
 
-def apart(real, lines):
-    """The outcome in a process of its own, since Paddle crashes on some programs. Then None."""
-    source, sink = os.pipe()
-    if not (child := os.fork()):
-        try:
-            quiet = os.open(os.devnull, os.O_WRONLY)
-            os.dup2(quiet, 1), os.dup2(quiet, 2)
-            os.write(sink, pickle.dumps(outcome(real, lines)))
-        finally:
-            os._exit(0)
-    os.close(sink)
-    with open(source, "rb") as file:
-        sent = file.read()
-    os.waitpid(child, 0)
-    return pickle.loads(sent) if sent else None
+def apart(real, programs):
+    """Each outcome, from another process, since Paddle crashes on some programs. Then None."""
+    found = []
+    while len(found) < len(programs):
+        source, sink = os.pipe()
+        if not (child := os.fork()):
+            _send(sink, (outcome(real, lines) for lines in programs[len(found) :]))
+        os.close(sink)
+        with open(source, "rb") as file:
+            while file.peek():
+                found.append(pickle.load(file))
+        if os.waitpid(child, 0)[1]:
+            found.append(None)
+    return found
+
+
+def _send(sink, outcomes):
+    try:
+        faulthandler.disable()
+        quiet = os.open(os.devnull, os.O_WRONLY)
+        os.dup2(quiet, 1), os.dup2(quiet, 2)
+        for each in outcomes:
+            os.write(sink, pickle.dumps(each))
+        os._exit(0)
+    finally:
+        os._exit(1)
 
 
 def simulated(lines):

@@ -23,8 +23,10 @@ VECTORS = (
     "{a}[0]", "{a}[:, 1]", "{a}.unbind()[1]", "{a}.diagonal()", "{a}.split(2)[0].flatten()",
     "{a}.sum(0)", "{a}.mean(1)", "{a}.max(0)", "{v} * {v}", "{a}[[0, 1], [1, 0]]",
 )  # fmt: skip
+# `* 1` keeps a source from overlapping the target, which in Paddle would be a race.
 WRITES = (
-    "{t}.scale_({c})", "{a}.add_({b})", "{a}.subtract_({v})", "{a}.multiply_({b})", "{t}.tanh_()",
+    "{t}.scale_({c})", "{a}.add_({b} * 1)", "{a}.subtract_({v} * 1)", "{a}.multiply_({b} * 1)",
+    "{t}.tanh_()",
     "{t}.clip_(-0.6, 0.9)", "F.relu_({t})", "{t}.zero_()", "{t}.fill_({c})", "{t}[0] = {c}",
     "{a}[1] = {v} * 1", "{a}.reshape_([2, 2])", "paddle.assign({b} * 1, {a})",
     "{a}.set_value(np.float32([[{c}, 1], [2, 3]]))", "{a}.copy_({b}.detach() * 1, True)",
@@ -36,13 +38,14 @@ SETTINGS = (
 )  # fmt: skip
 PASSES = (
     "{z}.sum().backward()", "{z}.sum().backward(retain_graph=True)", "({z} * {a}).sum().backward()",
-    "{z}.backward()", "if not x0.stop_gradient: seen += paddle.grad({z}, x0, allow_unused=True)",
-    "if not {t}.stop_gradient: seen += paddle.grad({z}.sum(), {t}, allow_unused=True)",
+    "{z}.backward()", "seen += grad({z}, x0)", "seen += grad({z}.sum(), {t})",
 )  # fmt: skip
 PRELUDE = """
 import copy
 import numpy as np
 F, seen = paddle.nn.functional, []
+def grad(y, x):
+    return [] if x.stop_gradient or y.stop_gradient else paddle.grad(y, x, allow_unused=True)
 class Twice(paddle.autograd.PyLayer):
     forward = staticmethod(lambda ctx, x: x * 2)
     backward = staticmethod(lambda ctx, dy: dy * 2)
