@@ -8,7 +8,7 @@ import numpy as np
 from simamp.arithmetic.formats import FLOATS, Array, DType
 from simamp.device import Arithmetic, Device
 from simamp.engine.execute import execute
-from simamp.engine.keeping import Keeper, Reads
+from simamp.engine.keeping import GradientFacts, Keeper, Reads
 from simamp.engine.machine import Machine, current_machine
 from simamp.engine.mismatch import paddle_rejects
 from simamp.engine.op import Arrays, Op
@@ -36,12 +36,12 @@ class Dispatcher(Generic[T]):
         tensor_type: type[T],
         policies: Sequence[Policy],
         cast_to: Callable[[DType], Op],
-        reads_of: Callable[[Op], Reads],
+        facts_of: Callable[[Op], GradientFacts],
     ) -> None:
         self._tensor_type = tensor_type
         self._policies = policies
         self._cast_to = cast_to
-        self._reads_of = reads_of
+        self._facts_of = facts_of
 
     def __call__(self, op: Op, *inputs: T | None) -> T:
         """Run the op, and give its first output."""
@@ -153,7 +153,7 @@ class Dispatcher(Generic[T]):
     def _keep_inputs(
         self, machine: Machine, node: OpNode, inputs: Sequence[T | None], target: T | None
     ) -> None:
-        reads = self._reads_of(node.op)
+        reads, node.has_second = self._facts_of(node.op)
         node.is_linear = not reads or node.op.is_linear
         if not machine.mode.shares_views or node.reverse is not None:
             return
@@ -170,8 +170,9 @@ class Dispatcher(Generic[T]):
 
     def _keep_output(self, machine: Machine, y: T) -> None:
         node = y._edge and y._edge.node
-        is_kept = isinstance(node, OpNode) and Reads.OUTPUT in self._reads_of(node.op)
-        if is_kept and isinstance(node, OpNode) and machine.mode.shares_views:
+        if not isinstance(node, OpNode) or not machine.mode.shares_views:
+            return
+        if Reads.OUTPUT in self._facts_of(node.op).reads:
             node.recalls = [*node.recalls, (len(node.edges), machine.thread_state(Keeper).keep(y))]
 
 

@@ -19,6 +19,14 @@ class Reads(Flag):
     SCRATCH = auto()
 
 
+class GradientFacts(NamedTuple):
+    """How the framework differentiates an op."""
+
+    reads: Reads
+    #: Its gradient has a gradient there, as nearly all have here.
+    has_second: bool
+
+
 #: From the array that the forward call had, to the one that its gradient gets.
 Recall = Callable[[Array], Array]
 

@@ -77,6 +77,8 @@ class OpNode(Node):
     recalls: Sequence[tuple[int, Recall]] = ()
     #: The gradient does not depend on the inputs' values.
     is_linear = False
+    #: Paddle can put the gradient on the tape.
+    has_second = True
 
     def __init__(
         self,
@@ -103,6 +105,9 @@ class OpNode(Node):
             paddle_rejects(second_time(self))
         if self.reverse is not None:
             return walk.run(self.reverse, self.place, dys)
+        if walk.is_taped and not self.has_second:
+            problem = f"The Op {self.op.names.phi}_grad doesn't have any grad op."
+            paddle_rejects(RuntimeError(f"(Unavailable) {problem}"))
         saved = list(self.saved)
         for index, recall in self.recalls:
             if (array := saved[index]) is not None:

@@ -20,7 +20,7 @@ from simamp.engine.tape import edge_to, is_leaf
 from simamp.engine.tensor import BaseTensor
 from simamp.framework.cast_policy import autocast, promote
 from simamp.framework.dtypes import DataType, DTypeLike, VarType, numpy_dtype, paddle_dtype
-from simamp.framework.kept_tensors import reads_of
+from simamp.framework.gradient_facts import facts_of
 from simamp.framework.lacking import lacks, raise_if_unborrowed
 from simamp.framework.places import Place, device_at, is_pinned, place_of
 from simamp.framework.runtime import composition, runtime, unique_name
@@ -398,7 +398,7 @@ class Parameter(Tensor):
         return f"Parameter containing:\n{super().__repr__()}"
 
 
-run = Dispatcher(Tensor, (autocast, promote), Cast, reads_of)
+run = Dispatcher(Tensor, (autocast, promote), Cast, facts_of)
 
 
 def method(function: Function) -> Function:

@@ -117,7 +117,8 @@ class Max(Reduction):
         return whole / count.astype(whole.dtype)
 
     def ties_share(self, on: Arithmetic) -> bool:
-        return bool(on.device.paddle.backend.ties_share_gradient)
+        paddle = on.device.paddle
+        return paddle.composition.version >= 2 and bool(paddle.backend.ties_share_gradient)
 
 
 class Min(Max):

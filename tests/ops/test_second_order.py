@@ -12,6 +12,11 @@ from simamp.ops import OPS
 from tests.ops.samples import Sample, samples_for, weighted_total
 from tests.support import assert_same_bits
 
+# Paddle has no gradient for most gradients.
+pytestmark = [
+    pytest.mark.usefixtures("lenient"),
+    pytest.mark.filterwarnings("ignore::simamp.PaddleMismatchWarning"),
+]
 F = paddle.nn.functional
 #: The families in which every op has a second derivative. Any other op may fail, by name.
 COMPLETE = {

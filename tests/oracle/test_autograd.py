@@ -50,8 +50,7 @@ def critic_after_a_penalized_step(p):
         nn.InstanceNorm2D(4),
         nn.ReLU(),
         nn.AvgPool2D(2),
-        nn.Flatten(),
-        nn.Linear(36, 5),
+        nn.Linear(3, 5),
         nn.Tanh(),
         nn.Linear(5, 1),
     )

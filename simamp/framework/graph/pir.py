@@ -8,9 +8,9 @@ from simamp.arithmetic.formats import BY_NAME, INT64, DType
 from simamp.engine.dimension import declared
 from simamp.engine.keeping import Reads
 from simamp.engine.op import Gradient, Op, Shaped
+from simamp.framework.gradient_facts import facts_of
 from simamp.framework.graph.facts import facts
 from simamp.framework.graph.program import Call, Program, Symbol, Value, is_pir
-from simamp.framework.kept_tensors import reads_of
 from simamp.framework.runtime import runtime
 from simamp.ops.creation import Full, FullLike
 
@@ -83,7 +83,7 @@ def counting() -> Iterator[bool]:
 def read_by_gradient(
     op: Op, inputs: Sequence[Value | None], outputs: Sequence[Value | None]
 ) -> list[Value | None]:
-    reads = reads_of(op)
+    reads = facts_of(op).reads
     return [
         *(inputs if Reads.INPUTS in reads else ()),
         *(outputs if Reads.OUTPUT in reads else ()),
