@@ -28,8 +28,10 @@ def argument(p, path, keyword):
         return x > 2
     if path in ("cat", "concat", "stack"):
         return [x, x + 1]
-    if path.endswith(("bmm", "1d", "2d")):
-        return x.reshape([1, 1, 2, 2] if path.endswith("2d") else [1, 2, 2])
+    if path.endswith(("2d", "interpolate")):
+        return x.reshape([1, 1, 2, 2])
+    if path.endswith(("bmm", "1d")):
+        return x.reshape([1, 2, 2])
     return x.t() if keyword == "y" else x
 
 
@@ -44,6 +46,8 @@ def test_an_alias_means_what_it_does_in_paddle(real, path, aliases):
 
     def result(p, alias, keyword):
         given = {name: argument(p, path, name) for name in {*required, *aliases.values()}}
+        if path == "F.interpolate":
+            given["scale_factor"] = 2
         given[alias] = given.pop(keyword)
         value = function_at(p, path)(**given)
         return np.array(value[0] if isinstance(value, list | tuple) else value, np.float64)
