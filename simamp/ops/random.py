@@ -180,7 +180,7 @@ class Binomial(Op):
         return Spec(trials.shape, INT64)
 
     def forward(self, on: Arithmetic, trials: Array, chance: Array) -> Array:
-        return sampling.binomial(self.stream.branches(), trials, chance).astype(INT64)
+        return on.cast(sampling.binomial(self.stream.branches(), trials, chance), INT64)
 
 
 class StandardGamma(Elementwise):

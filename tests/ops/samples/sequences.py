@@ -18,7 +18,7 @@ def recurrent(mode, gates, *, layers=1, directions=1, lengths=None, dropout=0.0,
         settings = dropout, directions == 2, 2 * directions, 2, layers, mode, 0, False
         first, weights = list(others[:states]), list(others[states:])
         y, _, last = p._C_ops.rnn(x, first, weights, given, p.zeros([0], "uint8"), *settings)
-        return (y, *last) if gates > 1 else y
+        return (y, *last) if mode != "RNN_TANH" else y
 
     matrices = [(2 * gates, 2 * directions), (2 * gates, 2)] * sweeps
     shapes = (3, 2, 2 * directions), *[(sweeps, 2, 2)] * states, *matrices
@@ -26,7 +26,7 @@ def recurrent(mode, gates, *, layers=1, directions=1, lengths=None, dropout=0.0,
     row(name, call, *shapes, *[(2 * gates,)] * 2 * sweeps, between=(-1, 1), **without)
 
 
-recurrent("RNN_TANH", 1, layers=2)
+recurrent("RNN_TANH", 1, layers=2, statistics="Paddle fills the unused state's gradient")
 recurrent("RNN_RELU", 1)
 recurrent("GRU", 3, directions=2)
 recurrent("LSTM", 4, layers=2, directions=2)
