@@ -129,7 +129,8 @@ def masked_select(x: Tensor, mask: Tensor) -> Tensor:
         raise ValueError(
             f"(InvalidArgument) masked_select: the mask must be bool, not {mask.dtype}."
         )
-    x, mask = broadcast_tensors([x, mask] if x.ndim else [reshape(x, [1]), mask])
+    if composition() < 2 or x._array.shape != mask._array.shape:
+        x, mask = broadcast_tensors([x, mask] if x.ndim else [reshape(x, [1]), mask])
     if composition() >= 2:
         return run(MaskedSelect(), x, mask)
     return run(ops.Index((ops.TENSOR,) * mask.ndim), x, *positions(mask))
