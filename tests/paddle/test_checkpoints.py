@@ -45,7 +45,7 @@ def test_all_that_save_writes_loads(lenient):
         [1, 1],
         repr(pickle.loads(pickle.dumps(VALUES))),
     )
-    assert loaded(saved([x.get_tensor()]))[0].tolist() == [1, 1]
+    assert loaded(saved([x.get_tensor()]))[0].astype("int32").tolist() == [1, 1]
     text, numbers = loaded(saved([np.array(["cat"]), np.arange(2, dtype=">i4")]))
     assert (type(text), type(numbers), numbers.tolist()) == (np.ndarray, paddle.Tensor, [0, 1])
 

@@ -3,13 +3,12 @@
 import math
 from collections.abc import Sequence
 
-import ml_dtypes
 import numpy as np
 
 from simamp.arithmetic.formats import FLOATS, INT32, DType
 from simamp.framework.arguments import IntArray, Scalar, deliver, integers, number, with_out
 from simamp.framework.c_ops.signatures import made, overwritten
-from simamp.framework.dtypes import DTypeLike, numpy_dtype
+from simamp.framework.dtypes import DTypeLike, finfo, numpy_dtype
 from simamp.framework.mismatch import paddle_rejects
 from simamp.framework.places import PlaceLike, device_at
 from simamp.framework.runtime import current_mode
@@ -53,7 +52,7 @@ def full_with_tensor(value: Tensor, shape: IntArray, dtype: DTypeLike = "float32
 
 def _holds(dtype: DType, value: float) -> bool:
     if dtype in FLOATS:
-        return not math.isfinite(value) or abs(value) <= float(ml_dtypes.finfo(dtype).max)
+        return not math.isfinite(value) or abs(value) <= finfo(dtype).max
     low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
     return low <= value <= high
 

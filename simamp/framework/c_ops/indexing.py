@@ -59,6 +59,10 @@ def strided_slice(
     return run(ops.StridedSlice(_subscript(x, axes, starts, ends, strides)), x)
 
 
+def _with_tensor(subscript: ops.Subscript) -> Op:
+    return (ops.SetValueWithTensor if composition() >= 2 else ops.SetValue)(subscript)
+
+
 def set_value_with_tensor(
     x: Tensor,
     values: Tensor,
@@ -70,7 +74,7 @@ def set_value_with_tensor(
     none_axes: Sequence[int],
 ) -> Tensor:
     subscript = _subscript(x, axes, starts, ends, steps, decrease_axes, none_axes)
-    return run(ops.SetValue(subscript), x, values)
+    return run(_with_tensor(subscript), x, values)
 
 
 def set_value_with_tensor_(
@@ -84,7 +88,7 @@ def set_value_with_tensor_(
     none_axes: Sequence[int],
 ) -> Tensor:
     subscript = _subscript(x, axes, starts, ends, steps, decrease_axes, none_axes)
-    return run.in_place(ops.SetValue(subscript), x, values)
+    return run.in_place(_with_tensor(subscript), x, values)
 
 
 def _constant(like: Tensor, shape: Sequence[int], values: Sequence[float]) -> Tensor:
@@ -105,7 +109,8 @@ def set_value(
     values: Sequence[float],
 ) -> Tensor:
     new = _constant(x, shape, values)
-    return set_value_with_tensor(x, new, starts, ends, steps, axes, decrease_axes, none_axes)
+    subscript = _subscript(x, axes, starts, ends, steps, decrease_axes, none_axes)
+    return run(ops.SetValue(subscript), x, new)
 
 
 def set_value_(
@@ -120,7 +125,8 @@ def set_value_(
     values: Sequence[float],
 ) -> Tensor:
     new = _constant(x, shape, values)
-    return set_value_with_tensor_(x, new, starts, ends, steps, axes, decrease_axes, none_axes)
+    subscript = _subscript(x, axes, starts, ends, steps, decrease_axes, none_axes)
+    return run.in_place(ops.SetValue(subscript), x, new)
 
 
 @with_out

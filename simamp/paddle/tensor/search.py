@@ -93,7 +93,7 @@ def argsort(
     return run.outputs(indexing.Sort(axis, descending), x)[1]
 
 
-class TopKRetType(NamedTuple):
+class ValuesAndIndices(NamedTuple):
     values: Tensor
     indices: Tensor
 
@@ -109,6 +109,8 @@ def topk(
     name: str | None = None,
     *,
     out: tuple[Tensor, Tensor] | None = None,
-) -> TopKRetType:
+) -> ValuesAndIndices:
     expect(isinstance(k, Tensor) or k >= 1, "(InvalidArgument) topk: k must be >= 1.", ValueError)
-    return TopKRetType(*_C_ops.topk(x, k, -1 if axis is None else axis, largest, sorted, out=out))
+    return ValuesAndIndices(
+        *_C_ops.topk(x, k, -1 if axis is None else axis, largest, sorted, out=out)
+    )

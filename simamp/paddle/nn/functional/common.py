@@ -180,7 +180,7 @@ def interpolate(
     mode = mode.lower()
     if x.ndim not in _RANKS_BY_MODE.get(mode, ()):
         raise ValueError(f"The mode {mode!r} cannot resize a {x.ndim}-D input.")
-    if (size is None) == (scale_factor is None):
+    if (size is None) == (scale_factor is None) and mode != "area":
         raise ValueError("Exactly one of size and scale_factor must be given.")
     if align_corners and mode == "nearest":
         raise ValueError("align_corners option can only be set with the interpolating modes.")
