@@ -295,7 +295,7 @@ class Gradient(Op):
         Second derivatives are symmetric. So let the op's inputs move along `dy`: the rate at which
         its result changes is the gradient by its dy, and that of its gradient the one by them.
         """
-        arrays = [x if x is None else saved.input(at) for at, x in enumerate(saved.inputs)]
+        arrays: list[Any] = [x if x is None else promoting(widen(x)) for x in saved.inputs]
         dys, inputs, outputs = self._parts(arrays)
         on, level = DualArithmetic(*on), level_of(arrays) + 1
         moving = [x if t is None else Dual(x, t, level) for x, t in zip(inputs, dy, strict=True)]

@@ -18,8 +18,6 @@ from simamp.ops.creation import FullLike, filled
 class Function(Protocol):
     """A subclass of `PyLayer`. Both methods take the context first."""
 
-    __name__: str
-
     def forward(self, *args: Any, **kwargs: Any) -> Any: ...
 
     def backward(self, *args: Any, **kwargs: Any) -> Any: ...
@@ -91,7 +89,7 @@ class _UserNode(Node):
         self.layer = current_machine().key.layer
 
     def name(self) -> str:
-        return f"GradNodePyLayer_{self._function.__name__}"
+        return f"GradNodePyLayer_{getattr(self._function, '__name__', '')}"
 
     def gradients(self, walk: Pass, dys: Flows, wanted: tuple[bool, ...]) -> Flows:
         if self.is_released:
@@ -108,7 +106,7 @@ class _UserNode(Node):
         return [x if x is None else flow_of(x, is_taped=walk.is_taped) for x in gradients]
 
     def _one_for_each_input(self, result: object) -> list[Tensor | None]:
-        items = list(result) if isinstance(result, tuple) else [result]
+        items: list[Any] = list(result) if isinstance(result, tuple) else [result]
         if isinstance(result, list) and self._taken[0] is None:
             paddle_rejects(self._invalid("can return only Tensor or None for a Tensor, not a list"))
             items = result
