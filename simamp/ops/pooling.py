@@ -134,7 +134,9 @@ class Pool2d(Image):
         counts = []
         for n, k, s, pad in zip(size, self.kernel, self.stride, self._padding(size), strict=True):
             room = n + sum(pad) - k
-            counts.append((-(-room // s) if self.ceil_mode else room // s) + 1)
+            room += s - 1 if self.ceil_mode else 0
+            # Paddle divides towards zero, so a first window may overhang by less than a stride.
+            counts.append((-(-room // s) if room < 0 else room // s) + 1)
         return tuple(counts)
 
     def _padding(self, size: Shape) -> Widths:

@@ -61,7 +61,7 @@ if __name__ == "__main__":
         print(table(options.results))
         sys.exit()
     sys.path.insert(0, str(options.root))
-    os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
+    os.environ |= {"NO_ALBUMENTATIONS_UPDATE": "1", "NVIDIA_TF32_OVERRIDE": "0"}
     go_offline()
     with simulating("a100") if options.on == "simamp" else nullcontext():
         survey(options)

@@ -60,6 +60,7 @@ def step(model, run, level=None):
 def outputs_and_gradients(model, run):
     """In evaluation mode, where nothing is dropped at random."""
     model.eval()
+    np.random.seed(0)
     outputs = tensors_in(run())
     loss_of(outputs).backward()
     gradients = [
@@ -72,12 +73,20 @@ def outputs_and_gradients(model, run):
     }
 
 
+def _require_pixels(layer, inputs, output):
+    assert 0 not in output.shape[2:], "the image is too small"
+
+
 def on_paddle(ways, arrays):
     """Finds the first way that steps, and saves what a small model computes."""
+    failure = {"error": "it has no config"}
     for index, way in enumerate(ways):
         started = time.process_time()
         try:
             model, run = built(way)
+            for layer in model.sublayers():
+                if isinstance(layer, paddle.nn.Conv2D):
+                    layer.register_forward_post_hook(_require_pixels)
             step(model, run)
         except Exception as error:
             failure = described(error)
@@ -115,6 +124,7 @@ def distance(ours, theirs):
 def warm_up():
     """So that each fork finds the kernels loaded."""
     nn = paddle.nn
+    step(wide := nn.Linear(2048, 2048), lambda: wide(paddle.randn([64, 2048])), "O1")
     layers = nn.Conv2D(8, 64, 3), nn.BatchNorm2D(64), nn.Conv2D(64, 64, 3, groups=64), nn.GELU()
     model = nn.Sequential(
         *layers, nn.MaxPool2D(2), nn.Linear(14, 64), nn.LayerNorm(64), nn.Softmax()

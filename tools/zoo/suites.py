@@ -99,7 +99,7 @@ def seg(root):
 
 def _by_size(path):
     is_small = re.search(r"tiny|small|_[st]_|b0|r18|resnet18|mv3|mobile|lcnet|nano", path.name)
-    return not is_small, len(path.name), path
+    return not is_small or "swin" in path.name, len(path.name), path
 
 
 def ocr(root):
@@ -145,7 +145,7 @@ def _recognizer(config):
         )
     if config["PostProcess"]["name"] == "SARLabelDecode":
         config["Loss"]["ignore_index"] = classes - 1
-    steps = [step for step in config["Train"]["dataset"]["transforms"] if "Aug" not in [*step][0]]
+    steps = [step for step in config["Train"]["dataset"]["transforms"] if "Aug" not in next(iter(step))]
     if "sampler" in config["Train"]:  # It would have resized the images.
         steps.insert(-1, {"RecResizeImg": {"image_shape": [3, 48, 320]}})
     image = np.random.default_rng(0).integers(0, 256, (32, 100, 3), np.uint8)
@@ -155,8 +155,9 @@ def _recognizer(config):
     model, loss = build_model(config["Architecture"]), build_loss(config["Loss"])
 
     def run():
-        return loss(_in_float32(model(batch[0], data=batch[1:])), batch)["loss"]
+        return loss(_in_float32(model(batch[0], data=labels)), batch)["loss"]
 
+    labels = None if head["name"] == "AttentionHead" else batch[1:]
     return model, run
 
 
@@ -196,11 +197,22 @@ _DETECTORS = [
 ]
 
 
+_LIGHTER = {
+    "pretrained": None,
+    "num_queries": 10,
+    "num_proposals": 10,
+    "num_denoising": 4,
+    "batch_size_per_im": 8,
+    "num_encoder_layers": 1,
+    "num_decoder_layers": 2,
+}
+
+
 def det(root):
     import ppdet.engine  # noqa: F401  It fills the registry.
 
     for name in _DETECTORS:
-        paths = sorted(root.glob(f"configs/{name}/*coco.yml"), key=_by_size)
+        paths = sorted(root.glob(f"configs/{name}/*coco*.yml"), key=_by_size)
         yield name, [partial(_detector, path, side) for path in paths[:1] for side in (64, 128)]
 
 
@@ -210,18 +222,17 @@ def _detector(path, side):
     from ppdet.data.source import COCODataSet
 
     def smaller(key, value):
-        if key in ("target_size", "input_size", "input_dim"):
+        if re.fullmatch(r"(target|input|min|max)_size|input_(dim|h|w)|short_side_sizes", key) and value:
             is_pair = isinstance(value, list) and np.shape(value) != (len(value),)
             return np.full_like(value[:1] if is_pair else value, side).tolist()
-        return {"batch_size": 2, "shuffle": False, "use_shared_memory": False}.get(key, value)
+        return {"batch_size": 1, "shuffle": False, "use_shared_memory": False}.get(key, value)
 
     config = load_config(str(path))
-    config["num_classes"] = 2
     config["TrainReader"].update(edited(dict(config["TrainReader"]), smaller))
     for part in config.values():
-        if isinstance(part, dict) and "num_queries" in part:
-            part["num_queries"] = 10
-    if config["ResNet"].get("depth", 0) > 18:
+        if isinstance(part, dict):
+            part.update(edited(dict(part), _LIGHTER.get))
+    if config["ResNet"].get("depth", 0) > 18 and config["ResNet"].get("num_stages") != 3:
         config["ResNet"]["depth"] = 18
     with tempfile.TemporaryDirectory() as folder:
         _write_coco(Path(folder), side)

@@ -36,6 +36,11 @@ row(
     IMAGE,
 )
 row(
+    "a window that overhangs",
+    lambda p, x: (F(p).max_pool2d(x[..., :2], 3, 2), F(p).avg_pool2d(x[..., :2], 3, 2)),
+    IMAGE,
+)
+row(
     "avg_pool2d",
     lambda p, x: (F(p).avg_pool2d(x, 3, 2, 1), F(p).avg_pool2d(x, 3, 2, 1, True, False)),
     IMAGE,
