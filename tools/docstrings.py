@@ -18,7 +18,7 @@ import re
 import tempfile
 from collections import Counter
 from contextlib import ExitStack, chdir, nullcontext
-from functools import partial
+from functools import partial, reduce
 from importlib import import_module
 from pathlib import Path
 from unittest import mock
@@ -112,7 +112,7 @@ class Run:
     def _fed(self, draw, is_weight):
         def fed(*arguments, **keywords):
             tensor = draw(*arguments, **keywords)
-            if not (self.paddle.in_dynamic_mode() and _has_values(self.paddle, tensor)):
+            if not (self.paddle.in_dynamic_mode() and _has_values(self.paddle, tensor) and tensor.size):
                 return tensor
             drawn = tensor.numpy() if self._given is None else next(self._given)
             self.draws.append(drawn)
@@ -124,6 +124,8 @@ class Run:
         return fed
 
     def _see(self, value):
+        if isinstance(value, tuple) and hasattr(value, "_fields"):  # Paddle's may be opaque.
+            value = [item for item in value if isinstance(item, self.paddle.Tensor)]
         if isinstance(value, dict):
             value = list(value.values())
         if isinstance(value, list | tuple):
@@ -186,8 +188,8 @@ def survey(options):
     if options.on == "paddle":
         folder.mkdir(parents=True, exist_ok=True)
         listing.write_text(json.dumps(examples(paddle)))
-    for name in (*SAMPLERS, *PACKAGES):  # Once, and not in each fork.
-        getattr(paddle, name.partition(".")[0])
+    for name in read(listing):  # Borrowed once, and not in each fork.
+        reduce(lambda owner, part: getattr(owner, part, None), name.removeprefix("paddle.").split("."), paddle)
     gc.freeze()
     tally = Counter()
     for name, code in read(listing).items():
