@@ -15,6 +15,7 @@ import json
 import pickle
 import random
 import re
+import sys
 import tempfile
 from collections import Counter
 from contextlib import ExitStack, chdir, nullcontext
@@ -112,7 +113,8 @@ class Run:
     def _fed(self, draw, is_weight):
         def fed(*arguments, **keywords):
             tensor = draw(*arguments, **keywords)
-            if not (self.paddle.in_dynamic_mode() and _has_values(self.paddle, tensor) and tensor.size):
+            is_examples = is_weight or sys._getframe(1).f_globals["__name__"] == "__main__"
+            if not (is_examples and _has_values(self.paddle, tensor)):
                 return tensor
             drawn = tensor.numpy() if self._given is None else next(self._given)
             self.draws.append(drawn)
@@ -131,7 +133,7 @@ class Run:
         if isinstance(value, list | tuple):
             for item in value:
                 self._see(item)
-        elif self.paddle.in_dynamic_mode() and _has_values(self.paddle, value):
+        elif _has_values(self.paddle, value):
             dtype = str(value.dtype).rpartition(".")[2]
             array = value.numpy()
             if dtype == "bfloat16":
@@ -147,7 +149,8 @@ def _reseed(reseed, offset, seed):
 
 
 def _has_values(paddle, value):
-    return isinstance(value, paddle.Tensor) and value._is_initialized()
+    is_eager = paddle.in_dynamic_mode() and isinstance(value, paddle.Tensor)
+    return is_eager and (value._is_initialized() or 0 in value.shape)
 
 
 def on_paddle(paddle, name, code, saved):
@@ -189,7 +192,11 @@ def survey(options):
         folder.mkdir(parents=True, exist_ok=True)
         listing.write_text(json.dumps(examples(paddle)))
     for name in read(listing):  # Borrowed once, and not in each fork.
-        reduce(lambda owner, part: getattr(owner, part, None), name.removeprefix("paddle.").split("."), paddle)
+        reduce(
+            lambda owner, part: getattr(owner, part, None),
+            name.removeprefix("paddle.").split("."),
+            paddle,
+        )
     gc.freeze()
     tally = Counter()
     for name, code in read(listing).items():

@@ -193,8 +193,9 @@ class Tensor(BaseTensor):
     def element_size(self) -> int:
         return self._array.dtype.itemsize
 
-    def numpy(self) -> Array:
+    def numpy(self, set_to_1d: bool = False, /) -> Array:
         """A copy of the values. bfloat16 comes as its bits, in uint16."""
+        del set_to_1d  # Paddle's Python still passes it, and its C++ ignores it.
         array = np.array(self._array, order="C")
         return bits(array) if array.dtype == BFLOAT16 else array
 

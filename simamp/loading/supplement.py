@@ -2,6 +2,7 @@
 
 import dis
 import sys
+from collections.abc import Callable
 from functools import cached_property
 from importlib import import_module
 from types import FrameType, ModuleType
@@ -34,6 +35,7 @@ class Supplement:
         self._borrower, self._source = borrower, borrower.source
         self._has_run = is_built_in
         self._function_scopes: dict[str, Scope] = {}
+        self._last_resort: Callable[[str], object] | None = None
         self._absent: dict[str, object] = {}
         #: What the names that a program has assigned to meant before.
         self._originals: dict[str, object] = {}
@@ -66,6 +68,8 @@ class Supplement:
                 f"{self._source.option_for(self.path)}: loading {self.path} failed with "
                 f"{type(error).__name__}: {error}"
             ) from None
+        # Python would ask it before us, even for the names whose imports still wait.
+        self._last_resort = vars(self.module).pop("__getattr__", None)
         if adapt := ADAPTERS.get(self.path):
             adapt(self.module)
 
@@ -164,6 +168,8 @@ class Supplement:
         is_import = caller.f_code.co_code[caller.f_lasti] == dis.opmap["IMPORT_FROM"]
         if is_import and (loading := sys.modules.get(f"{self.module.__name__}.{name}")):
             return loading
+        if self._last_resort is not None and not is_pythons:
+            return self._last_resort(name)
         raise self.error(name, LackingImport if is_import else LackingAttribute)
 
     def error(self, name: str, kind: type[LackingAttribute | LackingImport]) -> Exception:

@@ -294,9 +294,12 @@ class AddN(Op):
 
     def infer(self, first: Shaped, *others: Shaped) -> Spec:
         same_dtype(self, first, *others)
-        if any(other.shape != first.shape for other in others):
+        shapes = [term.shape for term in (first, *others)]
+        shape = max(shapes, key=len)
+        is_single = all(size == 1 for size in shape)  # Then a 0-D term may join the others.
+        if any(other != shape and (other or not is_single) for other in shapes):
             raise self.invalid("all the inputs of add_n must have one shape.")
-        return Spec(first.shape, first.dtype)
+        return Spec(shape, first.dtype)
 
     def forward(self, on: Arithmetic, *terms: Array) -> Array:
         if on.device.hardware.sums.add_n == "tensor-dtype":
@@ -304,4 +307,4 @@ class AddN(Op):
         return reduce(np.add, terms)
 
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> tuple[Array, ...]:
-        return (dy,) * len(saved.inputs)
+        return tuple(dy.reshape(saved.shape(i)) for i in range(len(saved.inputs)))

@@ -48,7 +48,13 @@ SOURCE = {
         class L1Decay: ...
         class L2Decay: ...
     """,
-    "toys/__init__.py": "from .spin import spin",
+    "toys/__init__.py": """
+        from .spin import spin
+        def __getattr__(name):
+            if name == "made_up":
+                return "on demand"
+            raise AttributeError(name)
+    """,
     "toys/spin.py": """
         import math
         import not_installed
@@ -131,6 +137,11 @@ def test_a_name_is_one_object_under_every_path(paddle):
     assert paddle.spin is paddle.toys.spin is module.spin
     assert module is importlib.import_module("simamp.paddle.toys.spin")
     assert pickle.loads(pickle.dumps(paddle.spin)) is paddle.spin
+
+
+def test_a_modules_own_getattr_is_asked_last(paddle):
+    assert paddle.toys.made_up == "on demand"
+    assert paddle.toys.spin is paddle.spin
 
 
 def test_probes_take_paddles_branch(paddle):

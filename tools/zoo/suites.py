@@ -145,7 +145,9 @@ def _recognizer(config):
         )
     if config["PostProcess"]["name"] == "SARLabelDecode":
         config["Loss"]["ignore_index"] = classes - 1
-    steps = [step for step in config["Train"]["dataset"]["transforms"] if "Aug" not in next(iter(step))]
+    steps = [
+        step for step in config["Train"]["dataset"]["transforms"] if "Aug" not in next(iter(step))
+    ]
     if "sampler" in config["Train"]:  # It would have resized the images.
         steps.insert(-1, {"RecResizeImg": {"image_shape": [3, 48, 320]}})
     image = np.random.default_rng(0).integers(0, 256, (32, 100, 3), np.uint8)
@@ -222,7 +224,10 @@ def _detector(path, side):
     from ppdet.data.source import COCODataSet
 
     def smaller(key, value):
-        if re.fullmatch(r"(target|input|min|max)_size|input_(dim|h|w)|short_side_sizes", key) and value:
+        if (
+            re.fullmatch(r"(target|input|min|max)_size|input_(dim|h|w)|short_side_sizes", key)
+            and value
+        ):
             is_pair = isinstance(value, list) and np.shape(value) != (len(value),)
             return np.full_like(value[:1] if is_pair else value, side).tolist()
         return {"batch_size": 1, "shuffle": False, "use_shared_memory": False}.get(key, value)
@@ -261,7 +266,7 @@ def _write_coco(folder, side):
 
 
 _TINY = {
-    128: "vocab_size",
+    128: "vocab_size entity_vocab_size",
     32: "hidden_size embedding_size d_model n_embd emb_dim true_hidden_size pooler_hidden_size",
     64: "intermediate_size ffn_hidden_size d_ff d_inner encoder_ffn_dim decoder_ffn_dim "
     "moe_intermediate_size shared_expert_intermediate_size inner_hidden_size",
