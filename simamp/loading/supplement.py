@@ -3,6 +3,7 @@
 import dis
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from importlib import import_module
 from types import FrameType, ModuleType
@@ -169,7 +170,8 @@ class Supplement:
         if is_import and (loading := sys.modules.get(f"{self.module.__name__}.{name}")):
             return loading
         if self._last_resort is not None and not is_pythons:
-            return self._last_resort(name)
+            with suppress(AttributeError):
+                return self._last_resort(name)
         raise self.error(name, LackingImport if is_import else LackingAttribute)
 
     def error(self, name: str, kind: type[LackingAttribute | LackingImport]) -> Exception:
