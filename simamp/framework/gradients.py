@@ -13,7 +13,7 @@ from simamp.engine.tape import Edge, Flow, Hook, Leaf, Pass, edge_to
 from simamp.errors import InputError, UnsupportedError
 from simamp.framework.mismatch import paddle_rejects
 from simamp.framework.runtime import composition, current_machine, grad_mode
-from simamp.framework.tensor import Tensor, method
+from simamp.framework.tensor import Tensor, method, run
 from simamp.ops.creation import Cast, Full, FullLike, filled
 from simamp.strictness import is_strict
 
@@ -25,6 +25,8 @@ Item = TypeVar("Item")
 
 def run_backward(tensors: Tensors, gradients: Seeds = None, retain_graph: bool = False) -> None:
     machine = current_machine()
+    if _has_duplicates(tensors):
+        paddle_rejects(AssertionError("The argument 'tensors' contains duplicate paddle.Tensor."))
     Pass(machine).into_leaves(_roots(tensors, gradients), retain_graph=retain_graph)
     hooks, machine.after_backward = machine.after_backward, []
     with machine.scope(phase="backward"), grad_mode(False):
@@ -37,8 +39,8 @@ def partial_gradients(
 ) -> list[Tensor | None]:
     """The gradient of each input, or None if the outputs do not depend on it."""
     machine, wanted = current_machine(), _listed(inputs)
-    for role, tensors in (("inputs", wanted), ("outputs", _listed(outputs))):
-        if len(set(map(id, tensors))) < len(tensors):
+    for role, tensors in (("inputs", wanted), ("outputs", outputs)):
+        if _has_duplicates(tensors):
             paddle_rejects(RuntimeError(f"(AlreadyExists) {role} contain duplicate tensor."))
     edges = [edge_to(x) for x in wanted]
     walk = Pass(machine, is_taped=create_graph and machine.grad_enabled)
@@ -65,6 +67,10 @@ def _listed(tensors: Tensor | Iterable[Item]) -> Sequence[Tensor | Item]:
     return [tensors] if isinstance(tensors, Tensor) else list(tensors)
 
 
+def _has_duplicates(tensors: Tensors) -> bool:
+    return len(set(map(id, _listed(tensors)))) < len(_listed(tensors))
+
+
 def _roots(tensors: Tensors, gradients: Seeds) -> list[tuple[Edge, Flow]]:
     outputs = _listed(tensors)
     seeds = [None] * len(outputs) if gradients is None else _listed(gradients)
@@ -77,11 +83,12 @@ def _roots(tensors: Tensors, gradients: Seeds) -> list[tuple[Edge, Flow]]:
 def _start(output: Tensor, seed: Tensor | None) -> Flow:
     machine, shape, dtype = current_machine(), output._array.shape, output._array.dtype
     if seed is not None:
-        if (seed.shape, seed.dtype) != (output.shape, output.dtype):
-            raise ValueError(
-                f"(InvalidArgument) A {dtype} tensor of shape {list(shape)} cannot take a "
-                f"{seed._array.dtype} gradient of shape {list(seed.shape)}."
-            )
+        assert seed.shape == output.shape, (
+            f"Tensor shape not match: a tensor of shape {list(shape)} cannot take a gradient of "
+            f"shape {list(seed.shape)}."
+        )
+        if seed.dtype != output.dtype:
+            seed = run(Cast(dtype), seed)
         return flow_of(seed, is_taped=True)
     if -1 in output.shape:
         (ones,) = execute(machine, output._place, FullLike(1, dtype), (output._array,))

@@ -264,7 +264,7 @@ class Tensor(BaseTensor):
             "When Variable is used as the condition of if/while , Variable can only contain one "
             "element."
         )
-        return bool(self.item())
+        return bool(self.item() > 0)  # As in Paddle, negative numbers and NaN are false.
 
     def __float__(self) -> float:
         assert self.size == 1, "only one element variable can be converted to float."
@@ -366,7 +366,7 @@ class Parameter(Tensor):
 
     def _configure(self, name: str | None = None, trainable: bool = True, **settings: Any) -> None:
         self._name = name or self._name or unique_name("_eager_param_base")
-        self.trainable = trainable
+        self._stop_gradient = not trainable
         self.optimize_attr = settings.get("optimize_attr", {"learning_rate": 1.0})
         for setting in ("regularizer", "do_model_average", "need_clip", "is_distributed"):
             setattr(self, setting, settings.get(setting, getattr(Parameter, setting)))
@@ -393,6 +393,8 @@ class Parameter(Tensor):
 
     @trainable.setter
     def trainable(self, trainable: bool) -> None:
+        if not isinstance(trainable, bool):
+            paddle_rejects(ValueError(f"The type of trainable MUST be bool, not {type(trainable)}"))
         self._stop_gradient = not trainable
 
     def __repr__(self) -> str:

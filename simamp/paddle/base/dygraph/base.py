@@ -141,6 +141,12 @@ def grad(
 ) -> list[Tensor | None]:
     refuse("grad", dump_backward_graph_path=dump_backward_graph_path)
     assert only_inputs, "only_inputs=False is not supported yet"
+    if not isinstance(inputs, Tensor) and not inputs:
+        paddle_rejects(AssertionError("inputs cannot be empty"))
+    if not isinstance(retain_graph, bool | None):
+        paddle_rejects(AssertionError("retain_graph must be None, True or False"))
+    if not isinstance(create_graph, bool):
+        paddle_rejects(AssertionError("create_graph must be True or False"))
     # Paddle walks a copy of the graph, so it stays whole whatever `retain_graph` says.
     blocked = () if no_grad_vars is None else no_grad_vars
     gradients = partial_gradients(outputs, inputs, grad_outputs, blocked, create_graph=create_graph)
