@@ -130,7 +130,7 @@ class Leaf(Node):
     watchers: tuple[Callable[[], object], ...] = ()
 
     def __init__(self, tensor: BaseTensor) -> None:
-        self.tensor = weakref.ref(tensor)
+        self.tensor: Callable[[], BaseTensor | None] = weakref.ref(tensor)
         self.place = tensor._place
 
     def name(self) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from simamp.arithmetic.formats import Array
-from simamp.engine.tape import edge_to
+from simamp.engine.tape import Leaf, edge_to
 from simamp.framework.dense import DenseTensor, get_tensor
 from simamp.framework.dtypes import VarType
 from simamp.framework.gradients import clear_gradient
@@ -140,6 +140,8 @@ def _is_dense_tensor_hold_allocation(self: Tensor) -> bool:
 
 @method
 def detach_(self: Tensor) -> Tensor:
+    if self._edge is not None and isinstance(self._edge.node, Leaf):
+        self._edge.node.tensor = lambda: None  # Gradients on their way no longer reach it.
     self._edge = self._grad = None
     self._stop_gradient, self._retains_gradient = True, False
     return self

@@ -104,11 +104,11 @@ def to(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
 
 def _copied(x: Tensor) -> Tensor:
     if composition() >= 2:
-        return run(Cast(x._array.dtype), x)
-    copy = tensor_internals._new_shared_tensor(
-        x
-    )  # The first composition's goldens show no op here.
-    copy._rebind(x._array)
+        copy = run(Cast(x._array.dtype), x)
+    else:  # Its goldens show no op here.
+        copy = tensor_internals._new_shared_tensor(x)
+        copy._rebind(x._array)
+    copy._stop_gradient = x._stop_gradient
     return copy
 
 
