@@ -194,11 +194,11 @@ def test_quirks(assignment, compute, plain, quirky):
 
 def test_flags_change_the_compute_type():
     x = paddle.full([1, 1, 1, 1], 1 + 2**-12)
-    assert float(paddle.nn.functional.conv2d(x, paddle.ones_like(x))) == 1
+    assert paddle.nn.functional.conv2d(x, paddle.ones_like(x)).item() == 1
     paddle.set_flags(
         {"FLAGS_cudnn_allow_tf32": False, "FLAGS_gemm_use_half_precision_compute_type": True}
     )
-    assert float(paddle.nn.functional.conv2d(x, paddle.ones_like(x))) == 1 + 2**-12
+    assert paddle.nn.functional.conv2d(x, paddle.ones_like(x)).item() == 1 + 2**-12
     row = paddle.to_tensor([[2048] + [0.125] * 31], "float16")
-    assert float(row @ paddle.ones_like(row).T) == 2052
-    assert float(row[None] @ paddle.ones_like(row).T[None]) == 2048
+    assert (row @ paddle.ones_like(row).T).item() == 2052
+    assert (row[None] @ paddle.ones_like(row).T[None]).item() == 2048
