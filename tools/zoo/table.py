@@ -21,7 +21,7 @@ def table(results):
         rows[title] = [len(groups[column]) for column in _COLUMNS]
         lists.append(f"\n### {title}\n")
         lists += [
-            f"- **{heading.capitalize()}:** {', '.join(groups[heading])}."
+            f"- **{heading[0].upper() + heading[1:]}:** {', '.join(groups[heading])}."
             for heading in groups
             if groups[heading] and heading not in ("tried", "step on Paddle", "compared")
         ]
