@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from simamp.errors import InputError
-from simamp.strictness import strictly
 
 if TYPE_CHECKING:
     from simamp.testing.devices import DeviceName
@@ -73,9 +72,12 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 
 
 def _be_strict(config: pytest.Config, options: Any) -> None:
-    stack = ExitStack()
-    config.add_cleanup(stack.close)
-    stack.enter_context(strictly(options.simamp_strict))
+    if options.simamp_strict:
+        from simamp.strictness import strictly
+
+        stack = ExitStack()
+        config.add_cleanup(stack.close)
+        stack.enter_context(strictly())
 
 
 def _alias_paddle(config: pytest.Config, options: Any) -> None:

@@ -24,7 +24,7 @@ def implied_by(place: Place) -> dict[str, Any]:
         "transducer_takes_logits": gpu,
         "skips_batch_norm_of_one": not xpu,
         "ties_share_gradient": not xpu,
-        "sign_keeps_nan": place.type == "cpu",
+        "sign_keeps_nan": False,
     }
 
 

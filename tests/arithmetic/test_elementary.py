@@ -53,6 +53,7 @@ def check(name, x):
     assert_same_bits(getattr(elementary, name)(inside), correctly_rounded(function, inside))
 
 
+@pytest.mark.oracle
 @pytest.mark.parametrize("dtype", [FLOAT16, BFLOAT16], ids=str)
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_every_16_bit_input(name, dtype):

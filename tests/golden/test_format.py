@@ -60,7 +60,8 @@ def test_stored_tensors_open_with_the_safetensors_library(record):
     stored = dict(safetensors.deserialize(tensors_path(path).read_bytes()))
     last = stored[list(read_events(path))[-1][1].out[0].digest]
     assert (last["dtype"], last["shape"]) == ("BF16", [3, 2])
-    assert paddle.to_tensor(np.frombuffer(last["data"], np.uint16)).tolist() == [1, 4, 2, 5, 3, 6]
+    stored = paddle.to_tensor(np.frombuffer(last["data"], np.uint16))
+    assert stored.astype("float32").tolist() == [1, 4, 2, 5, 3, 6]
 
 
 def test_spelling_and_what_only_informs_change_nothing(record):

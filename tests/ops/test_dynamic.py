@@ -88,7 +88,7 @@ def test_fixed_sizes_are_still_checked(data):
     with pytest.raises(ValueError, match="one shape"):
         paddle.stack([data(-1, 4), data(-1, 5)])
     with pytest.raises(ValueError, match="window is larger"):
-        F.max_pool2d(data(1, 1, -1, 2), 5)
+        F.max_pool2d(data(1, 1, -1, 2), 5, stride=1)
 
 
 def test_images_of_any_size(data):
