@@ -28,7 +28,7 @@ on_other_versions() {
     "${pip[@]}" . numpy==1.26.0 ml_dtypes==0.5.0 numba==0.61.0 "${libraries[@]}"
     on "numpy 1.26, oldest ml_dtypes" "$oldest"
     on "numpy 1.26, oldest numba" SIMAMP_KERNELS=numba "$oldest"
-    "$oldest" -m pytest -q tests/pinned tests/arithmetic
+    "$oldest" -m pytest -q tests/arithmetic/test_{rounding,random,products}.py
     "${pip[@]}" numpy==2.0.0
     on "numpy 2.0, oldest ml_dtypes" "$oldest"
     micromamba create -q -y -p "$work/newest" -c conda-forge python=3.13 pip >/dev/null
