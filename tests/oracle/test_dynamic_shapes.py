@@ -11,6 +11,12 @@ DIFFERENT = {
     # simamp knows a size that Paddle leaves open.
     "reshape": {0: ([-1, 12], [-1, -1])},
     "classes in the middle": {0: ([2, 4], [-1, 4])},
+    "affine_grid": {
+        0: ([-1, 3, 4, 2], [-1, -1, -1, 2]),
+        1: ([1, 2, 3, 2, 3], [1, -1, -1, -1, 3]),
+    },
+    "yolo_box": {index: ([1, 12, n], [-1, 12, n]) for index, n in enumerate((4, 3, 4, 2))},
+    "yolo_loss": {0: ([2], [-1])},
     # Paddle multiplies by the -1.
     "cumsum": {1: ([-1], [-4])},
     "logcumsumexp": {1: ([-1], [-4])},
@@ -18,7 +24,10 @@ DIFFERENT = {
     "determinants": {1: ([2, -1], [-1, 3, 3])},
     "lstsq": {1: ([2], [0]), 3: ([3], [-1])},
 }
-REJECTED_BY_PADDLE = {*NEEDS_THE_BATCH_SIZE, "increment", "matrix_power", "multi_dot"}
+REJECTED_BY_PADDLE = {
+    *NEEDS_THE_BATCH_SIZE, "anchor_generator", "bilinear form", "deformable convolution",
+    "increment", "matrix_power", "multi_dot",
+}  # fmt: skip
 COMPARED = [
     pytest.param(sample, id=sample.name)
     for sample in SAMPLES

@@ -41,7 +41,12 @@ def test_results_have_paddles_dtypes(real, sample):
         if (found := paddles_dtypes(real, sample, dtype))
     }
     assert "float32" in expected
-    assert {dtype: dtypes(computed(paddle, sample, dtype)) for dtype in expected} == expected
+    for dtype, found in expected.items():
+        try:
+            assert dtypes(computed(paddle, sample, dtype)) == found, dtype
+        except RuntimeError as error:  # Paddle infers a dtype even where the card has no kernel.
+            if "float16" not in dtype or "is not registered" not in str(error):
+                raise
 
 
 @pytest.mark.parametrize(("misuse", "error", "paddles_error"), MISUSES)

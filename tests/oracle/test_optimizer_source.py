@@ -8,7 +8,6 @@ import pytest
 
 import simamp
 from simamp import paddle
-from simamp.errors import UnsupportedError
 from tests.oracle import optimizer_cases
 from tests.oracle.test_optimizers import stepped
 from tests.support import EXAMPLES, ROOT, run_simamp
@@ -86,14 +85,13 @@ def test_lbfgs_agrees_with_paddle_and_counts_each_step_once(real):
 
 
 @pytest.mark.parametrize("name", ["Adagrad", "Adamax", "Lamb", "NAdam", "RAdam", "Rprop"])
-def test_a_borrowed_optimizer_makes_paddles_state_and_names_the_op_it_lacks(real, name):
+def test_a_borrowed_optimizer_makes_paddles_state(real, name):
     def make(p, weights):
         optimizers.append(getattr(p.optimizer, name)(0.01, parameters=weights))
         return optimizers[-1]
 
     optimizers = []
     stepped(real, make, 1)
-    with pytest.raises(UnsupportedError, match=rf"_C_ops\.{name.lower()}_"):
-        stepped(paddle, make, 1)
+    stepped(paddle, make, 1)
     theirs, ours = (optimizer.state_dict() for optimizer in optimizers)
     assert {key: x.shape for key, x in ours.items()} == {key: x.shape for key, x in theirs.items()}

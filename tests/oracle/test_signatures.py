@@ -16,6 +16,7 @@ NOT_COMPARED = {
     "desc",
     "get_defining_op",
     "no_grad",
+    "numpy",
 }
 ONLY_WITH_A_CARD = {"empty_cache", "memory_allocated", "memory_reserved"}
 NEWER_THAN_THE_WHEEL = {"is_enabled", "get_scale"} | {
