@@ -34,3 +34,14 @@ def without_source(tmp_path):
     """simamp's paddle as it is with nothing to borrow from, whatever is installed."""
     with paddle_alias(Choice(str(tmp_path / "no-paddle"))):
         yield importlib.import_module("paddle")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """Many op samples borrow Paddle's Python."""
+    try:
+        return (yield)
+    except simamp.UnsupportedError as error:
+        if "no Paddle is installed" not in str(error):
+            raise
+        pytest.skip("this borrows from Paddle's source: install the `paddle` extra")

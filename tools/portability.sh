@@ -1,14 +1,17 @@
 #!/usr/bin/env bash
 # Shows that simamp gives the same bits on other processors, library versions and Pythons.
-# Run it on x86-64 Linux, in an environment with the `test` and `fast` extras. It needs micromamba,
-# and Debian's qemu-user, libc6-arm64-cross and libstdc++6-arm64-cross.
+# Run it on x86-64 Linux, in an environment with the `test`, `fast` and `paddle` extras. It needs
+# micromamba, and Debian's qemu-user, libc6-arm64-cross and libstdc++6-arm64-cross.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 export SIMAMP_KERNELS=numpy
 
-libraries=(mpmath msgspec pytest threadpoolctl xxhash)
+libraries=(mpmath msgspec pytest threadpoolctl typing_extensions xxhash)
+# Some samples borrow Paddle's Python, which runs on any processor.
+SIMAMP_PADDLE_SOURCE=$(python -c 'from importlib.util import find_spec; print(*find_spec("paddle").submodule_search_locations)')
+export SIMAMP_PADDLE_SOURCE
 avx2=(NPY_DISABLE_CPU_FEATURES="X86_V4 AVX512_ICL AVX512_SPR" OPENBLAS_CORETYPE=Haswell)
 sse=(NPY_DISABLE_CPU_FEATURES="X86_V3 X86_V4 AVX512_ICL AVX512_SPR" OPENBLAS_CORETYPE=Nehalem)
 arm=(PYTHONPATH="$work/arm-libraries" qemu-aarch64 -cpu neoverse-n1 -L /usr/aarch64-linux-gnu

@@ -74,7 +74,8 @@ def test_kernels_give_what_the_shape_rule_says(sample, dtype):
         try:
             forward_and_backward(sample, sample.arrays(), dtype)
         except RuntimeError as error:
-            assert dtype != "float32" and "is not registered" in str(error)  # noqa: PT017, PT018
+            if dtype == "float32" or "is not registered" not in str(error):
+                raise
     for event in events:
         op = event.op
         with np.errstate(all="ignore"):
