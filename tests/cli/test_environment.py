@@ -12,6 +12,8 @@ import pytest
 
 from tests.support import write
 
+pytestmark = pytest.mark.slow
+
 SIMAMP = [sys.executable, "-m", "simamp"]
 FAMILY = """
 import os, subprocess, sys, time
@@ -67,7 +69,12 @@ def test_a_script_reads_the_terminal_and_stops_at_ctrl_c(simamp):
     ours, theirs = pty.openpty()
     # A session's leader takes the first terminal that it opens as its own.
     command = ["sh", "-c", f'exec "$@" <>{os.ttyname(theirs)}', "-", *SIMAMP, "run", "train.py"]
-    with subprocess.Popen([*command, "--", "200"], start_new_session=True) as process:
+    with subprocess.Popen(
+        [*command, "--", "200"],
+        start_new_session=True,
+        # A shell's background job, as the test run may be, ignores Ctrl-C and hands that on.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
         os.write(ours, b"typed\n")
         assert soon(Path("pids").exists)
         os.write(ours, b"\x03")

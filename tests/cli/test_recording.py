@@ -1,7 +1,11 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from tests.support import write
+
+pytestmark = pytest.mark.slow
 
 GOLDEN = Path("golden/train/a100.jsonl")
 SCRIPT = """

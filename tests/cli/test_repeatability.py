@@ -2,6 +2,8 @@ import pytest
 
 from tests.support import run_simamp, write
 
+pytestmark = pytest.mark.slow
+
 PIPELINE = """
     import os, random, time
     import numpy as np

@@ -8,6 +8,8 @@ import pytest
 from simamp.cli import main
 from tests.support import EXAMPLES, run_simamp, write
 
+pytestmark = pytest.mark.slow
+
 BUGS = EXAMPLES / "bugs"
 SPLIT = "--set hardware.matrix_unit.split_k=2 --set hardware.matrix_unit.partial_sums=tensor-dtype"
 

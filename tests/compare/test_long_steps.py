@@ -9,6 +9,8 @@ from simamp.cli import main
 from simamp.compare import analysis, sides
 from tests.support import write
 
+pytestmark = pytest.mark.slow
+
 EVALUATION = """
 import paddle
 import paddle.distributed as dist

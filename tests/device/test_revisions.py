@@ -19,6 +19,8 @@ from simamp.golden.format import read_header
 from simamp.golden.store import new_header, recorded_device
 from tests.support import run_simamp, write
 
+pytestmark = pytest.mark.slow
+
 # The digests that released golden files hold. They cover the facts, the tables and the host.
 RELEASED = {
     "cpu": "22b69145fae71567", "p100": "d1daeb69ee7876f1", "v100": "b81a5537b8903c99",

@@ -1,6 +1,10 @@
+import pytest
+
 from simamp.testing.names import golden_folder
 from tests.plugin.support import stored
 from tests.support import run_simamp
+
+pytestmark = pytest.mark.slow
 
 CASES = """
 import os, pytest

@@ -1,4 +1,8 @@
+import pytest
+
 from tests.support import run_simamp
+
+pytestmark = pytest.mark.slow
 
 SCRIPT = """
 import os, sys, paddle, sibling

@@ -4,7 +4,11 @@ import shutil
 import subprocess
 import sys
 
+import pytest
+
 from tests.plugin.support import GOLDEN_TESTS, stored
+
+pytestmark = pytest.mark.slow
 
 
 def test_recordings_depend_on_neither_workers_nor_order(pytester, run):
