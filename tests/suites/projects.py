@@ -116,7 +116,7 @@ def segmentation(root, min_kept=500):
     loss = {"type": "OhemCrossEntropyLoss", "min_kept": min_kept}
     config = {
         "batch_size": 2,
-        "iters": 2,
+        "iters": 6,  # The trainer's loss scale must settle before any update.
         "train_dataset": dataset("train", "RandomHorizontalFlip", "RandomDistort"),
         "val_dataset": dataset("val"),
         "optimizer": {"type": "SGD", "momentum": 0.9, "weight_decay": 5e-4},
@@ -131,7 +131,7 @@ def segmentation(root, min_kept=500):
     # The default attention takes a maximum, whose float16 gradient an XPU2 has no kernel for.
     config["model"]["arm_type"] = "UAFM_SpAtten_S"
     write_config(root / "tiny_xpu.yml", config)
-    options = "--config tiny_{place}.yml --precision fp16 --do_eval --save_interval 2 --log_iters 1"
+    options = "--config tiny_{place}.yml --precision fp16 --do_eval --save_interval 6 --log_iters 1"
     return [*options.split(), "--device", "{place}", "--save_dir", "out/{device}"]
 
 
@@ -152,7 +152,7 @@ def text_detection(root):
             transform.get("DetResizeForTest", {})["image_shape"] = [SIZE, SIZE]
     config["Train"]["loader"]["batch_size_per_card"] = 2
     config["Global"] |= {
-        "use_amp": True, "scale_loss": 128.0, "epoch_num": 1, "eval_batch_step": [0, 2],
+        "use_amp": True, "scale_loss": 2.0, "epoch_num": 1, "eval_batch_step": [0, 2],
         "pretrained_model": None, "print_batch_step": 1,
     }  # fmt: skip
     for place in ("gpu", "xpu"):

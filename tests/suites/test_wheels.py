@@ -24,7 +24,7 @@ SEGMENTATION = """
     parts = SegBuilder(config)
     train(
         parts.model, parts.train_dataset, None, parts.optimizer, options.save_dir,
-        config.iters, config.batch_size, save_interval=2, losses=parts.loss,
+        config.iters, config.batch_size, save_interval=6, losses=parts.loss,
         test_config=config.test_config, precision=options.precision,
     )
     # This release's metrics join 0-D tensors, which Paddle 3 refuses, so only its inference runs.
