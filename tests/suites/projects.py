@@ -152,11 +152,13 @@ def text_detection(root):
             transform.get("DetResizeForTest", {})["image_shape"] = [SIZE, SIZE]
     config["Train"]["loader"]["batch_size_per_card"] = 2
     config["Global"] |= {
-        "use_amp": True, "scale_loss": 2.0, "epoch_num": 1, "eval_batch_step": [0, 2],
+        "use_amp": True, "scale_loss": 128.0, "epoch_num": 1, "eval_batch_step": [0, 2],
         "pretrained_model": None, "print_batch_step": 1,
     }  # fmt: skip
     for place in ("gpu", "xpu"):
-        config["Global"]["amp_custom_black_list"] = NO_HALF_GRADIENT_ON_XPU2 * (place == "xpu")
+        # On any card, the head's `exp` overflows in float16, and every step would be skipped.
+        kept_wide = NO_HALF_GRADIENT_ON_XPU2 if place == "xpu" else ["exp"]
+        config["Global"]["amp_custom_black_list"] = kept_wide
         config["Global"] |= {"use_gpu": place == "gpu", "use_xpu": place == "xpu"}
         write_config(root / f"tiny_{place}.yml", config)
     return ["-c", "tiny_{place}.yml", "-o", "Global.save_model_dir=out/{device}"]
