@@ -8,6 +8,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if Path(__file__).parent in item.path.parents:
             item.add_marker(pytest.mark.oracle)
+    # These give real Paddle stand-in kernels for good, which would mislead any later test.
+    items.sort(key=lambda item: item.path.name == "test_cast_decisions.py")
 
 
 @pytest.fixture(scope="session")
