@@ -12,9 +12,9 @@ from simamp.framework.checks import expect, expect_type
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
 from simamp.framework.keyword_aliases import also_taking
 from simamp.framework.lacking import raise_if_unborrowed
-from simamp.framework.parameters import initializing
+from simamp.framework.parameters import Parameter, initializing
 from simamp.framework.places import PlaceLike, device_at
-from simamp.framework.tensor import Parameter, Tensor
+from simamp.framework.tensor import Tensor
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")

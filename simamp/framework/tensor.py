@@ -340,71 +340,6 @@ class Tensor(BaseTensor):
         __getitem__ = _operator
 
 
-class Parameter(Tensor):
-    """Paddle's `EagerParamBase`. It is made from a shape and a dtype, or from a tensor."""
-
-    persistable = True
-    regularizer: Any = None
-    need_clip = True
-    is_distributed = False
-    do_model_average: bool | None = None
-    optimize_attr: dict[str, Any]
-    _init_func: "Callable[[Parameter, None], object] | None" = None
-    _init_op_creator = None
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        by_shape = "shape" in kwargs or (args and isinstance(args[0], list))
-        (self._from_shape if by_shape else self._from_data)(*args, **kwargs)
-
-    def _from_shape(self, shape: list[int], dtype: DTypeLike, **settings: Any) -> None:
-        self._rebind(np.zeros(shape, numpy_dtype(dtype)))
-        self._place = device_at(None)
-        self._configure(**settings)
-
-    def _from_data(self, data: Any = None, requires_grad: bool = True, **settings: Any) -> None:
-        source = data if isinstance(data, Tensor) else Tensor(() if data is None else data)
-        self._share(source)
-        self._place = source._place
-        settings["trainable"] = requires_grad
-        self._configure(**settings)
-
-    def _configure(self, name: str | None = None, trainable: bool = True, **settings: Any) -> None:
-        self._name = name or self._name or unique_name("_eager_param_base")
-        self._stop_gradient = not trainable
-        self.optimize_attr = settings.get("optimize_attr", {"learning_rate": 1.0})
-        for setting in ("regularizer", "do_model_average", "need_clip", "is_distributed"):
-            setattr(self, setting, settings.get(setting, getattr(Parameter, setting)))
-
-    @classmethod
-    def from_tensor(cls, tensor: Tensor, **kwargs: Any) -> Self:
-        parameter = cls(tensor.shape, tensor.dtype, **kwargs)
-        parameter._share(tensor)
-        parameter._place = tensor._place
-        return parameter
-
-    def set_init_func(self, obj: "Callable[[Parameter, None], object]") -> None:
-        self._init_func, self._placeholder = obj, self._array
-
-    def initialize(self) -> None:
-        assert self._init_func is not None, "Required self._init_func is not None."
-        with current_machine().scope(phase="init", layer=self._name):
-            self._init_func(self, None)
-        self._init_func = None
-
-    @property
-    def trainable(self) -> bool:
-        return not self._stop_gradient
-
-    @trainable.setter
-    def trainable(self, trainable: bool) -> None:
-        if not isinstance(trainable, bool):
-            paddle_rejects(ValueError(f"The type of trainable MUST be bool, not {type(trainable)}"))
-        self._stop_gradient = not trainable
-
-    def __repr__(self) -> str:
-        return f"Parameter containing:\n{super().__repr__()}"
-
-
 run = Dispatcher(Tensor, (autocast, promote), Cast, facts_of)
 
 
@@ -436,7 +371,7 @@ def imported(data: Any, dtype: DTypeLike = None) -> Array:
 def _has_own_dtype(data: object) -> bool:
     """A list has one only if it holds a tensor: to Paddle, its arrays are mere numbers."""
     if isinstance(data, list | tuple):
-        return Tensor in map(type, data) or Parameter in map(type, data)
+        return any(issubclass(kind, Tensor) for kind in set(map(type, data)))
     return isinstance(data, Tensor | np.ndarray | np.generic)
 
 

@@ -168,7 +168,7 @@ _FUNCTIONS: Mapping[str, Callable[..., Any]] = {
     "simamp.framework.dtypes.VarType": lambda number: _Name("a dtype", None, VarType(number)),
     "simamp.framework.tensor.unpickled": lambda kind, values, on_host: _PickledTensor(values),
 }
-_ONLY_MENTIONED = ("simamp.framework.tensor.Tensor", "simamp.framework.tensor.Parameter")
+_ONLY_MENTIONED = ("simamp.framework.tensor.Tensor", "simamp.framework.parameters.Parameter")
 #: By what other versions of Python and numpy call them.
 _MODULES = {
     "__builtin__": "builtins",

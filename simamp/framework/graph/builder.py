@@ -23,8 +23,9 @@ from simamp.framework.graph.program import (
     symbol_of,
 )
 from simamp.framework.lacking import lacks
+from simamp.framework.parameters import Parameter
 from simamp.framework.runtime import Tracer, current_machine, runtime
-from simamp.framework.tensor import Parameter, Tensor, run
+from simamp.framework.tensor import Tensor, run
 from simamp.ops.binary import AddN
 from simamp.ops.creation import FullLike
 

@@ -8,9 +8,10 @@ from simamp.framework.amp_lists import black_list, white_list
 from simamp.framework.dtypes import DataType
 from simamp.framework.flags import is_on
 from simamp.framework.lacking import lacks
+from simamp.framework.parameters import Parameter
 from simamp.framework.places import PlaceLike, current_place
 from simamp.framework.runtime import Tracer, current_machine, is_static, warn
-from simamp.framework.tensor import Parameter, Tensor
+from simamp.framework.tensor import Tensor
 from simamp.paddle import nn
 from simamp.paddle.base import core
 from simamp.paddle.base.framework import (

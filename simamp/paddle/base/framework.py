@@ -12,6 +12,7 @@ from simamp.framework.graph.program import Program
 from simamp.framework.graph.tracing import Tracing
 from simamp.framework.graph.variable import Variable
 from simamp.framework.lacking import absent_class, refuse
+from simamp.framework.parameters import Parameter
 from simamp.framework.places import (
     CPUPlace,
     CUDAPinnedPlace,
@@ -25,7 +26,7 @@ from simamp.framework.places import (
     place_of,
 )
 from simamp.framework.runtime import EAGER, Tracer, current_machine, is_static, on_place, runtime
-from simamp.framework.tensor import Parameter, Tensor
+from simamp.framework.tensor import Tensor
 from simamp.paddle.base.libpaddle import (
     disable_signal_handler,
     is_compiled_with_cuda,

@@ -8,10 +8,10 @@ from simamp.framework.arguments import TensorLike, dtype_or_default, integers
 from simamp.framework.checks import expect
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
 from simamp.framework.lacking import lacks
-from simamp.framework.parameters import initializing, persistent
+from simamp.framework.parameters import Parameter, initializing, persistent
 from simamp.framework.places import PlaceLike
 from simamp.framework.runtime import is_static, on_place, runtime, unique_name
-from simamp.framework.tensor import Parameter, Tensor
+from simamp.framework.tensor import Tensor
 from simamp.paddle.base.framework import _create_tensor
 from simamp.paddle.base.initializer import _global_bias_initializer, _global_weight_initializer
 from simamp.paddle.base.param_attr import AttrLike, ParamAttr

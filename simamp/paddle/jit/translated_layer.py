@@ -6,8 +6,9 @@ from simamp.framework.graph import structure
 from simamp.framework.graph.program import Program
 from simamp.framework.graph.replay import Run, Scope
 from simamp.framework.lacking import lacks
+from simamp.framework.parameters import Parameter
 from simamp.framework.runtime import current_machine, current_mode, grad_mode
-from simamp.framework.tensor import Parameter, Tensor
+from simamp.framework.tensor import Tensor
 from simamp.paddle.nn import Layer
 from simamp.paddle.static.input import InputSpec
 

@@ -1,5 +1,5 @@
 """The class of parameters, under its short name."""
 
-from simamp.framework.tensor import Parameter
+from simamp.framework.parameters import Parameter
 
 __all__ = ["Parameter"]

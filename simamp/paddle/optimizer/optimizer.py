@@ -24,7 +24,7 @@ from simamp.framework.graph.program import Call, Program
 from simamp.framework.mismatch import paddle_rejects
 from simamp.framework.moment_scales import load_scale, saved_scales
 from simamp.framework.optimizing import Group, Pair, Pairs, members, with_keyed_events
-from simamp.framework.parameters import persistent
+from simamp.framework.parameters import Parameter, persistent
 from simamp.framework.runtime import (
     composition,
     current_mode,
@@ -33,7 +33,7 @@ from simamp.framework.runtime import (
     unique_name,
     warn,
 )
-from simamp.framework.tensor import Parameter, Tensor, run
+from simamp.framework.tensor import Tensor, run
 from simamp.ops.creation import Fill
 from simamp.paddle import tensor as T
 from simamp.paddle.autograd import no_grad

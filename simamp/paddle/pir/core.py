@@ -7,9 +7,8 @@ from typing import Any
 from simamp.framework.dtypes import DTypeLike
 from simamp.framework.graph.builder import builder
 from simamp.framework.graph.program import Program
-from simamp.framework.parameters import initializing, persistent
+from simamp.framework.parameters import Parameter, initializing, persistent
 from simamp.framework.runtime import unique_name
-from simamp.framework.tensor import Parameter
 
 __all__ = ["create_parameter", "default_main_program", "default_startup_program", "program_guard"]
 

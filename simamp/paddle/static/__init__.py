@@ -1,6 +1,6 @@
 """Static graphs."""
 
-from simamp.framework.tensor import Parameter
+from simamp.framework.parameters import Parameter
 from simamp.paddle.base.backward import append_backward, gradients
 from simamp.paddle.base.executor import Executor, global_scope, scope_guard
 from simamp.paddle.base.framework import (

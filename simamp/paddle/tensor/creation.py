@@ -24,9 +24,10 @@ from simamp.framework.arguments import (
 from simamp.framework.checks import expect
 from simamp.framework.dtypes import DTypeLike
 from simamp.framework.keyword_aliases import aliased
+from simamp.framework.parameters import Parameter
 from simamp.framework.places import PlaceLike, device_at
 from simamp.framework.runtime import composition, is_static, unique_name
-from simamp.framework.tensor import Parameter, Tensor, imported, method, run
+from simamp.framework.tensor import Tensor, imported, method, run
 from simamp.ops import creation
 from simamp.paddle import _C_ops
 from simamp.paddle.base.layer_helper_base import LayerHelperBase

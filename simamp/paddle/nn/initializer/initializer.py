@@ -2,7 +2,8 @@
 
 import math
 
-from simamp.framework.tensor import Parameter, Tensor
+from simamp.framework.parameters import Parameter
+from simamp.framework.tensor import Tensor
 from simamp.paddle.nn.initializer.lazy_init import lazy_init_helper
 from simamp.paddle.tensor.random import gaussian, uniform
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
 from simamp.framework.keyword_aliases import also_taking
-from simamp.framework.tensor import Parameter
+from simamp.framework.parameters import Parameter
 from simamp.paddle.nn.layer.layers import Layer
 
 __all__ = ["LayerDict", "LayerList", "ParameterList", "Sequential"]

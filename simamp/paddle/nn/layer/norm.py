@@ -8,9 +8,10 @@ from simamp.framework.dtypes import DTypeLike
 from simamp.framework.keyword_aliases import also_taking
 from simamp.framework.lacking import lacks
 from simamp.framework.layers import Tree, describe
+from simamp.framework.parameters import Parameter
 from simamp.framework.places import PlaceLike
 from simamp.framework.runtime import composition, current_machine, warn
-from simamp.framework.tensor import Parameter, Tensor
+from simamp.framework.tensor import Tensor
 from simamp.paddle import _legacy_C_ops
 from simamp.paddle.base.param_attr import AttrLike, ParamAttr
 from simamp.paddle.nn import functional as F
