@@ -1,0 +1,5 @@
+"""Calls of `_C_ops` functions, written once to run on simamp and on real Paddle."""
+
+from tests.paddle.c_ops_calls import arithmetic, arrays, training, vision
+
+CALLS = [*arithmetic.CALLS, *arrays.CALLS, *training.CALLS, *vision.CALLS]

@@ -1,0 +1,188 @@
+"""Elementwise functions, reductions, products and linear algebra."""
+
+import numpy as np
+
+from tests.paddle.c_ops_calls.notation import (
+    BITS,
+    CHANCES,
+    CUBE,
+    F64,
+    FOUR,
+    I32,
+    IMAGE,
+    MASK,
+    OTHER_BITS,
+    OTHER_MASK,
+    OUT,
+    POSITIVE,
+    ROW,
+    Call,
+    X,
+    Y,
+    each,
+    floats,
+    integers,
+    once,
+    tensor,
+    twice,
+)
+
+ELEMENTWISE = [
+    *each("abs ceil cos erf exp expm1 floor sin square tanh relu sigmoid silu", X),
+    *each("acos log log10 log1p log2 reciprocal rsqrt sqrt", CHANCES),
+    *each("sign relu6 swish hardswish gelu softplus", floats(9, low=-8, high=8), form=once),
+    *each("isnan isinf isfinite", tensor([1, np.nan, np.inf]), form=once),
+    *each("add subtract multiply divide remainder", X, Y),
+    *each("equal not_equal less_than less_equal greater_than greater_equal", BITS, OTHER_BITS),
+    *each("floor_divide bitwise_and bitwise_or bitwise_xor", BITS, OTHER_BITS),
+    *each("logical_and logical_or logical_xor", MASK, OTHER_MASK),
+    *each("maximum minimum elementwise_pow", POSITIVE, ROW, form=once),
+    *twice("logical_not", MASK),
+    *twice("bitwise_not", BITS),
+    *twice("round", X, 0),
+    *twice("scale", X, 3.0, 0.5, False),
+    *twice("increment", tensor([2]), 1.5),
+    *twice("pow", X, 3.0),
+    *twice("clip", X, -0.5, tensor(1)),
+    *twice("leaky_relu", X, 0.1),
+    *twice("elu", X, 0.7),
+    *twice("softmax", X, 0),
+    *twice("where", MASK, X, Y),
+    *twice("masked_fill", X, MASK, tensor(7)),
+    Call("scale", X, tensor([3]), 0.5, True),
+    Call("div_scale", X, 4.0),
+    Call("add", X, ROW, out=OUT),
+    Call("exp", input=X, name="e", out=OUT),
+    Call("maximum", input=X, other=Y),
+    Call("gelu", input=X, approximate="tanh"),
+    Call("softplus", X, beta=2, threshold=1),
+    Call("hardsigmoid", X, 0.3, 0.4),
+    Call("mish", X, 20),
+    Call("trunc", X),
+    Call("lerp", X, tensor(7), tensor(0.25)),
+    Call("prelu", IMAGE, FOUR, "NCHW", "channel"),
+    Call("prelu", IMAGE, floats(6), "NHWC", "channel"),
+    Call("swiglu", X, Y),
+    Call("swiglu", CUBE, None),
+    Call("log_softmax", X, 0),
+    Call("add_n", [X, Y, X]),
+    Call("isclose", X, Y, rtol=0.5, atol=0.1),
+    Call("allclose", X, Y, 0.0, 9.0, False),
+    Call("equal_all", X, X),
+    Call("equal_all", X, ROW),
+]
+
+
+REDUCTIONS = [
+    *each("max min mean logsumexp", CUBE, [0, 2], True, form=once),
+    *each("max min mean", CUBE, [], False, form=once),
+    *each("all any", MASK, 0, form=once),
+    *each("argmax argmin", X, 1, True, I32, form=once),
+    *each("argmax sum mean_all squared_l2_norm", X, form=once),
+    *each("var std", CUBE, [1], True, False, 1.0, form=once),
+    Call("var", CUBE, [], False, None, 2.0),
+    Call("sum", X, [1], F64, True),
+    Call("sum", X, 0, True),
+    Call("sum", input=X, dim=0, keepdim=True),
+    Call("prod", X, [1], True, False),
+    Call("prod", X, [], False, True),
+    Call("p_norm", X, 3.0, 0, 1e-12, True, False),
+    Call("p_norm", X, 2.0, -1, 1e-12, False, True),
+    Call("frobenius_norm", CUBE, [1, 2], False, False),
+    Call("clip_by_norm", X, 1.5),
+    *twice("cumsum", X, 0, False, False, False),
+    Call("cumsum", X, -1, True, False, False),
+]
+
+
+PRODUCTS = [
+    Call("matmul", X, Y, True, False),
+    Call("matmul", input=X, other=Y, transpose_y=True),
+    Call("dot", X, X),
+    Call("mv", X, ROW),
+    Call("norm", X, 1, 1e-12, False),
+    Call("bmm", CUBE, mat2=floats(2, 4, 2)),
+    Call("linear", X, floats(3, 4), FOUR),
+    Call("linear", X, floats(3, 4), None),
+    Call("linear_v2", X, floats(3, 4), FOUR, False),
+    Call("linear_v2", X, floats(4, 3), FOUR, True),
+    Call("einsum", [X, CUBE], "ij,ijk->ki", results=1),
+    Call(
+        "fused_rotary_position_embedding", IMAGE, *[None] * 5, True, False, 1e4, compare="nothing"
+    ),
+]
+
+
+FUNCTIONS = [
+    *each("tan asin atan sinh cosh asinh atanh erfinv lgamma gammaln digamma i0", CHANCES),
+    *(Call(name, X) for name in ("i0e", "i1", "i1e", "angle", "conj")),
+    *(Call(name, X) for name in ("logsigmoid", "softsign", "tanh_shrink")),
+    *(Call(name, X, 0.7) for name in ("celu", "hardshrink", "softshrink")),
+    *(Call(name, X, 0.7, 1.2) for name in ("selu", "stanh")),
+    *(Call(name, X, Y) for name in ("atan2", "fmax", "fmin", "heaviside", "nextafter")),
+    *twice("acosh", floats(3, low=1)),
+    *twice("round", X, 1),
+    Call("trunc_", X),
+    Call("lerp_", X, Y, CHANCES),
+    *twice("logit", CHANCES, 0.2),
+    *twice("polygamma", X, 1),
+    *twice("gammaincc", POSITIVE, CHANCES),
+    *each("copysign trunc_divide", X, Y),
+    *each("bitwise_left_shift bitwise_right_shift", BITS, OTHER_BITS, False),
+    *each("hardtanh thresholded_relu", X, -0.5, 1.0),
+    Call("maxout", IMAGE, 2, 1),
+    Call("rrelu", X, 0.1, 0.3, True),
+    Call("gumbel_softmax", X, 0.5, True, -1, compare="shapes"),
+]
+
+
+STATISTICS = [
+    *(Call(name, CUBE, [0, 2], True) for name in ("amax", "amin")),
+    *(Call(name, X, 1, I32) for name in ("cummax", "cummin")),
+    *(Call(name, CUBE, [2], True, "min") for name in ("median", "nanmedian")),
+    Call("nansum", X, [1], F64, True),
+    Call("reduce_as", X, ROW),
+    Call("trace", CUBE, 1, 1, 2),
+    Call("dist", X, ROW, 3.0),
+    *twice("renorm", X, 2.0, 0, 1.0),
+    Call("is_empty", X),
+    *twice("cumprod", X, 1, True, False),
+    Call("cumsum", X, 1, False, False, True),
+    Call("logcumsumexp", X, 1, False, False, True),
+    Call("kthvalue", CUBE, 2, 1, False),
+    Call("mode", BITS, 1, True),
+    Call("searchsorted", tensor([-1, 0, 1]), X, True, False),
+    Call("histogram", X, Y, 3, -1.0, 1.0, False),
+    Call("bincount", integers([2, 0, 2]), ROW, 4),
+    Call(
+        "top_p_sampling", CHANCES, tensor([1, 1]), None, None, 3, 0, "truncated", compare="nothing"
+    ),
+]
+
+
+_DEFINITE, _SWAPS = tensor([[4, 1], [1, 3]]), integers([2, 2], "int32")
+LINEAR_ALGEBRA = [
+    *twice("addmm", Y, _DEFINITE, X, 0.5, 2.0),
+    *twice("baddbmm", CUBE, floats(2, 3, 3), CUBE, 0.5, 2.0),
+    Call("multi_dot", [_DEFINITE, X, ROW]),
+    Call("bilinear", X, floats(2, 4), CUBE, None),
+    *(Call(name, _DEFINITE, X) for name in ("kron", "solve")),
+    Call("cross", X, Y, 9),
+    *(Call(name, _DEFINITE) for name in ("inverse", "det", "slogdet", "slogdet_v2", "svdvals")),
+    *(Call(name, _DEFINITE, True) for name in ("cholesky", "lu")),
+    Call("matrix_power", _DEFINITE, -3),
+    Call("triangular_solve", _DEFINITE, X, False, True, False),
+    Call("cholesky_solve", X, _DEFINITE, True),
+    Call("lu_unpack", X, _SWAPS, True, True),
+    Call("lu_solve", X, _DEFINITE, _SWAPS, "T"),
+    Call("qr", CUBE, "reduced"),
+    Call("svd", X, True, compare="shapes"),
+    Call("eigh", _DEFINITE, "L", results=1),
+    Call("eigvalsh", _DEFINITE, "U", True, results=1),
+    Call("lstsq", X, Y, 1e-6, "gelsy", results=1),
+    Call("matrix_rank", _DEFINITE, 3.0, False, True),
+    Call("matrix_rank_tol", _DEFINITE, tensor(3), False, False),
+    Call("matrix_rank_atol_rtol", _DEFINITE, tensor(0), tensor(0.9), False),
+]
+
+CALLS = [*ELEMENTWISE, *REDUCTIONS, *PRODUCTS, *FUNCTIONS, *STATISTICS, *LINEAR_ALGEBRA]
