@@ -44,6 +44,10 @@ def members(given: Any) -> Any:
     return given["params"] if isinstance(given, dict) else given
 
 
+def trainable(pairs: Pairs) -> Pairs:
+    return [pair for pair in pairs if not pair[0].stop_gradient]
+
+
 class _Step:
     under_way = False
 
@@ -115,19 +119,22 @@ _OF_PADDLES_CLASSES: dict[str, _Wrapper] = _OF_EVERY_CLASS | {
 }
 
 
+def keying_own_methods(cls: Class) -> Class:
+    """Key the events of the methods that this class itself defines."""
+    is_paddles = cls.__module__.startswith("simamp.paddle.")
+    for name, wrap in (_OF_PADDLES_CLASSES if is_paddles else _OF_EVERY_CLASS).items():
+        if name in vars(cls):
+            setattr(cls, name, wrap(vars(cls)[name]))
+    return cls
+
+
 def with_keyed_events(optimizer: Class) -> Class:
     """Give a phase, a layer and a step to the events of `Optimizer` and of all its subclasses."""
 
-    def wrap_methods(cls: type) -> None:
-        is_paddles = cls.__module__.startswith("simamp.paddle.")
-        for name, wrap in (_OF_PADDLES_CLASSES if is_paddles else _OF_EVERY_CLASS).items():
-            if name in vars(cls):
-                setattr(cls, name, wrap(vars(cls)[name]))
-
     def on_subclass(cls: type, /, **kwargs: object) -> None:
         super(optimizer, cls).__init_subclass__(**kwargs)  # type: ignore[arg-type]
-        wrap_methods(cls)
+        keying_own_methods(cls)
 
-    wrap_methods(optimizer)
+    keying_own_methods(optimizer)
     setattr(optimizer, "__init_subclass__", classmethod(on_subclass))  # noqa: B010
     return optimizer

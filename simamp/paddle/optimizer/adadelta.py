@@ -1,11 +1,12 @@
 """Adadelta."""
 
 from simamp.framework.c_ops import optimizers as ops
+from simamp.framework.one_op_update import OneOpUpdate
 from simamp.framework.tensor import Tensor
 from simamp.paddle.nn.clip import GradientClipBase
 from simamp.paddle.optimizer.optimizer import (
     Decay,
-    OneOpOptimizer,
+    Optimizer,
     Parameters,
     Rate,
 )
@@ -13,7 +14,7 @@ from simamp.paddle.optimizer.optimizer import (
 __all__ = ["Adadelta"]
 
 
-class Adadelta(OneOpOptimizer):
+class Adadelta(OneOpUpdate, Optimizer):
     type = "adadelta"
     _avg_squared_grad_acc_str = "_avg_squared_grad"
     _avg_squared_update_acc_str = "_avg_squared_update"

@@ -6,12 +6,13 @@ from typing import ClassVar
 
 from simamp.framework.c_ops import optimizers as ops
 from simamp.framework.dtypes import DataType
+from simamp.framework.one_op_update import OneOpUpdate
 from simamp.framework.runtime import composition, current_mode
 from simamp.framework.tensor import Tensor
 from simamp.paddle.nn.clip import GradientClipBase
 from simamp.paddle.optimizer.optimizer import (
     Decay,
-    OneOpOptimizer,
+    Optimizer,
     Parameters,
     Rate,
 )
@@ -19,7 +20,7 @@ from simamp.paddle.optimizer.optimizer import (
 __all__ = ["Adam"]
 
 
-class AdamBase(OneOpOptimizer):
+class AdamBase(OneOpUpdate, Optimizer):
     _moment1_acc_str = "moment1"
     _moment2_acc_str = "moment2"
     _moment2_acc_max_str = "moment2_max"

@@ -1,12 +1,13 @@
 """Momentum. Its kernel applies L2 decay, where other optimizers add it to the gradient."""
 
 from simamp.framework.c_ops import optimizers as ops
+from simamp.framework.one_op_update import OneOpUpdate
 from simamp.framework.optimizing import Group
 from simamp.framework.tensor import Tensor
 from simamp.paddle.nn.clip import GradientClipBase
 from simamp.paddle.optimizer.optimizer import (
     Decay,
-    OneOpOptimizer,
+    Optimizer,
     Parameters,
     Rate,
     as_regularizer,
@@ -16,7 +17,7 @@ from simamp.paddle.regularizer import L2Decay, WeightDecayRegularizer
 __all__ = ["Momentum"]
 
 
-class Momentum(OneOpOptimizer):
+class Momentum(OneOpUpdate, Optimizer):
     type = "momentum"
     _velocity_acc_str = "velocity"
     _group_settings = (

@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from importlib import import_module
-from typing import Any, ClassVar, TypeVar
+from typing import Any, TypeVar
 
 from simamp.arithmetic.formats import FLOAT32, HALVES
 from simamp.framework.arguments import TensorLike
@@ -23,7 +23,7 @@ from simamp.framework.graph.pir import ops_since
 from simamp.framework.graph.program import Call, Program
 from simamp.framework.mismatch import paddle_rejects
 from simamp.framework.moment_scales import load_scale, saved_scales
-from simamp.framework.optimizing import Group, Pair, Pairs, members, with_keyed_events
+from simamp.framework.optimizing import Group, Pair, Pairs, members, trainable, with_keyed_events
 from simamp.framework.parameters import Parameter, persistent
 from simamp.framework.runtime import (
     composition,
@@ -31,7 +31,6 @@ from simamp.framework.runtime import (
     is_static,
     runtime,
     unique_name,
-    warn,
 )
 from simamp.framework.tensor import Tensor, run
 from simamp.ops.creation import Fill
@@ -175,7 +174,7 @@ class Optimizer:
     ) -> tuple[list[Call], Pairs]:
         """In eager mode this only steps: `backward` must have been called."""
         pairs = self.backward(loss, startup_program, parameters, no_grad_set)
-        return self._apply_optimize(loss, startup_program, _trainable(pairs)), pairs
+        return self._apply_optimize(loss, startup_program, trainable(pairs)), pairs
 
     def backward(
         self,
@@ -198,7 +197,7 @@ class Optimizer:
     def apply_gradients(self, params_grads: Pairs) -> list[Call]:
         if composition() >= 2 and not hasattr(self, "_sorted"):
             params_grads = sorted(params_grads, key=lambda pair: pair[0].name)
-        pairs = self._clipped_and_decayed(_trainable(params_grads), self._grad_clip)
+        pairs = self._clipped_and_decayed(trainable(params_grads), self._grad_clip)
         return self._create_optimization_pass(pairs)
 
     @no_grad()
@@ -252,7 +251,7 @@ class Optimizer:
             given = parameters_and_grads
             return given | {"params": item} if isinstance(given, dict) else item
 
-        pairs = _trainable(members(parameters_and_grads))
+        pairs = trainable(members(parameters_and_grads))
         if not pairs:
             return []
         block, self._dtype = default_main_program().global_block(), pairs[0][0].dtype
@@ -433,59 +432,6 @@ class Optimizer:
         self._accumulators_holder = state
 
     load_state_dict = set_state_dict
-
-
-class OneOpOptimizer(Optimizer):
-    """An optimizer whose update is one op, on the parameter and any master weight."""
-
-    type: str
-    #: What a group may set. Each is also an attribute, with an underscore in front.
-    _group_settings: ClassVar[tuple[str, ...]] = ()
-    #: How Paddle's warning about half precision names the dtypes and the optimizer.
-    _warning_words = ("FP16/BF16", "Adam")
-
-    def _add_state(self, weight: Tensor) -> None:
-        """Add the accumulators of one parameter or master weight."""
-
-    def _run_update_op(self, param: Tensor, grad: Tensor, rate: Tensor) -> None:
-        raise NotImplementedError
-
-    def _current_settings(self) -> Group:
-        return {name: getattr(self, f"_{name}") for name in self._group_settings}
-
-    def _update_param_group(self, parameters: Group) -> Any:
-        for name in self._group_settings:
-            setattr(self, f"_{name}", parameters.get(name, self._default_dict[name]))
-        return parameters["params"]
-
-    def _ungrouped(self, given: Any) -> Any:
-        return self._update_param_group(given) if isinstance(given, dict) else given
-
-    def _wants_master(self, param: Tensor) -> bool:
-        return self._multi_precision and self._is_dtype_fp16_or_bf16(param.dtype)
-
-    def _create_accumulators(self, block: Program, parameters: list[Tensor] | Group) -> None:
-        for param in self._ungrouped(parameters):
-            if param.name in self._already_create_accumulator:
-                continue
-            if not self._multi_precision and self._is_dtype_fp16_or_bf16(param.dtype):
-                dtypes, optimizer = self._warning_words
-                warn(
-                    f"Accumulating with {dtypes} in optimizer can lead to poor accuracy or slow "
-                    f"convergence.Consider using multi_precision=True option of the {optimizer} "
-                    "optimizer."
-                )
-            weight = self._create_master_weight(param) if self._wants_master(param) else param
-            self._add_state(weight)
-            self._already_create_accumulator.add(param.name)
-
-    def _append_optimize_op(self, block: Program, param_and_grad: Pair | Group) -> None:
-        param, grad = self._ungrouped(param_and_grad)
-        self._run_update_op(param, grad, self._create_param_lr((param, grad)))
-
-
-def _trainable(pairs: Pairs) -> Pairs:
-    return [pair for pair in pairs if not pair[0].stop_gradient]
 
 
 def _check_arguments(learning_rate: object, parameters: object, grad_clip: object) -> None:

@@ -2,11 +2,12 @@
 
 from simamp.framework.c_ops import optimizers as ops
 from simamp.framework.checks import expect
+from simamp.framework.one_op_update import OneOpUpdate
 from simamp.framework.tensor import Tensor
 from simamp.paddle.nn.clip import GradientClipBase
 from simamp.paddle.optimizer.optimizer import (
     Decay,
-    OneOpOptimizer,
+    Optimizer,
     Parameters,
     Rate,
 )
@@ -14,7 +15,7 @@ from simamp.paddle.optimizer.optimizer import (
 __all__ = ["RMSProp"]
 
 
-class RMSProp(OneOpOptimizer):
+class RMSProp(OneOpUpdate, Optimizer):
     type = "rmsprop"
     _momentum_acc_str = "momentum"
     _mean_square_acc_str = "mean_square"
