@@ -1,13 +1,19 @@
 """Softmax, and the cross entropy that is fused with it."""
 
+import math
+
 import numpy as np
 
 from simamp.arithmetic import extrema
 from simamp.arithmetic.formats import BFLOAT16, FLOAT32, INT64, Array
 from simamp.device import Arithmetic
 from simamp.engine.duals import constant
+from simamp.engine.mismatch import paddle_rejects
 from simamp.engine.op import Op, Saved, Shaped, Spec
 from simamp.ops.shapes import one_axis, same_dtype, some_axes, with_length
+
+#: Rows that Paddle hands to cuDNN or MIOpen. For longer ones it has a forward kernel of its own.
+_LIBRARY_ROWS = range(513, 100_000)
 
 
 class AlongAxis(Op):
@@ -35,6 +41,7 @@ class Softmax(AlongAxis):
         return Spec(x.shape, x.dtype)
 
     def forward(self, on: Arithmetic, x: Array) -> Array:
+        self.check_rows(on, x, _LIBRARY_ROWS.stop)
         e = self.exponentials(on, x)
         return e / self.total(on, e)
 
@@ -44,17 +51,33 @@ class Softmax(AlongAxis):
         return on.exp(self.shifted(x))
 
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
+        self.check_rows(on, dy)
         y = saved.y
         return y * (dy - self.total(on, dy * y))
+
+    def check_rows(self, on: Arithmetic, x: Array, own_kernel_from: float = math.inf) -> None:
+        """Fail where Paddle would hand bfloat16 to a library that does not take it."""
+        if on.dtype != BFLOAT16 or on.device.paddle.backend.long_bfloat16_softmax or not x.ndim:
+            return
+        length, *inner = x.shape[self.axis :]
+        if math.prod(inner) == 1 and _LIBRARY_ROWS.start <= length < own_kernel_from:
+            paddle_rejects(
+                RuntimeError(
+                    f"{self.label}: this device has no bfloat16 kernel for rows of {length}, "
+                    f"which are longer than {_LIBRARY_ROWS.start - 1}. Cast them to float32."
+                )
+            )
 
 
 class LogSoftmax(Softmax):
     name = "log_softmax"
 
     def forward(self, on: Arithmetic, x: Array) -> Array:
+        self.check_rows(on, x, _LIBRARY_ROWS.stop)
         return self.log_softmax(on, x)
 
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
+        self.check_rows(on, dy)
         return dy - on.exp(saved.y) * self.total(on, dy)
 
 

@@ -135,3 +135,24 @@ def test_the_first_revisions_scaler_reads_its_arguments_as_before():
     with simamp.simulate("a100@1"):
         scales = [paddle.amp.GradScaler(first).get_scale() for first in (1024.0, False)]
     assert scales == [65536, 1]
+
+
+@pytest.mark.parametrize("softmax", [F.softmax, F.log_softmax])
+@pytest.mark.parametrize("device", AMD)
+def test_amd_cards_reject_a_bfloat16_softmax_of_long_rows(device, softmax):
+    """Paddle's issue 78710."""
+
+    def forward(shape, axis=-1, dtype="bfloat16"):
+        return softmax(paddle.to_tensor(np.ones(shape), dtype, stop_gradient=False), axis)
+
+    with simamp.simulate(device):
+        for fine in (forward([512]), forward([513, 2], 0), forward([513], dtype="float16")):
+            fine.backward()
+        with pytest.raises(RuntimeError, match="rows of 513"):
+            forward([2, 513, 1], 1)
+        longest = forward([100_000])
+        with pytest.raises(RuntimeError, match="rows of 100000"):
+            longest.backward()
+    for other in ("a100", f"{device}@1"):
+        with simamp.simulate(other):
+            forward([513]).backward()
