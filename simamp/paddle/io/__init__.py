@@ -10,6 +10,7 @@ from simamp.paddle.io.dataloader import (
     SequenceSampler,
     Subset,
     TensorDataset,
+    WeightedRandomSampler,
     get_worker_info,
 )
 from simamp.paddle.io.reader import DataLoader

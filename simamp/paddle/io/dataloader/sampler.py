@@ -1,7 +1,8 @@
 """Samplers."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sized
+import math
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from types import GenericAlias
 
 import numpy as np
@@ -10,8 +11,10 @@ from simamp.arithmetic.formats import Array
 from simamp.framework.checks import expect, expect_counts, expect_type
 from simamp.framework.mismatch import paddle_rejects
 from simamp.framework.runtime import composition, current_machine
+from simamp.framework.shuffling import shuffler
+from simamp.framework.tensor import Tensor
 
-__all__ = ["RandomSampler", "Sampler", "SequenceSampler"]
+__all__ = ["RandomSampler", "Sampler", "SequenceSampler", "WeightedRandomSampler"]
 
 
 class Sampler:
@@ -73,11 +76,10 @@ class RandomSampler(Sampler):
         return iter(self._order(len(self.data_source))[: len(self)].tolist())
 
     def _order(self, size: int) -> Array:
-        """Paddle draws from numpy's global generator, whose numbers numpy never changes."""
         if composition() >= 2:
             if self.replacement:
-                return np.random.randint(0, size, len(self))
-            return np.random.permutation(size)
+                return shuffler().randint(0, size, len(self))
+            return shuffler().permutation(size)
         stream = current_machine().draw()
         if self.replacement:
             return stream.integers([len(self)], 0, size)
@@ -85,3 +87,28 @@ class RandomSampler(Sampler):
 
     def __len__(self) -> int:
         return self.num_samples
+
+
+class WeightedRandomSampler(Sampler):
+    """Draws `num_samples` indices for each row of the weights."""
+
+    def __init__(
+        self, weights: Array | Tensor | Sequence[float], num_samples: int, replacement: bool = True
+    ) -> None:
+        expect_counts(ValueError, num_samples=num_samples)
+        expect_type(bool, ValueError, replacement=replacement)
+        self.weights, self.num_samples, self.replacement = weights, num_samples, replacement
+
+    def __iter__(self) -> Iterator[int]:
+        expect_type(np.ndarray | Tensor | list | tuple, AssertionError, weights=self.weights)
+        rows, count = np.atleast_2d(np.asarray(self.weights)), self.num_samples
+        expect(rows.ndim == 2, "weights should be a 1-D or 2-D array")
+        expect(np.all((rows >= 0) & (rows < np.inf)), "weights should be finite and not negative")
+        least = 1 if self.replacement else count
+        expect(np.all(np.sum(rows > 0, 1) >= least), f"weights need {least} positive values a row")
+        choice = shuffler().choice
+        drawn = [choice(len(row), count, self.replacement, row / row.sum()) for row in rows]
+        return iter(np.concatenate(drawn).tolist())
+
+    def __len__(self) -> int:
+        return self.num_samples * math.prod(np.shape(self.weights)[:-1])
