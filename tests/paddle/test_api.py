@@ -200,3 +200,10 @@ def test_the_scaler_answers_to_pytorch_names():
 def test_batch_norm_made_for_testing_uses_its_running_statistics():
     layer = nn.BatchNorm(1, is_test=True, epsilon=0.0)
     assert layer(paddle.to_tensor([[2.0], [4.0]])).tolist() == [[2], [4]]
+
+
+def test_try_import_never_gives_real_paddle():
+    assert paddle.utils.try_import("paddle.nn") is paddle.nn
+    assert paddle.utils.try_import("numpy") is np
+    with pytest.raises(ImportError, match=r"Failed importing paddle\.nothing"):
+        paddle.utils.try_import("paddle.nothing")

@@ -8,6 +8,7 @@ from simamp.framework.c_ops import activations, metrics, recurrent, unary
 from simamp.framework.c_ops.binary import add
 from simamp.framework.c_ops.layout import reshape
 from simamp.framework.c_ops.signatures import overwritten
+from simamp.framework.keyword_aliases import also_taking
 from simamp.framework.lacking import lacks, refuse
 from simamp.framework.runtime import announce_loss_scale, current_mode
 from simamp.framework.tensor import Tensor, run
@@ -54,6 +55,7 @@ def accuracy(
     return share, overwritten(correct, right), overwritten(total, rows)
 
 
+@also_taking(gradients="x", outputs="out", found_inf="found_infinite")
 def check_finite_and_unscale(
     x: Sequence[Tensor], scale: Tensor, out: Sequence[Tensor], found_infinite: Tensor
 ) -> tuple[list[Tensor], Tensor]:

@@ -8,6 +8,7 @@ from simamp import paddle
 if TYPE_CHECKING:
     from simamp.paddle.nn.initializer import Initializer
     from simamp.paddle.regularizer import WeightDecayRegularizer
+from simamp.paddle.regularizer import WeightDecayRegularizer as WeightDecayRegularizer
 
 __all__ = ["ParamAttr"]
 

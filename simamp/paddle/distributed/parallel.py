@@ -15,6 +15,7 @@ from simamp.framework.tensor import Tensor
 from simamp.paddle.base.core import get_all_custom_device_type
 from simamp.paddle.distributed.communication import all_reduce, broadcast
 from simamp.paddle.distributed.communication.group import Group
+from simamp.paddle.distributed.communication.group import is_initialized as is_initialized
 from simamp.paddle.nn import Layer
 from simamp.paddle.tensor import zeros_like
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from simamp.arithmetic.formats import BFLOAT16, FLOAT16, FLOAT32
+from simamp.arithmetic import formats
 from simamp.arithmetic.random import Stream
 from simamp.device import schema
 from simamp.framework.dense import DenseTensor
@@ -23,6 +23,7 @@ from simamp.framework.dtypes import (
 )
 from simamp.framework.flags import FlagValue
 from simamp.framework.graph.replay import Scope
+from simamp.framework.keyword_aliases import also_taking
 from simamp.framework.op_names import phi_name
 from simamp.framework.placements import Partial, Placement, Replicate, Shard
 from simamp.framework.places import (
@@ -41,6 +42,7 @@ from simamp.framework.tensor import Size, Tensor
 from simamp.paddle.base.libpaddle import eager
 
 __all__ = [
+    "BFLOAT16", "FLOAT16", "FLOAT32",
     "AmpLevel", "CPUPlace", "CUDAPinnedPlace", "CUDAPlace", "CustomPlace", "DataType",
     "DenseTensor", "Generator", "GlobalVarGetterSetterRegistry", "Partial", "Place", "Placement",
     "Replicate", "Scope", "Shard", "Size", "Tensor",
@@ -373,9 +375,12 @@ class Generator:
         return len(streams) - 1
 
 
+@also_taking(device_id="device")
 def default_cpu_generator(device: int | Place = 0) -> Generator:
     return Generator()
 
 
 default_cuda_generator = default_xpu_generator = default_cpu_generator
 default_custom_device_generator = default_cpu_generator
+
+FLOAT16, BFLOAT16, FLOAT32 = DataType.FLOAT16, DataType.BFLOAT16, DataType.FLOAT32

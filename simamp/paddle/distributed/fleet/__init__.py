@@ -4,6 +4,7 @@ from simamp.paddle.distributed.fleet import meta_optimizers, meta_parallel, util
 from simamp.paddle.distributed.fleet.base.distributed_strategy import DistributedStrategy
 from simamp.paddle.distributed.fleet.base.topology import HybridCommunicateGroup
 from simamp.paddle.distributed.fleet.fleet import (
+    all_reduce,
     barrier_worker,
     get_hybrid_communicate_group,
     init,

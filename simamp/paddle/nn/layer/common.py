@@ -10,6 +10,7 @@ from simamp.framework.places import PlaceLike
 from simamp.framework.runtime import grad_mode, is_static
 from simamp.framework.tensor import Tensor
 from simamp.paddle.base.param_attr import AttrLike
+from simamp.paddle.framework import in_dynamic_mode as in_dynamic_mode
 from simamp.paddle.nn import functional as F
 from simamp.paddle.nn.functional.conv import Sizes
 from simamp.paddle.nn.initializer import Assign

@@ -17,6 +17,7 @@ from simamp.framework.layers import Tree, convert, keyed_by_path
 from simamp.framework.places import PlaceLike, device_at
 from simamp.framework.runtime import grad_mode, is_static, unique_name, warn
 from simamp.framework.tensor import Tensor
+from simamp.paddle.autograd import no_grad as no_grad
 from simamp.paddle.base.layer_helper_base import LayerHelperBase
 from simamp.paddle.base.param_attr import AttrLike
 from simamp.paddle.nn.initializer import Initializer

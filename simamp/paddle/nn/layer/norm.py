@@ -14,6 +14,7 @@ from simamp.framework.runtime import composition, current_machine, warn
 from simamp.framework.tensor import Tensor
 from simamp.paddle import _legacy_C_ops
 from simamp.paddle.base.param_attr import AttrLike, ParamAttr
+from simamp.paddle.framework import get_default_dtype as get_default_dtype
 from simamp.paddle.nn import functional as F
 from simamp.paddle.nn.functional.conv import Sizes
 from simamp.paddle.nn.initializer import Constant

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from simamp.framework.graph.builder import builder
+from simamp.paddle.static.amp.fp16_lists import AutoMixedPrecisionLists as AutoMixedPrecisionLists
 
 __all__ = ["fp16_guard"]
 
