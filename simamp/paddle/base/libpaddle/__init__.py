@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from simamp.arithmetic import formats
 from simamp.arithmetic.random import Stream
 from simamp.device import schema
 from simamp.framework.dense import DenseTensor
