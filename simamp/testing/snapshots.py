@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+from numpy.random import mtrand
 
 from simamp.device import Device
 from simamp.engine.machine import Machine, running_in_all_threads
@@ -20,10 +21,10 @@ class Snapshot:
     @contextmanager
     def resumed(self, into: "Snapshot | None" = None) -> Iterator[Machine]:
         """Run the block on a copy of this, and keep what the block leaves in `into`."""
-        outer, numpys = _generators(), np.random.get_bit_generator()
+        outer, numpys = _generators(), mtrand.get_bit_generator()
         machine = Machine(self.device) if self._machine is None else self._machine.fork()
         # Seeding marks a generator for good, and shuffles outside the block would see that mark.
-        np.random.set_bit_generator(np.random.MT19937(0))
+        mtrand.set_bit_generator(np.random.MT19937(0))
         np.random.seed(0)
         if self._generators is None:
             random.seed(0)
@@ -35,7 +36,7 @@ class Snapshot:
         finally:
             if into is not None:
                 into._machine, into._generators = machine, _generators()
-            np.random.set_bit_generator(numpys)
+            mtrand.set_bit_generator(numpys)
             _restore(outer)
 
 
