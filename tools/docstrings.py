@@ -57,6 +57,8 @@ SAMPLERS = [
     "empty",
     "empty_like",
 ]
+#: One is too few: a draw with few outcomes, as fractional pooling's, may repeat by chance.
+OTHER_SEEDS = (2, 3, 4)
 #: Relative, and as a share of the largest element.
 TOLERANCES = {"float16": 1e-2, "bfloat16": 2e-2}
 
@@ -85,6 +87,7 @@ class Run:
         random.seed(0)
         np.random.seed(0)
         drawing = [(paddle, sampler) for sampler in SAMPLERS]
+        drawing.append((paddle.Tensor, "new_empty"))
         if "initializer" not in name:
             drawing += [(paddle, "create_parameter"), (paddle.nn.Layer, "create_parameter")]
         with ExitStack() as stack:
@@ -154,11 +157,14 @@ def _has_values(paddle, value):
 
 
 def on_paddle(paddle, name, code, saved):
-    """A second run, with another seed, shows which values stay random after the feeding."""
+    """Runs with other seeds show which values stay random after the feeding."""
     first = Run(paddle, name, code, 1)
-    paddle.disable_static()
-    second = Run(paddle, name, code, 2, first.draws)
-    is_random = len(first.seen) != len(second.seen) or bool(difference(first.seen, second.seen))
+
+    def changes(seed):
+        paddle.disable_static()
+        return difference(Run(paddle, name, code, seed, first.draws).seen, first.seen)
+
+    is_random = any(map(changes, OTHER_SEEDS))
     saved.write_bytes(pickle.dumps((first.seen, first.draws, is_random)))
     return {"ran": True}
 

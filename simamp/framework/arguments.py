@@ -12,7 +12,7 @@ from simamp.arithmetic.formats import DType
 from simamp.engine.machine import current_machine
 from simamp.engine.mismatch import paddle_rejects
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
-from simamp.framework.lacking import refuse
+from simamp.framework.lacking import lacks, refuse
 from simamp.framework.places import PlaceLike
 from simamp.framework.runtime import on_place, runtime
 from simamp.framework.tensor import Tensor, imported, moved, run
@@ -71,6 +71,10 @@ def is_channels_last(data_format: str | None) -> bool:
 
 def number(value: object) -> Any:
     """A Python number from any scalar, a tensor included."""
+    if isinstance(value, Tensor):
+        return value._number()
+    if isinstance(value, complex | np.complexfloating):
+        lacks("complex numbers")
     return value.item() if hasattr(value, "item") else value
 
 

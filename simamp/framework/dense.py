@@ -1,11 +1,12 @@
 """Paddle's `DenseTensor`: the memory under a tensor, which may also be shared or given up."""
 
-from typing import Self
+from typing import NoReturn, Self
 
 import numpy as np
 
 from simamp.arithmetic.formats import Array, DType
 from simamp.framework.dtypes import DataType
+from simamp.framework.lacking import lacks
 from simamp.framework.moment_scales import scale_of, set_scale
 from simamp.framework.places import Place, device_at
 from simamp.framework.tensor import Tensor, imported, method
@@ -97,6 +98,9 @@ class DenseTensor:
         copy = DenseTensor()
         copy._copy_from(self, place)
         return copy
+
+    def _to_dlpack(self) -> NoReturn:
+        lacks("DLPack, since its tensors cannot share memory with another library")
 
     def lod(self) -> list[list[int]]:
         return []

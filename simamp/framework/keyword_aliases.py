@@ -10,16 +10,16 @@ Function = TypeVar("Function", bound=Callable[..., object])
 #: For each `alias=keyword`, the functions that take it. `F.` stands for `nn.functional.`.
 _TAKEN_BY = {
     "input=x": """
-        abs add all any argmax argmin argsort bitwise_or bmm broadcast_to ceil chunk clip cos cumsum
-        divide empty_like eq equal exp expand expand_as expm1 flatten floor floor_divide full_like
-        greater_equal greater_than index_select is_floating_point isclose isfinite isinf isnan
-        less_equal less_than log log10 log1p log2 logical_and logical_not logical_or logical_xor
-        logsumexp masked_select matmul maximum mean minimum mod multiply nonzero norm not_equal
-        ones_like outer pow prod remainder reshape roll round rsqrt sigmoid sign sin sqrt squeeze
-        subtract sum tanh tile topk transpose tril triu unsqueeze var where zeros_like
-        F.adaptive_avg_pool1d F.adaptive_avg_pool2d F.conv2d F.dropout F.embedding F.gelu
-        F.interpolate multinomial repeat_interleave
-        F.layer_norm F.normalize F.one_hot F.pad F.sigmoid F.silu F.softmax F.softplus F.tanh
+        abs acos add all any argmax argmin argsort bitwise_or bmm broadcast_to ceil chunk clip cos
+        cumsum divide empty_like eq equal exp expand expand_as expm1 flatten floor floor_divide
+        full_like greater_equal greater_than index_select is_floating_point isclose isfinite isinf
+        isnan less_equal less_than log log10 log1p log2 logical_and logical_not logical_or
+        logical_xor logsumexp masked_select matmul maximum mean minimum mod multinomial multiply
+        nonzero norm not_equal ones_like outer pow prod remainder repeat_interleave reshape roll
+        round rsqrt sigmoid sign sin sqrt squeeze subtract sum tanh tile topk transpose tril triu
+        unsqueeze var where zeros_like F.adaptive_avg_pool1d F.adaptive_avg_pool2d F.conv1d F.conv2d
+        F.dropout F.embedding F.gelu F.interpolate F.layer_norm F.normalize F.one_hot F.pad
+        F.sigmoid F.silu F.softmax F.softplus F.tanh
     """,
     "other=y": """
         add bitwise_or divide eq equal expand_as floor_divide greater_equal greater_than isclose

@@ -97,6 +97,13 @@ def persistent(
     blank = np.broadcast_to(np.zeros((), numpy_dtype(dtype)), integers(shape))
     tensor = kind._of(blank, machine.place)
     tensor.name, tensor.persistable = name, True
+
+    def initialize() -> None:
+        # In a program, Paddle's own initializers return the values, and write nothing.
+        values = fill(tensor)
+        if machine.mode.is_static and isinstance(values, Tensor) and values is not tensor:
+            tensor._write(values._array)
+
     with grad_mode(False):
-        machine.mode.declare(tensor, lambda: fill(tensor))
+        machine.mode.declare(tensor, initialize)
     return tensor

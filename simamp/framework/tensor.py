@@ -23,6 +23,7 @@ from simamp.framework.dtypes import DataType, DTypeLike, VarType, numpy_dtype, p
 from simamp.framework.gradient_facts import facts_of
 from simamp.framework.lacking import lacks, raise_if_unborrowed
 from simamp.framework.places import Place, device_at, is_pinned, place_of
+from simamp.framework.printing import printed
 from simamp.framework.runtime import composition, runtime, unique_name
 from simamp.framework.size import Size as Size
 from simamp.framework.size import TensorSize
@@ -200,6 +201,15 @@ class Tensor(BaseTensor):
         return bits(array) if array.dtype == BFLOAT16 else array
 
     def item(self, *args: int) -> Any:
+        """A tensor of a program has no number to give, and stands for its own."""
+        if self._is_symbolic() and not args and self.size == 1:
+            return self
+        return self._number(*args)
+
+    def _is_symbolic(self) -> bool:
+        return hasattr(self._array, "declared_shape")
+
+    def _number(self, *args: int) -> Any:
         if not args and self.size != 1:
             raise ValueError(
                 "(InvalidArgument) Only one element tensors can be converted to Python scalars."
@@ -264,7 +274,7 @@ class Tensor(BaseTensor):
             "When Variable is used as the condition of if/while , Variable can only contain one "
             "element."
         )
-        return bool(self.item() > 0)  # As in Paddle, negative numbers and NaN are false.
+        return bool(self._number() > 0)  # As in Paddle, negative numbers and NaN are false.
 
     def __float__(self) -> float:
         assert self.size == 1, "only one element variable can be converted to float."
@@ -285,20 +295,20 @@ class Tensor(BaseTensor):
             paddle_rejects(
                 TypeError("only 0-dimensional arrays can be converted to Python scalars")
             )
-        return self.item()
+        return self._number()
 
     def __hash__(self) -> int:
         return id(self)
 
     def __format__(self, spec: str) -> str:
-        return format(self.item(), spec) if not self.ndim else object.__format__(self, spec)
+        return format(self._number(), spec) if not self.ndim else object.__format__(self, spec)
 
     def __repr__(self) -> str:
         head = f"Tensor(shape={list(self.shape)}, dtype={self._array.dtype}, place={self.place}"
         array = self._array
         if not isinstance(array, np.ndarray):
             return f"{head}, stop_gradient={self._stop_gradient})"
-        values = np.array2string(widen(array), separator=", ", prefix=" " * 7, precision=8)
+        values = printed(widen(array), indent=7)
         return f"{head}, stop_gradient={self._stop_gradient},\n       {values})"
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:

@@ -7,7 +7,7 @@ import numpy as np
 from simamp.arithmetic.formats import FLOAT32, FLOAT64, FLOATS, INT64, Array, DType
 from simamp.arithmetic.rounding import convert
 from simamp.device import Arithmetic
-from simamp.engine.op import Checked, Op, Shape, Shaped, Spec
+from simamp.engine.op import UNKNOWN, Checked, Op, Shape, Shaped, Spec
 from simamp.ops.shapes import Elementwise, is_index
 
 
@@ -50,6 +50,39 @@ class Fill(Full):
     @property
     def kernel_name(self) -> str:
         return Full.name
+
+
+class FullWithTensor(Op):
+    """Tensors give the value and then, in order, each size that `shape` leaves unknown."""
+
+    name = "full_with_tensor"
+    moves_data = True
+    differentiable = 0
+    amp_inputs = 0
+    shape_depends_on_values = True
+    shape: Shape
+    dtype: DType
+
+    @property
+    def kernel_name(self) -> str:
+        return Full.name
+
+    def kernel_dtype(self, *inputs: Shaped) -> DType:
+        return self.dtype
+
+    def infer(self, value: Shaped, *sizes: Shaped) -> Spec:
+        if any(math.prod(x.shape) != 1 for x in (value, *sizes)):
+            raise self.invalid("the value and each size must have one element.")
+        for size in sizes:
+            is_index(self, size)
+        return Spec(self.shape, self.dtype)
+
+    def forward(self, on: Arithmetic, value: Array, *sizes: Array) -> Array:
+        given = iter(sizes)
+        shape = tuple(next(given).item() if n == UNKNOWN else n for n in self.shape)
+        if any(n < 0 for n in shape):
+            raise self.invalid(f"the shape {list(shape)} has a negative dimension.")
+        return np.full(shape, convert(value.reshape(()), self.dtype))
 
 
 class FullLike(Op):

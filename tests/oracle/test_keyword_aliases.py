@@ -55,4 +55,4 @@ def test_an_alias_means_what_it_does_in_paddle(real, path, aliases):
     for alias, keyword in aliases.items():
         ours, theirs = result(paddle, alias, keyword), result(real, alias, keyword)
         assert ours.shape == theirs.shape
-        assert path in RANDOM or ours == pytest.approx(theirs, rel=1e-5)
+        assert path in RANDOM or ours == pytest.approx(theirs, rel=1e-5, nan_ok=True)

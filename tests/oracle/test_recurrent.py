@@ -1,6 +1,7 @@
 """Paddle's recurrent layers and its rarer optimizers, borrowed, against the wheel."""
 
 import copy
+import itertools
 
 import numpy as np
 import pytest
@@ -36,7 +37,22 @@ def test_a_recurrent_layer_trains_as_on_paddle(real, kind, device, tolerance):
     np.testing.assert_allclose(ours, trained(real, kind), atol=tolerance)
 
 
-def test_a_program_runs_a_recurrent_layer(real):
+def test_on_rocm_paddles_own_python_rejects_lengths_for_all_but_an_lstm(real, monkeypatch):
+    """It then runs the cells one by one, and hands `unstack` a tuple of one state."""
+    monkeypatch.setattr(real.device, "is_compiled_with_rocm", lambda: True)
+
+    def outputs(p, kind):
+        return filled(getattr(p.nn, kind)(3, 2))(p.to_tensor(X), None, p.to_tensor([2, 4]))[0]
+
+    with simamp.simulate("mi250"):
+        np.testing.assert_allclose(outputs(paddle, "LSTM"), outputs(real, "LSTM"), atol=5e-6)
+        for p, kind in itertools.product((paddle, real), ("SimpleRNN", "GRU")):
+            with pytest.raises(AttributeError, match="'tuple' object has no attribute"):
+                outputs(p, kind)
+
+
+@pytest.mark.parametrize("batch", [len(X), None])
+def test_a_program_runs_a_recurrent_layer(real, batch):
     expected = filled(real.nn.LSTM(3, 2))
     weights = [x.numpy() for x in expected.parameters()]
     with simamp.simulate("cpu"):
@@ -46,7 +62,7 @@ def test_a_program_runs_a_recurrent_layer(real):
         ]
         names = "weight_ih_attr", "weight_hh_attr", "bias_ih_attr", "bias_hh_attr"
         layer = paddle.nn.LSTM(3, 2, **dict(zip(names, attributes, strict=True)))
-        y, _ = layer(paddle.static.data("x", X.shape))
+        y, _ = layer(paddle.static.data("x", [batch, *X.shape[1:]]))
         executor = paddle.static.Executor()
         executor.run(paddle.static.default_startup_program())
         (ours,) = executor.run(feed={"x": X}, fetch_list=[y])

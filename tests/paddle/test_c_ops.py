@@ -21,6 +21,7 @@ def test_every_function_has_a_call_in_the_table():
     assert {call.name for call in CALLS} == names - {
         *optimizers.__all__,
         *adaptive_optimizers.__all__,
+        "decode_jpeg",  # It needs Pillow, and is tested with the oracle.
     }
 
 

@@ -2,24 +2,25 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from simamp.arithmetic.formats import FLOATS, INT32, DType
+from simamp.engine.op import UNKNOWN
 from simamp.framework.arguments import IntArray, Scalar, deliver, integers, number, with_out
 from simamp.framework.c_ops.signatures import made, overwritten
 from simamp.framework.dtypes import DTypeLike, finfo, numpy_dtype
 from simamp.framework.mismatch import paddle_rejects
-from simamp.framework.places import PlaceLike, device_at
-from simamp.framework.runtime import current_mode
+from simamp.framework.places import PlaceLike, device_at, place_of
+from simamp.framework.runtime import current_machine, current_mode
 from simamp.framework.tensor import Tensor, imported, moved, run
 from simamp.ops import creation as ops
 
 __all__ = [
     "arange", "assign", "assign_", "assign_out_", "assign_value", "assign_value_", "cast", "cast_",
     "empty", "empty_like", "eye", "fill", "fill_", "full", "full_", "full_like", "full_with_tensor",
-    "linspace", "logspace",
-    "numel", "one_hot", "range_v2", "shape", "shape64",
+    "linspace", "logspace", "memcpy", "numel", "one_hot", "range_v2", "shape", "shape64",
 ]  # fmt: skip
 
 
@@ -27,10 +28,16 @@ def _value(value: Scalar | str) -> float:
     return float(value) if isinstance(value, str) else number(value)
 
 
+def _listed(shape: IntArray) -> Sequence[Any]:
+    return shape if isinstance(shape, list | tuple) else [shape]
+
+
 @with_out
 def full(
     shape: IntArray, value: Scalar | str, dtype: DTypeLike = "float32", place: PlaceLike = None
 ) -> Tensor:
+    if any(isinstance(n, Tensor) and n._is_symbolic() for n in _listed(shape)):
+        return full_with_tensor(full([1], value, dtype, place), shape, dtype)
     return made(ops.Full(integers(shape), numpy_dtype(dtype), _value(value)), place)
 
 
@@ -47,7 +54,20 @@ def full_(
 
 
 def full_with_tensor(value: Tensor, shape: IntArray, dtype: DTypeLike = "float32") -> Tensor:
-    return full(shape, value, dtype, value.place)
+    sizes = list(shape) if isinstance(shape, Tensor) and shape.ndim else _listed(shape)
+    if any(n < 0 for n in sizes if not isinstance(n, Tensor)):
+        raise ValueError(f"(InvalidArgument) full_with_tensor: {shape} has a negative dimension.")
+    declared = tuple(UNKNOWN if isinstance(n, Tensor) else int(n) for n in sizes)
+    given = (n for n in sizes if isinstance(n, Tensor))
+    return run(ops.FullWithTensor(declared, numpy_dtype(dtype)), value, *given)
+
+
+def memcpy(x: Tensor, dst_place_type: int) -> Tensor:
+    """0 stands for the host. The other numbers are kinds of card, and of pinned memory."""
+    if dst_place_type not in range(5):
+        raise ValueError(f"(InvalidArgument) memcpy: {dst_place_type} is no kind of place.")
+    machine = current_machine()
+    return moved(assign(x), place_of(machine.device if dst_place_type else machine.cpu))
 
 
 def _holds(dtype: DType, value: float) -> bool:

@@ -1,4 +1,4 @@
-"""Reading, convolving, resizing and warping images."""
+"""Convolving, resizing and warping images."""
 
 import warnings
 from collections.abc import Callable, Sequence
@@ -6,12 +6,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from simamp.framework.arguments import IntArray, integers, is_channels_last, named
-from simamp.framework.dtypes import DTypeLike
 from simamp.framework.keyword_aliases import also_taking
 from simamp.framework.lacking import lacks
-from simamp.framework.places import PlaceLike, device_at
 from simamp.framework.runtime import AmpLevel, runtime
-from simamp.framework.tensor import Tensor, imported, run
+from simamp.framework.tensor import Tensor, run
 from simamp.ops import convolution as ops
 from simamp.ops.interpolation import Antialias, Interpolate
 from simamp.ops.warping import AffineGrid, DeformableConv, GridSample
@@ -20,7 +18,7 @@ __all__ = [
     "affine_grid", "bicubic_interp", "bilinear_interp", "conv2d", "conv2d_transpose", "conv3d",
     "conv3d_transpose", "deformable_conv", "depthwise_conv2d", "depthwise_conv2d_bias",
     "depthwise_conv2d_transpose", "depthwise_conv3d_bias", "grid_sample", "interp_antialias",
-    "linear_interp", "nearest_interp", "read_file", "trilinear_interp",
+    "linear_interp", "nearest_interp", "trilinear_interp",
 ]  # fmt: skip
 
 
@@ -239,7 +237,3 @@ def grid_sample(
 
 def affine_grid(input: Tensor, output_shape: IntArray = (), align_corners: bool = True) -> Tensor:
     return run(AffineGrid(integers(output_shape)[2:], align_corners), input)
-
-
-def read_file(filename: str = "", dtype: DTypeLike = "uint8", place: PlaceLike = "cpu") -> Tensor:
-    return Tensor._of(imported(np.fromfile(filename, np.uint8)), device_at(place))

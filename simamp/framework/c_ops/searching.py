@@ -11,7 +11,7 @@ from simamp.ops.creation import Cast
 from simamp.ops.indexing import Slice
 from simamp.ops.searching import Nonzero, Unique
 
-__all__ = ["nonzero", "unique"]
+__all__ = ["nonzero", "restrict_nonzero", "unique"]
 
 
 @with_out
@@ -19,6 +19,17 @@ def nonzero(condition: Tensor) -> Tensor:
     if _predates_nonzero() and condition._array.dtype != BOOL:
         run(Cast(BOOL), condition)  # Its recordings have this line instead.
     return run(Nonzero(), condition)
+
+
+def restrict_nonzero(condition: Tensor, total_true_num: int) -> Tensor:
+    """`nonzero`, for a caller who knows the count. Given a wrong one, a card writes astray."""
+    found = nonzero(condition)
+    if found.shape[0] not in (total_true_num, -1):
+        raise ValueError(
+            f"(InvalidArgument) restrict_nonzero: {found.shape[0]} elements are not zero, "
+            f"but total_true_num is {total_true_num}."
+        )
+    return found
 
 
 def positions(mask: Tensor) -> list[Tensor]:

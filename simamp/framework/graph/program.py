@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, NoReturn, cast
+from typing import Any, NamedTuple, NoReturn, cast
 
 from msgspec import structs
 
@@ -16,10 +16,10 @@ from simamp.engine.mismatch import paddle_rejects
 from simamp.engine.op import Gradient, Op, Shape, Shaped, Spec
 from simamp.engine.registry import Names
 from simamp.engine.tensor import BaseTensor
-from simamp.framework.dtypes import OLDER, paddle_dtype
+from simamp.framework.dtypes import OLDER, DTypeLike, paddle_dtype
 from simamp.framework.graph.facts import facts
 from simamp.framework.lacking import lacks
-from simamp.framework.runtime import UniqueNameGenerator, current_machine, runtime
+from simamp.framework.runtime import UniqueNameGenerator, current_machine, is_static, runtime
 from simamp.framework.tensor import Tensor
 from simamp.ops.creation import Cast
 from simamp.ops.normalization import BatchNorm
@@ -301,6 +301,22 @@ class Program:
 
     def block(self, index: int) -> "Program":
         return self.blocks[index]
+
+    def create_var(
+        self,
+        *,
+        name: str | None = None,
+        shape: Iterable[int] = (),
+        dtype: DTypeLike = "float32",
+        stop_gradient: bool = True,
+        **settings: Any,
+    ) -> Tensor:
+        """In eager mode, a tensor with no values yet."""
+        if is_static():
+            lacks("declaring a variable with Block.create_var in static mode")
+        tensor = Tensor(dtype=dtype, dims=list(shape), name=name, **settings)
+        tensor.stop_gradient = stop_gradient
+        return tensor
 
     def append_op(self, *args: object, **kwargs: object) -> NoReturn:
         lacks(f"adding an op by its old name (`{kwargs.get('type')}`) with Block.append_op")

@@ -14,6 +14,7 @@ from simamp.paddle.nn.layer.common import Linear as Linear
 from simamp.paddle.nn.layer.common import Pad2D as Pad2D
 from simamp.paddle.nn.layer.common import Upsample as Upsample
 from simamp.paddle.nn.layer.container import *
+from simamp.paddle.nn.layer.conv import Conv1D as Conv1D
 from simamp.paddle.nn.layer.conv import Conv2D as Conv2D
 from simamp.paddle.nn.layer.conv import Conv2DTranspose as Conv2DTranspose
 from simamp.paddle.nn.layer.layers import Layer as Layer

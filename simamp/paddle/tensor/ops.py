@@ -6,12 +6,13 @@ from simamp.ops import activations, unary
 from simamp.paddle import _C_ops
 
 __all__ = [
-    "abs", "ceil", "cos", "erf", "exp", "expm1", "floor", "reciprocal", "round", "rsqrt", "sigmoid",
-    "sin", "sqrt", "square",
+    "abs", "acos", "ceil", "cos", "erf", "exp", "expm1", "floor", "reciprocal", "round", "rsqrt",
+    "sigmoid", "sin", "sqrt", "square",
 ]  # fmt: skip
 
 
 abs = of_one("abs", unary.ABS)
+acos = of_one("acos", unary.ACOS)
 ceil = of_one("ceil", unary.CEIL)
 cos = of_one("cos", unary.COS)
 erf = of_one("erf", unary.ERF, takes_out=False)

@@ -13,8 +13,8 @@ from simamp.paddle import _C_ops
 from simamp.paddle.tensor.creation import to_tensor
 
 __all__ = [
-    "argmax", "argmin", "argsort", "index_select", "masked_select", "nonzero", "sort", "topk",
-    "where",
+    "argmax", "argmin", "argsort", "index_sample", "index_select", "masked_select", "nonzero",
+    "sort", "topk", "where",
 ]  # fmt: skip
 
 
@@ -68,6 +68,11 @@ def where(
 @with_out
 def index_select(x: Tensor, index: Tensor, axis: int = 0, name: str | None = None) -> Tensor:
     return run(indexing.IndexSelect(axis), x, index)
+
+
+@method
+def index_sample(x: Tensor, index: Tensor) -> Tensor:
+    return _C_ops.index_sample(x, index)
 
 
 @method

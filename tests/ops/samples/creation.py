@@ -1,9 +1,16 @@
 """New tensors, random ones among them."""
 
-from tests.ops.samples.table import CHANCES, RANDOM, F, M, misuse, row
+from tests.ops.samples.table import BY_VALUE, CHANCES, RANDOM, F, M, misuse, row
 
 row(
     "filled", lambda p, x: (p.full([2], 0.1), p.ones([1], "int32"), p.zeros_like(x), p.eye(2, 3)), M
+)
+row(
+    "filled to a tensor's size",
+    lambda p, x: p._C_ops.full_with_tensor(x, [2, p.shape(p.ones([3]))[0]], p.float32),
+    (1,),
+    gradient="no gradient reaches the value",
+    **BY_VALUE,
 )
 row("ranges", lambda p: (p.arange(5), p.arange(1, 2, 0.25), p.linspace(0, 1, 7)))
 row("measures", lambda p, x: (p.shape(x), p.numel(x)), M)

@@ -27,7 +27,7 @@ def _operator(
     op: Op, with_number: WithNumber = lambda c: None, *, reflected: bool = False
 ) -> Callable[[Tensor, TensorLike], Tensor]:
     def operator(self: Tensor, other: TensorLike) -> Tensor:
-        if isinstance(other, int | float | np.number | np.bool_):
+        if isinstance(other, int | float | complex | np.number | np.bool_):
             other = _as_paddle_reads(other, self, op)
             self = _able_to_meet(self, other, op)
             if (direct := with_number(other)) is not None:

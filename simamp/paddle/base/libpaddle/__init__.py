@@ -36,6 +36,7 @@ from simamp.framework.places import (
     device_at,
     kind_of,
 )
+from simamp.framework.printing import set_printoptions
 from simamp.framework.runtime import AmpLevel, Tracer, current_machine, runtime
 from simamp.framework.tensor import Size, Tensor
 from simamp.paddle.base.libpaddle import eager
@@ -68,8 +69,8 @@ __all__ = [
     "is_compiled_with_mkldnn", "is_compiled_with_mpi", "is_compiled_with_mpi_aware",
     "is_compiled_with_nccl", "is_compiled_with_onednn", "is_compiled_with_rocm",
     "is_compiled_with_xpu", "is_float16_supported", "set_checked_op_list", "set_cublas_switch",
-    "set_cudnn_switch", "set_nan_inf_debug_path", "set_nan_inf_stack_limit", "set_skipped_op_list",
-    "size_of_dtype", "supports_bfloat16", "xpu_empty_cache",
+    "set_cudnn_switch", "set_nan_inf_debug_path", "set_nan_inf_stack_limit", "set_printoptions",
+    "set_skipped_op_list", "size_of_dtype", "supports_bfloat16", "xpu_empty_cache",
 ]  # fmt: skip
 
 VarDesc = SimpleNamespace(VarType=VarType)

@@ -2,6 +2,7 @@
 
 from simamp.paddle.nn.functional.activation import *
 from simamp.paddle.nn.functional.common import *
+from simamp.paddle.nn.functional.conv import conv1d as conv1d
 from simamp.paddle.nn.functional.conv import conv2d as conv2d
 from simamp.paddle.nn.functional.conv import conv2d_transpose as conv2d_transpose
 from simamp.paddle.nn.functional.input import *

@@ -10,8 +10,8 @@ from simamp.paddle import _C_ops
 from simamp.paddle.tensor import cast, sigmoid, tanh
 
 __all__ = [
-    "elu", "gelu", "hardsigmoid", "hardswish", "leaky_relu", "log_softmax", "relu", "relu6",
-    "relu_", "sigmoid", "silu", "softmax", "softplus", "swiglu", "swish", "tanh",
+    "elu", "gelu", "hardsigmoid", "hardswish", "leaky_relu", "log_softmax", "mish", "prelu", "relu",
+    "relu6", "relu_", "sigmoid", "silu", "softmax", "softplus", "swiglu", "swish", "tanh",
 ]  # fmt: skip
 
 
@@ -29,6 +29,23 @@ def relu6(x: Tensor, name: str | None = None) -> Tensor:
 
 def leaky_relu(x: Tensor, negative_slope: float = 0.01, name: str | None = None) -> Tensor:
     return run(ops.LeakyRelu(negative_slope), x)
+
+
+def prelu(x: Tensor, weight: Tensor, data_format: str = "NCHW", name: str | None = None) -> Tensor:
+    """`weight` holds one slope, or one for each channel."""
+    assert weight.ndim <= 1, "prelu takes a weight of 0 or 1 dimensions."
+    if weight.size <= 1:
+        return _C_ops.prelu(x, weight, data_format, "all")
+    if data_format not in ("NC", "NCL", "NCHW", "NCDHW", "NLC", "NHWC", "NDHWC"):
+        raise ValueError(f"prelu does not know the data_format {data_format!r}.")
+    first = data_format.startswith("NC")
+    assert x.ndim > 1, "prelu needs an input with channels for a weight of several slopes."
+    assert x.shape[1 if first else -1] == weight.size, "prelu needs one slope for each channel."
+    return _C_ops.prelu(x, weight, "NCHW" if first else "NHWC", "channel")
+
+
+def mish(x: Tensor, name: str | None = None) -> Tensor:
+    return _C_ops.mish(x, 20)
 
 
 def elu(x: Tensor, alpha: float = 1.0, name: str | None = None) -> Tensor:

@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from typing import Any
 
-from simamp.framework.arguments import integers, is_channels_last, pair
+from simamp.arithmetic.formats import FLOAT16
+from simamp.framework.arguments import as_dtype, integers, is_channels_last, pair
 from simamp.framework.keyword_aliases import aliased
+from simamp.framework.places import current_place
 from simamp.framework.tensor import Tensor
 from simamp.paddle import _C_ops
-from simamp.paddle.tensor import add, reshape
+from simamp.paddle.base.core import is_compiled_with_cuda
+from simamp.paddle.tensor import add, assign, reshape, squeeze, unsqueeze
 
-__all__ = ["_update_padding_nd", "conv2d", "conv2d_transpose"]
+__all__ = ["_update_padding_nd", "conv1d", "conv2d", "conv2d_transpose"]
 
 Sizes = int | Sequence[int]
 PaddingLike = str | Sizes | Sequence[Sequence[int]]
@@ -54,6 +57,48 @@ def _channels(x: Tensor, channels_last: bool) -> int:
     if x.ndim != 4:
         raise ValueError(f"Input x should be 4D tensor, but received x with the shape of {x.shape}")
     return x.shape[-1 if channels_last else 1]
+
+
+@aliased
+def conv1d(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Sizes = 1,
+    padding: PaddingLike = 0,
+    dilation: Sizes = 1,
+    groups: int = 1,
+    data_format: str = "NCL",
+    name: str | None = None,
+) -> Tensor:
+    """A convolution of images that are one row high."""
+    if data_format not in ("NCL", "NLC"):
+        raise ValueError(f"data_format should be 'NCL' or 'NLC', not {data_format!r}.")
+    if x.ndim != 3:
+        raise ValueError(f"Input x should be 3D tensor, but received x with the shape of {x.shape}")
+    last = data_format == "NLC"
+    layout, row_axis = ("NHWC", -3) if last else ("NCHW", -2)
+    widths, algorithm = _update_padding_nd(padding, last, 1)
+    window = [1, *per_axis(stride, 1)], [0] * len(widths) + widths, algorithm
+    dilations = [1, *per_axis(dilation, 1)]
+
+    # On the host, Paddle widens float16 parameters to the input's dtype, and narrows the result.
+    def is_widened(parameter: Tensor | None) -> bool:
+        on_host = current_place().is_cpu_place()
+        return on_host and parameter is not None and parameter._array.dtype == FLOAT16
+
+    narrows = is_widened(weight) or is_widened(bias)
+    weight = as_dtype(weight, x.dtype) if is_widened(weight) else weight
+    bias = as_dtype(bias, x.dtype) if bias is not None and is_widened(bias) else bias
+
+    filters, images = unsqueeze(assign(weight), [-2]), unsqueeze(x, [row_axis])
+    if is_compiled_with_cuda() and groups == _channels(images, last) != 1:
+        y = _C_ops.depthwise_conv2d(images, filters, *window, groups, dilations, layout)
+    else:
+        y = _C_ops.conv2d(images, filters, *window, dilations, groups, layout)
+    if bias is not None:
+        y = add(y, bias if last else reshape(bias, [1, *bias.shape, 1, 1]))
+    return as_dtype(squeeze(y, [row_axis]), "float16" if narrows else None)
 
 
 @aliased

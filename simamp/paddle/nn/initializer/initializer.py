@@ -25,13 +25,14 @@ def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
 
 
 class Initializer:
-    def __call__(self, param: Tensor, block: object = None) -> None:
+    def __call__(self, param: Tensor, block: object = None) -> Tensor | None:
         if isinstance(param, Parameter) and lazy_init_helper().state:
             param.set_init_func(self.forward)
-        else:
-            self.forward(param, block)
+            return None
+        return self.forward(param, block)
 
-    def forward(self, param: Tensor, block: object = None) -> None:
+    def forward(self, param: Tensor, block: object = None) -> Tensor | None:
+        """Fills `param`, or in a program may give its values instead."""
         raise NotImplementedError
 
     def _check_block(self, block: object) -> object:

@@ -2,6 +2,7 @@
 
 from simamp.paddle.nn.layer.activation import LeakyReLU as LeakyReLU
 from simamp.paddle.nn.layer.activation import LogSoftmax as LogSoftmax
+from simamp.paddle.nn.layer.activation import PReLU as PReLU
 from simamp.paddle.nn.layer.activation import ReLU as ReLU
 from simamp.paddle.nn.layer.activation import ReLU6 as ReLU6
 from simamp.paddle.nn.layer.activation import Sigmoid as Sigmoid
@@ -14,6 +15,7 @@ from simamp.paddle.nn.layer.common import Linear as Linear
 from simamp.paddle.nn.layer.common import Pad2D as Pad2D
 from simamp.paddle.nn.layer.common import Upsample as Upsample
 from simamp.paddle.nn.layer.container import LayerDict as LayerDict
+from simamp.paddle.nn.layer.conv import Conv1D as Conv1D
 from simamp.paddle.nn.layer.conv import Conv2D as Conv2D
 from simamp.paddle.nn.layer.conv import Conv2DTranspose as Conv2DTranspose
 from simamp.paddle.nn.layer.layers import Layer as Layer

@@ -2,11 +2,13 @@
 
 from simamp.framework.layers import describe
 from simamp.framework.tensor import Tensor
+from simamp.paddle.base.param_attr import AttrLike
 from simamp.paddle.nn import functional as F
+from simamp.paddle.nn.initializer import Constant
 from simamp.paddle.nn.layer.layers import Layer
 
 __all__ = [
-    "ELU", "GELU", "Hardsigmoid", "Hardswish", "LeakyReLU", "LogSoftmax", "ReLU", "ReLU6",
+    "ELU", "GELU", "Hardsigmoid", "Hardswish", "LeakyReLU", "LogSoftmax", "PReLU", "ReLU", "ReLU6",
     "Sigmoid", "Silu", "Softmax", "Softplus", "Swish", "Tanh",
 ]  # fmt: skip
 
@@ -100,6 +102,35 @@ class LeakyReLU(_Activation):
 
     def extra_repr(self) -> str:
         return describe(negative_slope=self._negative_slope, name=self._name)
+
+
+class PReLU(_Activation):
+    def __init__(
+        self,
+        num_parameters: int = 1,
+        init: float = 0.25,
+        weight_attr: AttrLike = None,
+        data_format: str = "NCHW",
+        name: str | None = None,
+    ) -> None:
+        super().__init__(name)
+        self._num_parameters, self._init = num_parameters, init
+        self._weight_attr, self._data_format = weight_attr, data_format
+        self._weight = self.create_parameter(
+            [num_parameters], weight_attr, default_initializer=Constant(init)
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.prelu(x, self._weight, self._data_format)
+
+    def extra_repr(self) -> str:
+        return describe(
+            num_parameters=self._num_parameters,
+            data_format=self._data_format,
+            init=self._init,
+            dtype=self._dtype,
+            name=self._name,
+        )
 
 
 class Silu(_Activation):

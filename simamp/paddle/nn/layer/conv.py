@@ -15,7 +15,7 @@ from simamp.paddle.nn.functional.conv import PaddingLike, Sizes, _update_padding
 from simamp.paddle.nn.initializer import Normal
 from simamp.paddle.nn.layer.layers import Layer
 
-__all__ = ["Conv2D", "Conv2DTranspose", "_ConvNd"]
+__all__ = ["Conv1D", "Conv2D", "Conv2DTranspose", "_ConvNd"]
 
 
 class _ConvNd(Layer):
@@ -86,6 +86,53 @@ class _ConvNd(Layer):
         }
         shown = {key: now for key, (now, usual) in settings_and_defaults.items() if now != usual}
         return f"{self._in_channels}, {self._out_channels}, {describe(**shown)}"
+
+
+class Conv1D(_ConvNd):
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        padding: PaddingLike = 0,
+        dilation: Sizes = 1,
+        groups: int = 1,
+        *,
+        bias: bool = True,
+        padding_mode: str = "zeros",
+        device: PlaceLike = None,
+        dtype: DTypeLike = None,
+        weight_attr: AttrLike = None,
+        bias_attr: AttrLike = None,
+        data_format: str = "NCL",
+    ) -> None:
+        super().__init__(
+            in_channels,
+            out_channels,
+            kernel_size,
+            transposed=False,
+            dims=1,
+            stride=stride,
+            padding=padding,
+            padding_mode=padding_mode,
+            dilation=dilation,
+            groups=groups,
+            weight_attr=weight_attr,
+            bias_attr=False if bias is False else bias_attr,
+            data_format=data_format,
+            device=device,
+            dtype=dtype,
+        )
+
+    @also_taking(input="x")
+    def forward(self, x: Tensor) -> Tensor:
+        if self._padding_mode != "zeros":
+            widths = self._reversed_padding_repeated_twice
+            x = F.pad(x, widths, self._padding_mode, data_format=self._data_format)
+        padding = self._padding if self._padding_mode == "zeros" else 0
+        settings = self._stride, padding, self._dilation, self._groups, self._data_format
+        return F.conv1d(x, self.weight, self.bias, *settings)
 
 
 class Conv2D(_ConvNd):
