@@ -75,7 +75,8 @@ class Dispatcher(Generic[T]):
         target._storage.version = version
         if result._edge is not None and is_taped:
             target._edge, target._stop_gradient = result._edge, False
-            self._keep_output(machine, target)
+            if isinstance(node := result._edge.node, OpNode):
+                self._keep_outputs(machine, node, [target])
         return target
 
     def refill(self, target: T, values: T) -> T:
@@ -145,35 +146,38 @@ class Dispatcher(Generic[T]):
             node = OpNode(op, edges, (*arrays, *outputs), slots, place, machine.key.layer)
             _attach(machine, node, results)
             self._keep_inputs(machine, node, inputs, target)
-            if target is None and results[0] is not None:
-                self._keep_output(machine, results[0])
+            self._keep_outputs(machine, node, results if target is None else [None, *results[1:]])
         # Callers know which of their op's outputs are optional.
         return cast(list[T], results)
 
     def _keep_inputs(
         self, machine: Machine, node: OpNode, inputs: Sequence[T | None], target: T | None
     ) -> None:
-        reads, node.has_second = self._facts_of(node.op)
-        node.is_linear = not reads or node.op.is_linear
+        facts = self._facts_of(node.op)
+        node.has_second, node.is_linear = facts.has_second, not facts.reads or node.op.is_linear
         if not machine.mode.shares_views or node.reverse is not None:
             return
         # Paddle copies the input that an in-place op is about to overwrite.
         copied = next((index for index, x in enumerate(inputs) if x is target), None)
         keep = machine.thread_state(Keeper).keep
         node.recalls = [
-            (index, keep(x))
+            (index, keep(x if facts.takes_strides else _contiguous(x)))
             for index, x in enumerate(inputs)
             if x is not None
             and index != copied
-            and (Reads.INPUTS in reads or x._array.dtype not in FLOATS)
+            and index not in facts.spared_inputs
+            and (Reads.INPUTS in facts.reads or x._array.dtype not in FLOATS)
         ]
 
-    def _keep_output(self, machine: Machine, y: T) -> None:
-        node = y._edge and y._edge.node
-        if not isinstance(node, OpNode) or not machine.mode.shares_views:
+    def _keep_outputs(self, machine: Machine, node: OpNode, outputs: Sequence[T | None]) -> None:
+        if not machine.mode.shares_views:
             return
-        if Reads.OUTPUT in self._facts_of(node.op).reads:
-            node.recalls = [*node.recalls, (len(node.edges), machine.thread_state(Keeper).keep(y))]
+        facts = self._facts_of(node.op)
+        for slot, y in enumerate(outputs):
+            is_read = slot in facts.later_outputs if slot else Reads.OUTPUT in facts.reads
+            if is_read and y is not None:
+                recall = machine.thread_state(Keeper).keep(y)
+                node.recalls = [*node.recalls, (len(node.edges) + slot, recall)]
 
 
 class _Refilled(Node):
@@ -185,6 +189,11 @@ class _Refilled(Node):
 
     def gradients(self, walk: Pass, dys: Flows, wanted: tuple[bool, ...]) -> Flows:
         return [dy and Flow(np.zeros(dy.array.shape, dy.array.dtype)) for dy in dys]
+
+
+def _contiguous(x: T) -> T:
+    """Itself, or what stands for a copy: a tensor that no later write reaches."""
+    return x if x._view is None or x._array.flags.c_contiguous else x._of(x._array, x._place)
 
 
 def _may_overwrite(machine: Machine, op: Op, target: BaseTensor) -> bool:

@@ -1,6 +1,6 @@
 """What a gradient finds of the tensors that it reads, by the time that it runs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container, Sequence
 from enum import Flag, auto
 from typing import Any, NamedTuple
 
@@ -25,6 +25,12 @@ class GradientFacts(NamedTuple):
     reads: Reads
     #: Its gradient has a gradient there, as nearly all have here.
     has_second: bool
+    #: The inputs of which it takes only the shape, though it reads the others.
+    spared_inputs: Container[int] = ()
+    #: The outputs after the first that it reads.
+    later_outputs: Sequence[int] = ()
+    #: It keeps a strided input as it is, and not a contiguous copy.
+    takes_strides: bool = True
 
 
 #: From the array that the forward call had, to the one that its gradient gets.

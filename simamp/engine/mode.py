@@ -23,6 +23,8 @@ class Mode(Generic[T]):
     is_static = False
     #: Ops run as they are called, so Python can read their results.
     has_values = True
+    #: To the user's code, what stands for a result is an instance of `paddle.Tensor`.
+    values_are_tensors = True
     #: The result of a view op shares its input's storage.
     shares_views = True
     #: AMP keeps an op in float32 if its inputs are on the CPU.

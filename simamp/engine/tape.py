@@ -264,6 +264,7 @@ class Pass:
                     if target is None:
                         continue
                     if passed is not None:
+                        self._check_room(target, follows)
                         self._send(target, passed)
                     waiting[target.node] -= 1
                     if not waiting[target.node]:
@@ -271,6 +272,14 @@ class Pass:
                         (ready.appendleft if jumps else ready.append)(target.node)
                 if releases:
                     node.release()
+
+    def _check_room(self, edge: Edge, follows: Callable[[Edge], bool]) -> None:
+        """Where `paddle.grad` ends, Paddle puts a node that has room for only one gradient."""
+        if not edge.slot or self.targets is None:
+            return
+        if not any(onward and follows(onward) for onward in edge.node.edges):
+            problem = f"paddle.grad cannot end at {edge.node.name()}, which has several outputs."
+            paddle_rejects(SystemError(f"(Fatal) Invalid rank for GradTensorHolder: {problem}"))
 
     def _send(self, edge: Edge, gradient: Flow) -> None:
         dys = self._pending.setdefault(edge.node, [None] * edge.node.slots)

@@ -4,6 +4,7 @@ import numpy as np
 
 from simamp.arithmetic.formats import Array
 from simamp.engine.execute import execute
+from simamp.framework.checks import expect
 from simamp.framework.lacking import lacks
 from simamp.framework.runtime import current_machine, is_static
 from simamp.framework.tensor import Op, Tensor
@@ -18,6 +19,12 @@ class Joined:
 class Task:
     def wait(self) -> None:
         """The call has already finished."""
+
+
+def expect_group(group: object) -> None:
+    """A call that names no group needs the global one, which a single rank never has."""
+    is_joined = group is not None or current_machine().state(Joined).is_initialized
+    expect(is_joined or is_static(), "The global group is not initialized.", RuntimeError)
 
 
 def from_all(call: str, tensor: Tensor, *peers: int) -> list[Array]:

@@ -42,6 +42,8 @@ def partial_gradients(
     for role, tensors in (("inputs", wanted), ("outputs", outputs)):
         if _has_duplicates(tensors):
             paddle_rejects(RuntimeError(f"(AlreadyExists) {role} contain duplicate tensor."))
+    if any(map(_lacks_node, wanted)):
+        paddle_rejects(SystemError("(Fatal) paddle.grad: an input has no grad op."))
     edges = [edge_to(x) for x in wanted]
     walk = Pass(machine, is_taped=create_graph and machine.grad_enabled)
     reached = walk.towards(edges, _roots(outputs, gradients), set(map(edge_to, _listed(blocked))))
@@ -76,8 +78,15 @@ def _roots(tensors: Tensors, gradients: Seeds) -> list[tuple[Edge, Flow]]:
     seeds = [None] * len(outputs) if gradients is None else _listed(gradients)
     assert len(seeds) == len(outputs), "The length of grad_tensors must be equal to tensors"
     with current_machine().scope(phase="backward"):
-        pairs = zip(outputs, seeds, strict=True)
-        return [(edge_to(y), _start(y, seed)) for y, seed in pairs if not y._stop_gradient]
+        return [
+            (edge_to(y), _start(y, seed))
+            for y, seed in zip(outputs, seeds, strict=True)
+            if not (y._stop_gradient or _lacks_node(y))
+        ]
+
+
+def _lacks_node(x: Tensor) -> bool:
+    return x._is_bare_copy and x._edge is None
 
 
 def _start(output: Tensor, seed: Tensor | None) -> Flow:

@@ -9,6 +9,7 @@ import numpy as np
 
 from simamp.arithmetic.formats import BFLOAT16, FLOATS, Array, bits, canonical
 from simamp.arithmetic.rounding import convert, widen
+from simamp.device import Device
 from simamp.engine.dimension import is_dynamic
 from simamp.engine.dispatch import Dispatcher
 from simamp.engine.events import InputEvent
@@ -41,9 +42,22 @@ _NOT_PICKLED = frozenset(
 )
 
 
-class Tensor(BaseTensor):
+class _TensorType(type):
+    def __instancecheck__(cls, instance: Any) -> bool:
+        """A value of a program is a tensor to simamp, but no `paddle.Tensor` to its users."""
+        if not issubclass(type(instance), cls):
+            return False
+        is_value = cls is Tensor and _is_symbol(instance._array)
+        if not is_value or current_machine().mode.values_are_tensors or composition() < 2:
+            return True
+        return not is_users(sys._getframe(1))
+
+
+class Tensor(BaseTensor, metaclass=_TensorType):
     _grad: "Tensor | None"
     _retains_gradient = False
+    #: A deep copy has no node on the tape until an op uses it, so no backward pass starts there.
+    _is_bare_copy = False
     _name = ""
     persistable = False
     process_mesh = None
@@ -67,6 +81,13 @@ class Tensor(BaseTensor):
             if type(first) is float:
                 paddle_rejects(ValueError("(InvalidArgument) Tensor() cannot take a float."))
             self._fill(*args, **kwargs)
+
+    @classmethod
+    def _of(cls, array: Array, place: Device) -> Self:
+        tensor = super()._of(array, place)
+        if cls is Tensor and _is_symbol(array):
+            tensor.__class__ = Value  # type: ignore[assignment]
+        return tensor
 
     def _declare(
         self,
@@ -161,7 +182,7 @@ class Tensor(BaseTensor):
         if not isinstance(stop, bool | np.bool_ | None):
             kind = type(stop).__name__
             paddle_rejects(TypeError(f"(InvalidType) stop_gradient must be bool, but got {kind}"))
-        self._stop_gradient = bool(stop)
+        self._stop_gradient, self._is_bare_copy = bool(stop), False
 
     @property
     def is_leaf(self) -> bool:
@@ -316,7 +337,7 @@ class Tensor(BaseTensor):
             return self
         copy = memo[id(self)] = self._of(self._array, self._place)
         kept = {k: v for k, v in vars(self).items() if not k.startswith("_") or k in _COPIED}
-        vars(copy).update(kept)
+        vars(copy).update(kept, _is_bare_copy=type(self) is Tensor and composition() >= 2)
         if self._name:
             copy._name = unique_name(f"{self._name}_deepcopy")
         return copy
@@ -348,6 +369,14 @@ class Tensor(BaseTensor):
         def __ne__(self, other: object) -> "Tensor": ...  # type: ignore[override]
 
         __getitem__ = _operator
+
+
+class Value(Tensor):
+    """A tensor of a program. Were its class Tensor itself, `isinstance` would ask no one."""
+
+
+def _is_symbol(array: Array) -> bool:
+    return hasattr(array, "declared_shape")
 
 
 run = Dispatcher(Tensor, (autocast, promote), Cast, facts_of)

@@ -1,6 +1,8 @@
 """Seeded programs of ops, views, in-place writes, hooks and backward passes, as lines of Python.
 
 Every tensor is 2 x 2, or a part of one, so that most lines are valid. Some are not, on purpose.
+They keep clear of two known differences, which docs/paddle-programs.md lists: `detach_` beside a
+subscript that takes all of a tensor, and `clear_grad` of a tensor that never had a gradient.
 """
 
 import random
@@ -34,7 +36,7 @@ WRITES = (
 SETTINGS = (
     "{t}.stop_gradient = True", "{t}.stop_gradient = False", "{t}.requires_grad = False",
     "{t}.register_hook(lambda g: g * {c})", "{t}.register_hook(lambda g: seen.append(g.numpy()))",
-    "{t}.retain_grads()", "{t}.clear_grad()", "{t}.detach_()",
+    "{t}.retain_grads()", "{t}.grad is None or {t}.clear_grad()", "{t}.detach_()",
 )  # fmt: skip
 PASSES = (
     "{z}.sum().backward()", "{z}.sum().backward(retain_graph=True)", "({z} * {a}).sum().backward()",
@@ -87,4 +89,6 @@ def program(seed):
             define(matrices if kind is MATRICES else vectors, line, prefix)
         else:
             lines.append(prefix + line)
+    if any("detach_" in line for line in lines):
+        lines = [line.replace("[0:2]", ".clone()") for line in lines]
     return [*lines, filled(draw.choice(PASSES))]

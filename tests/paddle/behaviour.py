@@ -6,6 +6,8 @@ result, or the error. `warns` marks an error that simamp raises only under `--st
 
 import ast
 import contextlib
+import copy
+import importlib
 import io
 import pathlib
 
@@ -46,11 +48,20 @@ def vocabulary(paddle):
                 call()
             return sorted(paddle.base.core.get_low_precision_op_list().items())
 
+    def static(call):
+        paddle.enable_static()
+        try:
+            with paddle.static.program_guard(paddle.static.Program(), paddle.static.Program()):
+                return call(paddle.static.data("x", [None, 4]))
+        finally:
+            paddle.disable_static()
+
     return {
         "P": paddle, "T": paddle.to_tensor, "Z": paddle.zeros, "nn": paddle.nn, "IO": paddle.io,
         "F": paddle.nn.functional, "O": paddle.optimizer, "LR": paddle.optimizer.lr, "np": np,
         "DL": paddle.io.DataLoader, "io": io, "pathlib": pathlib, "s_": np.s_, "DS": Items,
-        "R": ramp, "S": assigned, "steps": steps, "stats": stats,
+        "R": ramp, "S": assigned, "steps": steps, "stats": stats, "static": static, "copy": copy,
+        "fleet": importlib.import_module(f"{paddle.__name__}.distributed.fleet"),
     }  # fmt: skip
 
 

@@ -1,26 +1,19 @@
 """Reductions and scans. No axes means all of them."""
 
-import builtins
 from collections.abc import Callable
 
-from simamp.arithmetic.formats import FLOAT16, FLOAT32
 from simamp.framework.arguments import (
     IntArray,
-    as_dtype,
     deliver,
     integers,
     named,
-    operand,
     with_out,
 )
-from simamp.framework.c_ops.binary import divide, floor_divide, subtract
-from simamp.framework.c_ops.creation import numel
-from simamp.framework.c_ops.unary import pow, scale, sqrt
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
-from simamp.framework.graph.builder import as_written
 from simamp.framework.keyword_aliases import aliased
 from simamp.framework.tensor import Op, Tensor, run
 from simamp.ops import reductions as ops
+from simamp.ops.variance import StandardDeviation, Variance
 
 __all__ = [
     "all", "any", "argmax", "argmin", "clip_by_norm", "cumsum", "cumsum_", "frobenius_norm",
@@ -111,15 +104,6 @@ def squared_l2_norm(x: Tensor) -> Tensor:
     return run(ops.SquaredL2Norm(), x)
 
 
-def _freedom(x: Tensor, total: Tensor, correction: float) -> Tensor:
-    """A constant or, if the shape is dynamic, something that the program computes."""
-    if -1 not in x.shape:
-        return operand(builtins.max(x.size // (total.size or 1) - correction, 0), total)
-    with as_written():
-        count = as_dtype(floor_divide(numel(x), numel(total)), FLOAT32)
-        return as_dtype(scale(count, 1, -float(correction)), total.dtype)
-
-
 @with_out
 def var(
     x: Tensor,
@@ -129,9 +113,7 @@ def var(
     correction: float = 1,
 ) -> Tensor:
     """Only `correction` counts: callers have already folded `unbiased` into it."""
-    wide = FLOAT32 if x._array.dtype == FLOAT16 else None
-    total = sum(pow(subtract(x, mean(x, axis, True)), 2), axis, wide, keepdim)
-    return as_dtype(divide(total, _freedom(x, total, correction)), x.dtype)
+    return run(Variance(integers(axis), keepdim, correction), x)
 
 
 def std(
@@ -141,7 +123,7 @@ def std(
     unbiased: bool | None = True,
     correction: float = 1,
 ) -> Tensor:
-    return sqrt(var(x, axis, keepdim, unbiased, correction))
+    return run(StandardDeviation(integers(axis), keepdim, correction), x)
 
 
 def _cumsum(axis: int | Tensor, flatten: bool, exclusive: bool, reverse: bool) -> Op:

@@ -60,6 +60,7 @@ class OpenBlock:
 
 class Builder(Static[Tensor]):
     has_values = False
+    values_are_tensors = False
     symbol_type = Symbol
 
     def __init__(self) -> None:

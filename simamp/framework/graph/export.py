@@ -76,6 +76,7 @@ def _needs_values() -> NoReturn:
 class Exporter(Builder):
     """Records the very ops that the function runs when it is called."""
 
+    values_are_tensors = True
     symbol_type = _Watched
 
     def __init__(self, variables: Mapping[str, Tensor]) -> None:

@@ -8,6 +8,7 @@ from simamp.framework.amp_lists import black_list, white_list
 from simamp.framework.dtypes import DataType
 from simamp.framework.flags import is_on
 from simamp.framework.lacking import lacks
+from simamp.framework.mismatch import paddle_rejects
 from simamp.framework.parameters import Parameter
 from simamp.framework.places import PlaceLike, current_place
 from simamp.framework.runtime import Tracer, current_machine, is_static, warn
@@ -89,7 +90,10 @@ def why_unfit(dtype: str) -> str | None:
 def _update_list(
     custom_white_list: Names, custom_black_list: Names, level: str = "O1", dtype: str = "float16"
 ) -> tuple[set[str], set[str]]:
-    if level == "O0" or dtype not in ("float16", "bfloat16"):
+    if level == "O0":
+        return set(), set()
+    if dtype not in ("float16", "bfloat16"):
+        paddle_rejects(KeyError(dtype))
         return set(), set()
     white, black = set(custom_white_list or ()), set(custom_black_list or ())
     if white & black:

@@ -7,6 +7,7 @@ from typing import Any, TypeGuard, TypeVar, cast
 
 import numpy as np
 
+from simamp.framework.checks import expect
 from simamp.framework.keyword_aliases import also_taking
 from simamp.framework.optimizing import SkipsUpdates, Stepper
 from simamp.framework.phases import in_scaler_phase
@@ -67,6 +68,8 @@ class AmpScaler:
         self._init_loss_scaling = init_loss_scaling if enable else 1.0
         self._incr_ratio, self._incr_every_n_steps = incr_ratio, incr_every_n_steps
         self._decr_ratio, self._decr_every_n_nan_or_inf = decr_ratio, decr_every_n_nan_or_inf
+        #: The settings that Paddle's scaler lacks, since it is disabled.
+        self._unset = set() if enable else {f"_{name}" for name in _SAVED}
         self._incr_count = self._decr_count = 0
         self._scale: Any = None
         self._cache_found_inf: object = None
@@ -182,31 +185,43 @@ class AmpScaler:
         self._init_loss_scaling = new_init_loss_scaling
         self._scale = to_tensor(np.array([new_init_loss_scaling]), "float32")
 
+    def _expect_setting(self, name: str) -> None:
+        problem = f"'{type(self).__name__}' object has no attribute '{name}'"
+        expect(name not in self._unset, f"{problem}, since it is disabled.", AttributeError)
+
     def get_incr_ratio(self) -> float:
+        self._expect_setting("_incr_ratio")
         return self._incr_ratio
 
     def set_incr_ratio(self, new_incr_ratio: float) -> None:
         assert new_incr_ratio > 1.0, "The new_incr_ratio must be > 1.0."
         self._incr_ratio = new_incr_ratio
+        self._unset.discard("_incr_ratio")
 
     def get_decr_ratio(self) -> float:
+        self._expect_setting("_decr_ratio")
         return self._decr_ratio
 
     def set_decr_ratio(self, new_decr_ratio: float) -> None:
         assert new_decr_ratio < 1.0, "The new_decr_ratio must be < 1.0."
         self._decr_ratio = new_decr_ratio
+        self._unset.discard("_decr_ratio")
 
     def get_incr_every_n_steps(self) -> int:
+        self._expect_setting("_incr_every_n_steps")
         return self._incr_every_n_steps
 
     def set_incr_every_n_steps(self, new_incr_every_n_steps: int) -> None:
         self._incr_every_n_steps = new_incr_every_n_steps
+        self._unset.discard("_incr_every_n_steps")
 
     def get_decr_every_n_nan_or_inf(self) -> int:
+        self._expect_setting("_decr_every_n_nan_or_inf")
         return self._decr_every_n_nan_or_inf
 
     def set_decr_every_n_nan_or_inf(self, new_decr_every_n_nan_or_inf: int) -> None:
         self._decr_every_n_nan_or_inf = new_decr_every_n_nan_or_inf
+        self._unset.discard("_decr_every_n_nan_or_inf")
 
     def state_dict(self) -> dict[str, object]:
         if not self._enable:

@@ -53,7 +53,7 @@ def share_parameters(model: Layer) -> None:
     machine = current_machine()
     for tensor in model.state_dict(use_hook=False).values() if machine.ranks > 1 else ():
         with machine.scope(phase="init", layer=tensor._name):
-            broadcast(tensor, 0)
+            broadcast(tensor, 0, group=Group())
 
 
 class Wrapper(Layer):
@@ -133,5 +133,5 @@ class DataParallel(Wrapper):
             if parameter.grad is None:
                 parameter.grad = zeros_like(parameter)
             with current_machine().scope(layer=parameter.name):
-                all_reduce(parameter.grad.scale_(1 / get_world_size()))
+                all_reduce(parameter.grad.scale_(1 / get_world_size()), group=Group())
             parameter._grad_is_cleared = False

@@ -1,6 +1,6 @@
 """Losses."""
 
-from tests.ops.samples.table import CHANCES, COMPOSED, T3, F, M, ints, misuse, row
+from tests.ops.samples.table import CHANCES, T3, F, M, ints, misuse, row
 
 row("cross_entropy", lambda p, x: F(p).cross_entropy(x, ints(p, [0, 3, 1])), M)
 row("ignored labels", lambda p, x: F(p).cross_entropy(x, ints(p, [0, 3, 1]), ignore_index=3), M)
@@ -8,7 +8,6 @@ row(
     "weighted classes",
     lambda p, x: F(p).cross_entropy(x, ints(p, [0, 3, 1]), p.arange(1, 5).astype(x.dtype)),
     M,
-    **COMPOSED,
 )
 row(
     "classes in the middle",

@@ -20,7 +20,6 @@ row(
     ),
     T3,
     M,
-    **COMPOSED,
 )
 row(
     "attention",

@@ -1,6 +1,6 @@
 """Reductions, scans and sorting."""
 
-from tests.ops.samples.table import COMPOSED, POSITIVE, T3, F, M, ints, misuse, row
+from tests.ops.samples.table import POSITIVE, T3, F, M, ints, misuse, row
 
 row("sum", lambda p, x: (x.sum(), x.sum([0, 2]), x.sum(-1, keepdim=True), (x > 0).sum()), T3)
 row("mean", lambda p, x: (x.mean(), x.mean(1)), T3)
@@ -10,7 +10,12 @@ row("all and any", lambda p, x: ((x > 0).all(1), (x > 0).any()), M)
 row("logsumexp", lambda p, x: p.logsumexp(x, 1), M)
 row("cumsum", lambda p, x: (p.cumsum(x, 1), p.cumsum(x)), M)
 row("norm", lambda p, x: (p.norm(x, 2, 1), p.norm(x, 1, 0), p.norm(x, 3, 1)), M)
-row("var", lambda p, x: (p.var(x, 1), p.std(x)), M, **COMPOSED)
+row("var", lambda p, x: (p.var(x, 1), p.std(x)), M)
+row(
+    "var as one op",
+    lambda p, x: (p._C_ops.var(x, [1], True, False, 0.0), p._C_ops.std(x, [0], False, True, 1.0)),
+    M,
+)
 row("normalize", lambda p, x: F(p).normalize(x), M)
 row("sort", lambda p, x: (p.sort(x, descending=True), p.argsort(x, 0), *p.topk(x, 2)), M)
 row(

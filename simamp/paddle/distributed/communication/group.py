@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simamp.framework.collectives import Joined
+from simamp.framework.collectives import Joined, expect_group
 from simamp.framework.runtime import current_machine
 
 __all__ = ["Group", "_get_global_group", "barrier", "is_initialized"]
@@ -33,4 +33,5 @@ def is_initialized() -> bool:
 
 
 def barrier(group: Group | None = None) -> None:
+    expect_group(group)
     current_machine().exchange("barrier", np.zeros(0))

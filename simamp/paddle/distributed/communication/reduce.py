@@ -3,7 +3,7 @@
 from enum import IntEnum
 
 from simamp.framework.c_ops import collectives
-from simamp.framework.collectives import Task
+from simamp.framework.collectives import Task, expect_group
 from simamp.framework.tensor import Tensor
 from simamp.paddle.distributed.communication.group import Group
 
@@ -25,5 +25,6 @@ def reduce(
     group: Group | None = None,
     sync_op: bool = True,
 ) -> Task:
+    expect_group(group)
     collectives.reduce_(tensor, root_id=dst, reduce_type=ReduceOp(op))
     return Task()

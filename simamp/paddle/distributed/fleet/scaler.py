@@ -8,6 +8,7 @@ from simamp.framework.optimizing import Stepper
 from simamp.framework.runtime import current_machine
 from simamp.paddle import _C_ops, _legacy_C_ops
 from simamp.paddle.distributed.communication import ReduceOp, all_reduce
+from simamp.paddle.distributed.communication.group import Group
 from simamp.paddle.distributed.fleet.fleet import is_sharded
 from simamp.paddle.tensor import to_tensor
 
@@ -37,5 +38,5 @@ def _unscale_on_every_rank(scaler: "GradScaler", optimizer: Stepper) -> None:
                 _legacy_C_ops.check_finite_and_unscale(group, scaler._scale, group, flag)
                 found = _C_ops.bitwise_or(found, flag)
         found = found.cast("int32")
-        all_reduce(found, ReduceOp.MAX)
+        all_reduce(found, ReduceOp.MAX, group=Group())
         scaler._found_inf = found.cast("bool")

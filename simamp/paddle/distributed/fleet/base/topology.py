@@ -15,7 +15,7 @@ class HybridCommunicateGroup:
     def __init__(self, strategy: DistributedStrategy | None = None) -> None:
         self.strategy = strategy or DistributedStrategy()
         degrees = dict(self.strategy.hybrid_configs)
-        self._shards, copies = degrees.pop("sharding_degree", 1), degrees.pop("dp_degree", -1)
+        self._shards, copies = degrees.pop("sharding_degree"), degrees.pop("dp_degree")
         for name, value in degrees.items():
             if value != 1:
                 lacks(f"the hybrid_configs setting {name}={value!r}")

@@ -13,6 +13,7 @@ from simamp.framework.tensor import Tensor
 from simamp.paddle import tensor as T
 from simamp.paddle.autograd import no_grad
 from simamp.paddle.distributed.communication import ReduceOp, broadcast, reduce
+from simamp.paddle.distributed.communication.group import Group
 from simamp.paddle.distributed.fleet.base.topology import HybridCommunicateGroup
 from simamp.paddle.distributed.parallel import get_rank, get_world_size
 from simamp.paddle.optimizer import Optimizer
@@ -77,7 +78,7 @@ class DygraphShardingOptimizer(AroundOptimizer):
                         f"the gradient of {parameter.name}, before it is reduced."
                     )
                 how = ReduceOp.AVG if in_reduce else ReduceOp.SUM
-                reduce(gradient, self._param2rank[parameter.name], how)
+                reduce(gradient, self._param2rank[parameter.name], how, group=Group())
 
     @counts_as_step
     def step(self) -> None:
@@ -85,7 +86,7 @@ class DygraphShardingOptimizer(AroundOptimizer):
         self._inner_opt._apply_optimize(None, None, with_gradients(own))
         for parameter in self._parameter_list:
             with current_machine().scope(phase="optimizer", layer=parameter.name):
-                broadcast(parameter, self._param2rank[parameter.name])
+                broadcast(parameter, self._param2rank[parameter.name], group=Group())
 
     def clear_grad(self, set_to_zero: bool = True) -> None:
         for parameter in self._parameter_list:

@@ -11,6 +11,7 @@ from simamp.framework.optimizing import Pairs
 from simamp.paddle import tensor as T
 from simamp.paddle.autograd import no_grad
 from simamp.paddle.distributed.communication import all_reduce
+from simamp.paddle.distributed.communication.group import Group
 from simamp.paddle.distributed.fleet.base.distributed_strategy import DistributedStrategy
 from simamp.paddle.distributed.fleet.base.topology import HybridCommunicateGroup
 from simamp.paddle.distributed.fleet.meta_optimizers.dygraph_optimizer.dygraph_sharding_optimizer import (  # noqa: E501
@@ -33,7 +34,7 @@ class HybridParallelClipGrad:
     def __call__(self, params_grads: LoosePairs) -> Pairs:
         squares = [_squared_l2_norm(gradient) for gradient in gradients_to_clip(params_grads)]
         total = sum_by_dtype(squares).astype("float32") if squares else T.zeros([], "float32")
-        all_reduce(total)
+        all_reduce(total, group=Group())
         limit = T.full([], self.clip_norm, "float32")
         factor = limit / (T.maximum(T.sqrt(total), limit) + T.full([], 1e-6, "float32"))
         return clipped(params_grads, scaled_by(factor))
