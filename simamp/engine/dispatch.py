@@ -280,6 +280,7 @@ def _share_storage(
         result._rebind(np.array(viewed, order="C"))
         return
     if not np.may_share_memory(source._array, viewed):
+        result._storage.share_version(source._storage)  # As in Paddle, though it is a copy.
         return
     on = Arithmetic(source._place, viewed.dtype)
 

@@ -19,11 +19,24 @@ View = Callable[[Array], Array]
 
 
 class Storage:
-    #: How many in-place ops have written to it. Optimizers and `set_value` do not count.
-    version = 0
+    #: A box for the version, so that storages can share one. Most never need it.
+    _writes: list[int] | None = None
 
     def __init__(self, array: Array) -> None:
         self.array = array
+
+    @property
+    def version(self) -> int:
+        """How many in-place ops have written to it. Optimizers and `set_value` do not count."""
+        return self._writes[0] if self._writes else 0
+
+    @version.setter
+    def version(self, version: int) -> None:
+        self._writes = self._writes or [0]
+        self._writes[0] = version
+
+    def share_version(self, other: "Storage") -> None:
+        self._writes = other._writes = other._writes or [0]
 
 
 class BaseTensor:

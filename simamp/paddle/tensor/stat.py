@@ -98,5 +98,5 @@ def std(
     name: str | None = None,
 ) -> Tensor:
     if _has_own_kernels():
-        return _C_ops.std(x, axis, keepdim, unbiased, float(unbiased is None or unbiased))
+        return _C_ops.std(x, integers(axis), keepdim, unbiased, float(unbiased is None or unbiased))
     return sqrt(var(x, axis, unbiased, keepdim))
