@@ -1,8 +1,9 @@
 """Seeded programs of ops, views, in-place writes, hooks and backward passes, as lines of Python.
 
 Every tensor is 2 x 2, or a part of one, so that most lines are valid. Some are not, on purpose.
-They keep clear of two known differences, which docs/paddle-programs.md lists: `detach_` beside a
-subscript that takes all of a tensor, and `clear_grad` of a tensor that never had a gradient.
+They keep clear of differences that docs/paddle-programs.md lists: `detach_` beside a subscript that
+takes all of a tensor, `clear_grad` of one that never had a gradient, `set_value` on a strided view,
+and a hook on the result of a `PyLayer`.
 """
 
 import random
@@ -15,7 +16,7 @@ MATRICES = (
     "F.leaky_relu({a})", "{a}.clip(-0.6, 0.9)", "{a}.cumsum(0)", "{a}.flip(0)", "{a}.tril()",
     "paddle.maximum({a}, {b})", "paddle.where({a} > 0.1, {a}, {b})", "paddle.stack([{v}, {v}])",
     "{v}.expand([2, 2])", "{a}.clone()", "{a}.astype('float64').astype('float32')",
-    "Twice.apply({a})", "paddle.zeros_like({a})",
+    "Twice.apply({a}).clone()", "paddle.zeros_like({a})",
     # Views, and what looks like one.
     "{a}.T", "{a}.transpose([1, 0])", "{a}.reshape([2, 2])", "{a}.flatten().reshape([2, 2])",
     "{a}.unsqueeze(0).squeeze(0)", "{a}.detach()", "{a}.data", "{a}.contiguous()", "{a}[0:2]",
@@ -31,7 +32,8 @@ WRITES = (
     "{t}.tanh_()",
     "{t}.clip_(-0.6, 0.9)", "F.relu_({t})", "{t}.zero_()", "{t}.fill_({c})", "{t}[0] = {c}",
     "{a}[1] = {v} * 1", "{a}.reshape_([2, 2])", "paddle.assign({b} * 1, {a})",
-    "{a}.set_value(np.float32([[{c}, 1], [2, 3]]))", "{a}.copy_({b}.detach() * 1, True)",
+    "{a}.is_contiguous() and {a}.set_value(np.float32([[{c}, 1], [2, 3]]))",
+    "{a}.copy_({b}.detach() * 1, True)",
 )  # fmt: skip
 SETTINGS = (
     "{t}.stop_gradient = True", "{t}.stop_gradient = False", "{t}.requires_grad = False",

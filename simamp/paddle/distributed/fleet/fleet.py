@@ -51,7 +51,7 @@ def is_first_worker() -> bool:
 
 
 def barrier_worker(group: Group | None = None) -> None:
-    barrier(group)
+    barrier(group or Group())
 
 
 @also_taking(input="tensor", mode="op")
@@ -61,4 +61,4 @@ def all_reduce(
     """Of a tensor, in place. Paddle's own reduces numpy arrays among a job's trainers."""
     if not isinstance(tensor, Tensor):
         lacks("paddle.distributed.fleet.all_reduce of anything but a Tensor")
-    communication.all_reduce(tensor, op, group, sync_op)
+    communication.all_reduce(tensor, op, group or Group(), sync_op)
