@@ -215,7 +215,7 @@ def det(root):
 
     for name in _DETECTORS:
         paths = sorted(root.glob(f"configs/{name}/*coco*.yml"), key=_by_size)
-        yield name, [partial(_detector, path, side) for path in paths[:1] for side in (64, 128)]
+        yield name, [partial(_detector, paths[0], side) for side in (64, 128, 192, 384)]
 
 
 def _detector(path, side):

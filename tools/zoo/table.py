@@ -53,7 +53,10 @@ def _sorted_out(folder):
                 if all(ours[kind] <= most for kind, most in TOLERANCES.items()):
                     groups["agree"].append(name)
                 else:
-                    groups["differ"].append(
-                        f"{name} ({ours['outputs']:.0e}, {ours['gradients']:.0e})"
-                    )
+                    noise = _distances(read(path)["noise"])
+                    groups["differ"].append(f"{name} ({_distances(ours)}; noise {noise})")
     return groups
+
+
+def _distances(result):
+    return ", ".join(f"{result[kind]:.0e}" for kind in TOLERANCES)
