@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from simamp.engine.op import Spec
 from simamp.framework.arguments import IntArray, integers, is_channels_last, named
 from simamp.framework.keyword_aliases import also_taking
 from simamp.framework.lacking import lacks
@@ -171,7 +172,8 @@ def _transposed(kind: type[ops.Conv2dTranspose], axes: int) -> Callable[..., Ten
         extra = along(axes, integers(output_padding) or 0)
         if wanted := integers(output_size):
             plain = kind(*settings, (0,) * axes, channels_last=last)
-            smallest = plain.planar_shape(plain.infer(x._array, filter._array).shape)[2:]
+            as_cast = Spec(x._array.shape, filter._array.dtype)  # Autocast has not run yet.
+            smallest = plain.planar_shape(plain.infer(as_cast, filter._array).shape)[2:]
             extra = tuple(n - least for n, least in zip(along(axes, wanted), smallest, strict=True))
         return run(kind(*settings, extra, channels_last=last), x, filter)
 
