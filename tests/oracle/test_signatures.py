@@ -18,6 +18,8 @@ NOT_COMPARED = {
     "no_grad",
     "numpy",
 }
+# The first release gave it the signature of `distributed.all_reduce`, and programs rest on that.
+AS_RELEASED = {("distributed.fleet", "all_reduce")}
 ONLY_WITH_A_CARD = {"empty_cache", "memory_allocated", "memory_reserved"}
 NEWER_THAN_THE_WHEEL = {"is_enabled", "get_scale"} | {
     f"{verb}_{setting}"
@@ -52,7 +54,7 @@ def described(function, is_method):
 def test_signatures_are_paddles(real, namespace):
     home = find(real, namespace)
     for name, ours in provided(namespace).items():
-        if name in NOT_COMPARED | NEWER_THAN_THE_WHEEL:
+        if name in NOT_COMPARED | NEWER_THAN_THE_WHEEL or (namespace, name) in AS_RELEASED:
             continue
         if namespace == "device" and name in ONLY_WITH_A_CARD:
             continue
