@@ -343,15 +343,18 @@ class Tensor(BaseTensor, metaclass=_TensorType):
         return copy
 
     def __copy__(self) -> Self:
-        copy = object.__new__(type(self))
-        vars(copy).update(vars(self))
+        """Like pickling, it shares no storage."""
+        copy = self._of(self._array, self._place)
+        vars(copy).update(self._settings())
         return copy
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The values and the settings, but as in Paddle no gradient, history or shared storage."""
         values = self.numpy() if isinstance(self._array, np.ndarray) else self._array
-        settings = {name: value for name, value in vars(self).items() if name not in _NOT_PICKLED}
-        return unpickled, (type(self), values, self._place.host is None), settings
+        return unpickled, (type(self), values, self._place.host is None), self._settings()
+
+    def _settings(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in _NOT_PICKLED}
 
     def __getattr__(self, name: str) -> Any:
         raise_if_unborrowed(type(self), name)

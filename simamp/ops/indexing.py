@@ -165,6 +165,8 @@ class GatherNd(Pick):
         return Spec((*index.shape[:-1], *x.shape[index.shape[-1] :]), x.dtype)
 
     def pick(self, x: Array, index: Array) -> Array:
+        if not index.shape[-1]:  # Each empty index names the whole of x.
+            return np.broadcast_to(x, (*index.shape[:-1], *x.shape))
         return x[tuple(np.moveaxis(index, -1, 0))]
 
 

@@ -43,6 +43,8 @@ class Interpolate(Image):
         return Spec(self.shape_as_given((*shape[:2], *self._size(shape[2:]))), x.dtype)
 
     def forward(self, on: Arithmetic, x: Array) -> Array:
+        if self._only_copies(x.shape):
+            return x
         x = self.planar(x)
         size = x.shape[2:]
         for axis in reversed(range(len(size))):
@@ -55,6 +57,8 @@ class Interpolate(Image):
         return self.as_given(x)
 
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
+        if self._only_copies(saved.shape()):
+            return dy
         dy, size = self.planar(dy), self.planar_shape(saved.shape())[2:]
         for axis, n in enumerate(size):
             sources, weights = self._taps(size, axis, dy.dtype)
@@ -66,6 +70,11 @@ class Interpolate(Image):
             )
             dy = np.moveaxis(total.reshape(*lines.shape[:-1], n), -1, axis + 2)
         return self.as_given(dy)
+
+    def _only_copies(self, shape: Shape) -> bool:
+        """Paddle's kernels do so if no size changes, whatever the factor."""
+        size = self.planar_shape(shape)[2:]
+        return size == self._size(size)
 
     def _size(self, size: Shape) -> Shape:
         scales = self.scales or ()

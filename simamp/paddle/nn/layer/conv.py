@@ -6,6 +6,7 @@ from simamp.framework.arguments import is_channels_last
 from simamp.framework.dtypes import DTypeLike
 from simamp.framework.keyword_aliases import also_taking
 from simamp.framework.layers import describe
+from simamp.framework.mismatch import paddle_rejects
 from simamp.framework.places import PlaceLike
 from simamp.framework.tensor import Tensor
 from simamp.paddle.base.core import is_compiled_with_cuda, is_compiled_with_rocm
@@ -16,6 +17,15 @@ from simamp.paddle.nn.initializer import Normal
 from simamp.paddle.nn.layer.layers import Layer
 
 __all__ = ["Conv1D", "Conv2D", "Conv2DTranspose", "_ConvNd"]
+
+_PADDING_MODES = ("zeros", "reflect", "replicate", "circular")
+
+
+def _check_padding_mode(mode: str, padding: PaddingLike) -> None:
+    if mode not in _PADDING_MODES:
+        paddle_rejects(ValueError(f"padding_mode must be one of {_PADDING_MODES}, not {mode!r}."))
+    elif mode != "zeros" and not isinstance(padding, int):
+        paddle_rejects(TypeError(f"with padding_mode {mode!r}, type of padding must be int."))
 
 
 class _ConvNd(Layer):
@@ -43,6 +53,7 @@ class _ConvNd(Layer):
         super().__init__(dtype=dtype)
         if in_channels % groups and not transposed:
             raise ValueError("in_channels must be divisible by groups.")
+        _check_padding_mode(padding_mode, padding)
         last = is_channels_last(data_format)
         self._in_channels, self._out_channels, self._groups = in_channels, out_channels, groups
         self._kernel_size = per_axis(kernel_size, dims)
