@@ -19,6 +19,7 @@ from simamp.arithmetic.promotion import promoting
 from simamp.arithmetic.rounding import convert, round_to, truncate, widen
 from simamp.arithmetic.sums import tree_sum
 from simamp.device.device import Device
+from simamp.device.evidence import Grade, Ground
 from simamp.device.products import compute_product
 from simamp.device.schema import Variants
 
@@ -32,10 +33,16 @@ class Arithmetic(NamedTuple):
     dtype: DType
     #: Which kernel asks, by its name in kernel tables, if it has one.
     kernel: str | None = None
+    #: Gathers what the result rests on, if anyone asks.
+    grounds: set[Ground] | None = None
 
     @property
     def variants(self) -> Variants:
         return self.device.paddle.variants
+
+    def rests_on(self, grade: Grade, rule: str) -> None:
+        if self.grounds is not None:
+            self.grounds.add(Ground(grade, rule))
 
     def round(self, x: Array) -> Array:
         """One rounding to the kernel's dtype."""

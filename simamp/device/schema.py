@@ -14,7 +14,7 @@ HalfName = Literal["float16", "bfloat16"]
 FloatName = Literal["float32", "float16", "bfloat16", "float64"]
 UnitInput = Literal["float16", "bfloat16", "tf32"]
 ComputeType = Literal["float32", "tf32", "float16", "bfloat16", "int16", "none"]
-KernelFamily = Literal["generic", "cuda1", "cuda2"]
+KernelFamily = Literal["generic", "cuda1", "rocm2", "cuda2"]
 Width = Literal["float32", "tensor-dtype"]
 OptimizerName = Literal["sgd", "momentum", "adam", "adamw", "rmsprop", "adadelta"]
 
@@ -40,9 +40,33 @@ class MatrixUnit(Part, frozen=True):
     partial_sums: Width = "float32"
 
 
+class Products(Part, frozen=True):
+    """How the library walks the inner dimension of a matrix product."""
+
+    #: Off the matrix unit: the exact sum rounded once, or a chain of fused multiply-adds.
+    scalar_units: Literal["exact", "fused"] = "exact"
+    #: A table of plans by dtype, layout and shape. Without one, every product is a single chain.
+    plans: str = ""
+
+
+class Convolutions(Part, frozen=True):
+    """In which order the library adds a convolution's products."""
+
+    order: Literal["plain", "cudnn"] = "plain"
+
+
+class Processors(Part, frozen=True):
+    """The card's size, which decides how its kernels share out a sum."""
+
+    count: Annotated[int, Meta(ge=1, le=4096)] = 132
+    #: That each of them holds at once.
+    threads: Annotated[int, Meta(ge=1024, le=8192)] = 2048
+
+
 class Sums(Part, frozen=True):
     accumulator: Literal["float32", "float16", "bfloat16"]
     add_n: Width = "float32"
+    order: Literal["halves", "cuda"] = "halves"
 
 
 class Functions(Part, frozen=True):
@@ -50,6 +74,13 @@ class Functions(Part, frozen=True):
     bfloat16_casts: Literal["nearest", "truncate"] = "nearest"
     #: In the inputs and results of every op that computes.
     flush_subnormals: bool = False
+    #: Whose exp, log, tanh and the like: the correctly rounded ones, or CUDA's.
+    library: Literal["exact", "cuda"] = "exact"
+
+
+class Random(Part, frozen=True):
+    #: simamp's own stream, or the one that Paddle draws on an H100.
+    stream: Literal["simamp", "h100"] = "simamp"
 
 
 class Place(Part, frozen=True):
@@ -135,6 +166,9 @@ class Hardware(Table, frozen=True):
     matrix_unit: MatrixUnit
     sums: Sums
     functions: Functions
+    products: Products = field(default_factory=Products)
+    convolutions: Convolutions = field(default_factory=Convolutions)
+    processors: Processors = field(default_factory=Processors)
 
 
 class Paddle(Table, frozen=True):
@@ -146,6 +180,7 @@ class Paddle(Table, frozen=True):
     variants: Variants
     composition: Composition = field(default_factory=Composition)
     backend: Backend = field(default_factory=Backend)
+    random: Random = field(default_factory=Random)
 
 
 class Descriptor(Table, frozen=True, kw_only=True):

@@ -4,11 +4,15 @@ from collections.abc import Callable, Iterator
 from typing import Any, Concatenate, Literal, TypeVar
 
 from simamp.device import Arithmetic
+from simamp.device.evidence import Grade
 
 OpT = TypeVar("OpT")
 Direction = Literal["forward", "backward"]
 #: Takes the op, then what its `forward` or `backward` takes. It declines a call by giving None.
 Kernel = Callable[Concatenate[OpT, Arithmetic, ...], Any]
+
+#: The rule that every op rests on: where its kernel rounds, and what it fuses.
+KERNEL = "the kernel's steps"
 
 _families: dict[str, "Family"] = {}
 
@@ -20,8 +24,13 @@ class Family:
     formula, until one takes it. A kernel serves exactly one class of op, and not its subclasses.
     """
 
-    def __init__(self, name: str, base: "Family | None" = None) -> None:
+    def __init__(
+        self, name: str, base: "Family | None" = None, evidence: Grade = "assumed"
+    ) -> None:
         self._base = base
+        #: Of its own kernels. Those of its base lack whatever it adds, so they are assumed.
+        self.evidence = evidence
+        self._confirmed: dict[tuple[type, Direction], Grade] = {}
         self._kernels: dict[tuple[type, Direction], list[Kernel[Any]]] = {}
         _families[name] = self
 
@@ -30,6 +39,17 @@ class Family:
 
     def backward(self, kind: type[OpT]) -> Callable[[Kernel[OpT]], Kernel[OpT]]:
         return self._adding(kind, "backward")
+
+    def confirm(self, direction: Direction, *kinds: type, evidence: Grade | None = None) -> None:
+        """The formulas of these ops are already what the family's kernels compute."""
+        for kind in kinds:
+            self._confirmed[kind, direction] = evidence or self.evidence
+
+    def grade(self, kind: type, direction: Direction, kernel: Kernel[Any] | None) -> Grade:
+        """The evidence for a call that `kernel` took or, with None, the op's formula."""
+        if kernel is None:
+            return self._confirmed.get((kind, direction), "assumed")
+        return self.evidence if kernel in self._kernels.get((kind, direction), ()) else "assumed"
 
     def kernels(self, kind: type[OpT], direction: Direction) -> Iterator[Kernel[OpT]]:
         yield from self._kernels.get((kind, direction), ())
@@ -52,7 +72,13 @@ GENERIC = Family("generic")
 
 def call_kernel(op: object, direction: Direction, on: Arithmetic, *operands: Any) -> Any:
     """Run the first kernel that takes the call on the device of `on`."""
-    for kernel in _families[on.device.paddle.kernels.family].kernels(type(op), direction):
+    family = _families[on.device.paddle.kernels.family]
+    kernel: Kernel[Any] | None
+    for kernel in family.kernels(type(op), direction):
         if (results := kernel(op, on, *operands)) is not None:
-            return results
-    return getattr(op, direction)(on, *operands)
+            break
+    else:
+        kernel, results = None, getattr(op, direction)(on, *operands)
+    if on.grounds is not None:
+        on.rests_on(family.grade(type(op), direction, kernel), KERNEL)
+    return results

@@ -5,17 +5,17 @@ import numpy as np
 from simamp.arithmetic.formats import Array
 from simamp.device import Arithmetic
 from simamp.engine.op import Op
-from simamp.kernels.cuda.families import CUDA2
+from simamp.kernels.cuda.families import ROCM2
 from simamp.ops.activations import RELU6, HardSigmoid
 
 
-@CUDA2.forward(type(RELU6))
+@ROCM2.forward(type(RELU6))
 def relu6(op: Op, on: Arithmetic, x: Array) -> Array:
     """NaN becomes 6, and -0.0 becomes 0.0."""
     return np.where(x <= 0, 0, np.where(x < 6, x, 6))
 
 
-@CUDA2.forward(HardSigmoid)
+@ROCM2.forward(HardSigmoid)
 def hard_sigmoid(op: HardSigmoid, on: Arithmetic, x: Array) -> Array:
     """NaN becomes 0."""
     y = op.forward(on, x)

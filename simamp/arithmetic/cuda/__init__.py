@@ -1,0 +1,1 @@
+"""What NVIDIA's instructions and libraries compute, as pure functions on arrays."""
