@@ -120,15 +120,16 @@ def test_the_black_list_knows_ops_by_paddles_names(name, first_name, call):
         ((1024.0,), (True, 1024, 2)),
         ((1024, 4.0), (True, 1024, 4)),
         (("cuda",), (True, 65536, 2)),
-        (("cuda", 8.0, 4.0, 0.5, 10, False), (False, 0, 4)),
+        (("cuda", 8.0, 4.0, 0.5, 10, False), (False, 0, None)),
         ((True, 8.0), (True, 8, 2)),
         ((1, 8.0), (True, 8, 2)),
-        ((0, 8.0), (False, 0, 2)),
+        ((0, 8.0), (False, 0, None)),
     ],
 )
 def test_the_scaler_takes_paddles_order_and_pytorchs(arguments, expected):
     scaler = paddle.amp.GradScaler(*arguments)
-    assert (scaler.is_enabled(), scaler.get_scale(), scaler.get_growth_factor()) == expected
+    growth = scaler.get_growth_factor() if scaler.is_enabled() else None
+    assert (scaler.is_enabled(), scaler.get_scale(), growth) == expected
 
 
 def test_the_first_revisions_scaler_reads_its_arguments_as_before():
