@@ -77,6 +77,10 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "action": "store_true",
         "help": "go on past what simamp lacks, list it all, and exit with 2",
     },
+    "--evidence": {
+        "action": "store_true",
+        "help": "end with the share of ops that are measured, published, guessed or assumed",
+    },
     "--tensors": {
         "action": "store_true",
         "help": "also store whole tensors, to measure changes in ULPs",
@@ -119,7 +123,10 @@ _CHECKING = ("--golden", "--json", "-j --jobs")
 _FORMS = ("--tensors", "--casts-only", "--compact")
 _COMMANDS = {
     "devices": ("list the devices, or show one", ("name", "--json", "--set")),
-    "run": ("run a script on a simulated device", ("script", *_RUNNING, "--keep-going")),
+    "run": (
+        "run a script on a simulated device",
+        ("script", *_RUNNING, "--keep-going", "--evidence"),
+    ),
     "record": (
         "record scripts into golden files",
         ("scripts", *_RUNNING, "--golden", *_FORMS, "-j --jobs"),

@@ -17,9 +17,11 @@ from simamp.errors import InputError, UnsupportedError
 from simamp.framework.cast_policy import is_unsupported
 
 _WORDING = {
+    "hardware.convolutions.order": "{device} adds a convolution's products in the {value} order",
     "hardware.functions.bfloat16_casts": "{device} casts to bfloat16 by {value}",
     "hardware.functions.float16_casts": "{device} casts to float16 by {value}",
     "hardware.functions.flush_subnormals": "{device} {flushes} subnormal values",
+    "hardware.functions.library": "{device} has {value} functions, such as exp and tanh",
     "hardware.matrix_unit.flush_subnormals": "{device} {flushes} subnormal inputs",
     "hardware.matrix_unit.fraction_bits": (
         "{device}'s matrix unit keeps {value} fraction bits of each term"
@@ -28,13 +30,19 @@ _WORDING = {
     "hardware.matrix_unit.partial_sums": "{device} stores partial sums in {value}",
     "hardware.matrix_unit.split_k": "{device} splits the inner dimension into {value} parts",
     "hardware.matrix_unit.step": "{device}'s matrix unit adds products in steps of {value}",
+    "hardware.processors.count": "{device} shares {op} out among {value} multiprocessors",
+    "hardware.processors.threads": "{device}'s multiprocessors hold {value} threads each",
+    "hardware.products": "{device}'s library has another plan for {op} at this shape",
+    "hardware.products.scalar_units": "off the matrix unit, {device}'s products are {value}",
     "hardware.sums.accumulator": "{device} accumulates sums in {value}",
     "hardware.sums.add_n": "{device} accumulates add_n in {value}",
+    "hardware.sums.order": "{device} adds the terms of a sum in the {value} order",
     "paddle.conv": "{device} computes {op} in {value}",
     "paddle.kernels": "{device} has other kernels for {op}",
     "paddle.kernels.computes_in": "{device} has kernels that work in another dtype: {value}",
     "paddle.kernels.family": "{device} runs the {value} kernel of {op}",
     "paddle.matmul": "{device} computes {op} in {value}",
+    "paddle.random.stream": "{device} draws the {value} stream of random numbers",
     "paddle.variants.after_overflow": "after an overflow, {device}'s unscaling will {value}",
     "paddle.variants.batched_float16_accumulator": (
         "{device} accumulates batched float16 products in {value}"
@@ -47,6 +55,7 @@ _WORDING = {
 }
 _PLAIN_WORDS = {
     "after-unscale": "after it unscales",
+    "fused": "chains of fused multiply-adds",
     "before-unscale": "before it unscales",
     "tensor-dtype": "the tensor's dtype",
     "truncate": "truncating",

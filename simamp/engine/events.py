@@ -1,11 +1,12 @@
 """What a Machine tells its listeners. Arrays in events are never written to again."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from simamp.arithmetic.formats import Array, DType
 from simamp.device import Device
+from simamp.device.evidence import Ground
 from simamp.engine.op import Arrays, Op
 
 
@@ -41,6 +42,8 @@ class OpEvent:
     reason: str = ""
     #: Whether the host ran it because the device has no such kernel.
     fell_back: bool = False
+    #: The rules that its result rests on.
+    grounds: Collection[Ground] = ()
 
 
 @dataclass(frozen=True, slots=True)

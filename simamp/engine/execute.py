@@ -16,6 +16,7 @@ from simamp.arithmetic.formats import (
 )
 from simamp.arithmetic.rounding import convert, flush_subnormals, round_to
 from simamp.device import Arithmetic, Device
+from simamp.device.evidence import Ground
 from simamp.device.integer_kernels import integer_dtypes
 from simamp.engine.events import OpEvent
 from simamp.engine.mismatch import paddle_rejects
@@ -46,11 +47,13 @@ def compute(
     if dtype not in FLOATS and not has_kernel:
         _check_integer_kernel(place, op, dtype, specs[0])
     device = place if has_kernel else find_kernel(place, op, dtype)
-    outputs = run_kernel(Arithmetic(device, dtype, op.kernel_name), op, inputs, specs)
+    grounds: set[Ground] | None = set() if machine.listeners else None
+    outputs = run_kernel(Arithmetic(device, dtype, op.kernel_name, grounds), op, inputs, specs)
     ODOMETER.advance()
-    if not machine.listeners:
+    if grounds is None:
         return outputs
-    event = OpEvent(machine.key, op, inputs, outputs, dtype, device, reason, device is not place)
+    fell_back = device is not place
+    event = OpEvent(machine.key, op, inputs, outputs, dtype, device, reason, fell_back, grounds)
     machine.emit(event)
     return event.outputs
 

@@ -80,5 +80,7 @@ def call_kernel(op: object, direction: Direction, on: Arithmetic, *operands: Any
     else:
         kernel, results = None, getattr(op, direction)(on, *operands)
     if on.grounds is not None:
-        on.rests_on(family.grade(type(op), direction, kernel), KERNEL)
+        # A descriptor that was altered no longer stands for the kernels that were read.
+        is_altered = on.device.paddle.kernels.evidence == "assumed"
+        on.rests_on("assumed" if is_altered else family.grade(type(op), direction, kernel), KERNEL)
     return results

@@ -29,6 +29,7 @@ from simamp.golden.capture import Capture, thread_failed
 from simamp.golden.store import recorded_device
 from simamp.loading.alias import paddle_alias
 from simamp.loading.source import Borrowing
+from simamp.runner.evidence import tallying
 from simamp.runner.job import Assignment, Job
 from simamp.runner.keep_going import KeepGoing
 from simamp.runner.stream import EventSender
@@ -80,6 +81,8 @@ def _run(assignment: Assignment, stack: ExitStack) -> None:
         return
     if header.pins_entropy:
         Trail(header.seed).watch_seeding()
+    if assignment.evidence:
+        stack.enter_context(tallying(Path(assignment.evidence)))
     family = stack.enter_context(founding())
     run = KeepGoing(Path(assignment.lacks)).run if assignment.lacks else _run_script
     _run_to_its_end(job, machine, lambda stage: None, run)

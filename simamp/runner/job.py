@@ -30,6 +30,8 @@ class Assignment(Struct):
     recording: str = ""
     #: Where to list what the script lacks, if it is to keep going.
     lacks: str = ""
+    #: Where to count the ops by their evidence, if at all.
+    evidence: str = ""
     #: Inherited file descriptors: for collective calls, and for sending whole events.
     hub: int | None = None
     stream: int | None = None

@@ -56,6 +56,7 @@ class Launch:
         options, assignment = self._options, Assignment(self.job, rank)
         assignment.recording = str(self.recording_of(rank)) if options.record else ""
         assignment.lacks = str(self._scratch / f"{rank}.lacks") if options.keep_going else ""
+        assignment.evidence = str(self._scratch / f"{rank}.evidence") if options.evidence else ""
         theirs = []
         for wanted, ours, name in (
             (self.job.header.ranks > 1, self._hubs, "hub"),
@@ -223,6 +224,9 @@ class Launch:
         files = sorted(self._scratch.glob("*.lacks"))
         return [*dict.fromkeys(line for file in files for line in file.read_text().splitlines())]
 
+    def tallies(self) -> list[Path]:
+        return sorted(self._scratch.glob("*.evidence"))
+
     def trails(self) -> list[Path]:
         return sorted(self._scratch.glob("*.trail"))
 
@@ -233,6 +237,8 @@ class Options(NamedTuple):
     stream: bool = False
     #: A job that is recorded never does.
     keep_going: bool = False
+    #: Count the ops by their evidence.
+    evidence: bool = False
     #: How many jobs, this one included, share the machine's cores.
     neighbours: int = 1
 
