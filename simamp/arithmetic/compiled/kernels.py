@@ -1,6 +1,7 @@
 """All the compiled kernels."""
 
 from simamp.arithmetic.compiled.elementwise import adam, narrow_to_float16, widen_float16
+from simamp.arithmetic.compiled.fused_product import fused_product
 from simamp.arithmetic.compiled.products import Operands
 
-__all__ = ["Operands", "adam", "narrow_to_float16", "widen_float16"]
+__all__ = ["Operands", "adam", "fused_product", "narrow_to_float16", "widen_float16"]
