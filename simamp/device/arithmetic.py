@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from simamp.arithmetic import elementary, fused, special
+from simamp.arithmetic.cuda.reducer import reduce_sum
 from simamp.arithmetic.formats import (
     BY_NAME,
     FLOAT16,
@@ -19,7 +20,7 @@ from simamp.arithmetic.promotion import promoting
 from simamp.arithmetic.rounding import convert, round_to, truncate, widen
 from simamp.arithmetic.sums import tree_sum
 from simamp.device.device import Device
-from simamp.device.evidence import Grade, Ground
+from simamp.device.evidence import Grade, Ground, weakest
 from simamp.device.products import compute_product
 from simamp.device.schema import Variants
 
@@ -57,9 +58,22 @@ class Arithmetic(NamedTuple):
         """``a * b + c``, rounded once to float32. Other dtypes are not fused."""
         return fused.fma(a, b, c) if a.dtype == b.dtype == c.dtype == FLOAT32 else a * b + c
 
+    @property
+    def sums_as_cuda(self) -> bool:
+        """Whether sums take the trees of CUDA's kernels, none of which has a narrow accumulator."""
+        hardware = self.device.hardware
+        is_cuda = hardware.sums.order == "cuda" and hardware.sums.accumulator == "float32"
+        if self.grounds is not None:
+            grade = weakest(hardware.sums.evidence, hardware.processors.evidence)
+            self.rests_on(grade if is_cuda else hardware.sums.evidence, "the order of its sums")
+        return is_cuda
+
     def sum(self, x: Array, axes: tuple[int, ...], *, keepdims: bool = False) -> Array:
-        accumulator = BY_NAME[self.device.hardware.sums.accumulator]
-        return tree_sum(widen(x), axes, keepdims=keepdims, accumulator=accumulator)
+        x, hardware = widen(x), self.device.hardware
+        if axes and x.size and x.dtype in FLOATS and self.sums_as_cuda:
+            card = hardware.processors
+            return reduce_sum(x, axes, card.count, card.threads, keepdims=keepdims)
+        return tree_sum(x, axes, keepdims=keepdims, accumulator=BY_NAME[hardware.sums.accumulator])
 
     def product(self, kind: ProductKind, a: Array, b: Array, *, bias: Array | None = None) -> Array:
         """``a @ b + bias`` in the compute type that Paddle picks, before the final rounding."""

@@ -110,12 +110,15 @@ class CrossEntropy(AlongAxis):
         probabilities = on.exp(logs) if self.use_softmax else x
         if self.soft_labels:
             return -self.total(on, logs * label), probabilities
+        return self.hard_loss(logs, label), probabilities
+
+    def hard_loss(self, logs: Array, label: Array) -> Array:
         label = label.astype(INT64, copy=False)  # Hard labels may come in any dtype.
-        ignored, classes = label == self.ignore_index, x.shape[self.axis]
+        ignored, classes = label == self.ignore_index, logs.shape[self.axis]
         if np.any(((label < 0) | (label >= classes)) & ~ignored):
             raise self.invalid(f"a label is outside [0, {classes}) and is not ignore_index.")
         picked = np.take_along_axis(logs, np.where(ignored, 0, label), self.axis)
-        return np.where(ignored, 0, -picked), probabilities
+        return np.where(ignored, 0, -picked)
 
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
         p, label = saved.output(1), saved.input(1)

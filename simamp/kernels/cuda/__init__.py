@@ -1,5 +1,23 @@
 """Where Paddle's CUDA kernels are other algorithms than the ops' own formulas."""
 
-from simamp.kernels.cuda import activations, clamps, confirmed, normalization, reductions, softmax
+from simamp.kernels.cuda import (
+    activations,
+    clamps,
+    confirmed,
+    layer_norm,
+    normalization,
+    reductions,
+    rms_norm,
+    softmax,
+)
 
-__all__ = ["activations", "clamps", "confirmed", "normalization", "reductions", "softmax"]
+__all__ = [
+    "activations",
+    "clamps",
+    "confirmed",
+    "layer_norm",
+    "normalization",
+    "reductions",
+    "rms_norm",
+    "softmax",
+]

@@ -8,7 +8,7 @@ from simamp.engine.op import Saved
 from simamp.kernels.cuda.families import CUDA1
 from simamp.ops.normalization import BatchNorm, LayerNorm, affine, average
 
-_TWO_PASS_WIDTHS = frozenset({768, 1024, 1280, 1536, 1792, 2048, 4096})
+TWO_PASS_WIDTHS = frozenset({768, 1024, 1280, 1536, 1792, 2048, 4096})
 
 
 @CUDA1.forward(LayerNorm)
@@ -19,7 +19,7 @@ def layer_norm(
     rows = op.rows(x)
     mean = average(on, rows, (1,))
     centred = rows - mean
-    if rows.shape[1] in _TWO_PASS_WIDTHS and scale is not None and bias is not None:
+    if rows.shape[1] in TWO_PASS_WIDTHS and scale is not None and bias is not None:
         variance = average(on, centred * centred, (1,))
         y = scale.reshape(-1) * (on.rsqrt(variance + op.epsilon) * centred) + bias.reshape(-1)
     else:
