@@ -1,7 +1,12 @@
-"""The plan by which a library walks K in a matrix product, and how one is carried out."""
+"""The plan by which a library walks K in a matrix product, and how one is carried out.
+
+K is cut into runs, a run is dealt to lanes, a lane is cut into spans, and a span is one chain of
+steps. Most plans have one run, one lane and one span.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
+from functools import partial, reduce
 from typing import Any, Literal, Self, get_args
 
 import numpy as np
@@ -29,8 +34,18 @@ class Plan:
     tile: int = 0
     #: `half` rounds each run to the tensor's dtype, and `serial` the total before each next run.
     partials: Literal["float32", "half", "serial"] = "float32"
-    #: Whether the bias joins the first run or the total.
-    bias: Literal["last", "first"] = "last"
+    #: The bias joins the total, or the first run, or comes `after` the total has been rounded.
+    bias: Literal["last", "first", "after"] = "last"
+    #: A run is dealt to this many lanes, each with a sum of its own.
+    lanes: int = 1
+    #: How many products a lane is dealt at a time. 0 gives it its whole share at once.
+    width: int = 0
+    #: A lane sums this many of its products from zero, then adds them to its sum. 0 takes them all.
+    span: int = 0
+    #: Lanes join in groups of this many, by adding the upper half onto the lower until one is left.
+    fold: int = 1
+    #: The groups are dealt to this many totals. Each adds its own in order, and so are they added.
+    totals: int = 1
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -58,12 +73,20 @@ class Plan:
         return cls(**given)
 
 
-@quietly
 def carry_out(
     plan: Plan, a: Array, b: Array, bias: Array | None, dtype: DType, chain: Chain
 ) -> Array:
     """``a @ b + bias`` for tensors of `dtype`, in float32 and before the one final rounding."""
-    runs = _runs(plan, a, b, chain)
+    return join_runs(plan, sum_runs(plan, a, b, chain), bias, dtype)
+
+
+def sum_runs(plan: Plan, a: Array, b: Array, chain: Chain) -> Iterator[Array]:
+    """The sum of each run. `partials` and `bias` play no part in it."""
+    return _pieces(partial(_run, plan, chain), a, b, plan.chunk, plan.lanes)
+
+
+@quietly
+def join_runs(plan: Plan, runs: Iterator[Array], bias: Array | None, dtype: DType) -> Array:
     total = next(runs)
     if bias is not None and plan.bias == "first":
         total, bias = total + bias, None
@@ -71,28 +94,77 @@ def carry_out(
         total, runs = round_to(total, dtype), (round_to(run, dtype) for run in runs)
     for run in runs:
         total = (round_to(total, dtype) if plan.partials == "serial" else total) + run
-    return canonical(total if bias is None else total + bias)
+    if bias is not None:
+        total = (round_to(total, dtype) if plan.bias == "after" else total) + bias
+    return canonical(total)
 
 
-def _runs(plan: Plan, a: Array, b: Array, chain: Chain) -> Iterator[Array]:
-    """The sum of each run. Whole runs are stacked, so that a small product takes few calls."""
-    depth, chunk = a.shape[-1], plan.chunk
-    if not 0 < chunk < depth:
-        yield _run(plan, a, b, chain)
+def _pieces(
+    product: Callable[[Array, Array], Array], a: Array, b: Array, length: int, lanes: int = 1
+) -> Iterator[Array]:
+    """The product of each `length` of K. They are stacked, so that small ones take few calls."""
+    depth = a.shape[-1]
+    if not 0 < length < depth:
+        yield product(a, b)
         return
-    whole = depth - depth % chunk
-    stride = chunk * max(1, _HELD // max(1, a.size // depth * b.shape[-1]))
+    stride = length * max(1, _HELD // (_entries(a, b) * lanes))
+    whole = depth - depth % length
     for start in range(0, whole, stride):
         stop = min(start + stride, whole)
-        count = (stop - start) // chunk
-        left = a[..., start:stop].reshape(*a.shape[:-1], count, chunk).swapaxes(-2, -3)
-        right = b[..., start:stop, :].reshape(*b.shape[:-2], count, chunk, b.shape[-1])
-        yield from np.moveaxis(_run(plan, left, right, chain), -3, 0)
+        count = (stop - start) // length
+        left = a[..., start:stop].reshape(*a.shape[:-1], count, length).swapaxes(-2, -3)
+        right = b[..., start:stop, :].reshape(*b.shape[:-2], count, length, b.shape[-1])
+        yield from np.moveaxis(product(left, right), -3, 0)
     if whole < depth:
-        yield _run(plan, a[..., whole:], b[..., whole:, :], chain)
+        yield product(a[..., whole:], b[..., whole:, :])
 
 
-def _run(plan: Plan, a: Array, b: Array, chain: Chain) -> Array:
+@quietly
+def _run(plan: Plan, chain: Chain, a: Array, b: Array) -> Array:
+    depth = a.shape[-1]
+    width = plan.width or -(-depth // plan.lanes)
+    if plan.lanes == 1 or depth <= width:
+        return _lane(plan, chain, a, b)
+    lanes = min(plan.lanes, -(-depth // width))
+    if _entries(a, b) * lanes > _HELD and a.shape[-2] > 1:
+        return np.concatenate([_run(plan, chain, rows, b) for rows in np.array_split(a, 2, -2)], -2)
+    left, right = _dealt(a, lanes, width), _dealt(b.swapaxes(-1, -2), lanes, width)
+    sums = np.moveaxis(_lane(plan, chain, left, right.swapaxes(-1, -2)), -3, 0)
+    groups = [_folded(sums[first : first + plan.fold]) for first in range(0, lanes, plan.fold)]
+    totals = (groups[first :: plan.totals] for first in range(min(plan.totals, len(groups))))
+    return reduce(np.add, (reduce(np.add, dealt) for dealt in totals))
+
+
+def _entries(a: Array, b: Array) -> int:
+    """About how many the result has, and at least one. K must not be 0."""
+    return max(1, max(a.size * b.shape[-1], b.size * a.shape[-2]) // a.shape[-1])
+
+
+def _dealt(x: Array, lanes: int, width: int) -> Array:
+    """From (..., rows, K) to (..., lanes, rows, a lane's share). Zeros fill the last round."""
+    *outer, depth = x.shape
+    rounds = -(-depth // (lanes * width))
+    if missing := rounds * lanes * width - depth:
+        x = np.concatenate([x, np.zeros((*outer, missing), x.dtype)], -1)
+    by_lane = np.moveaxis(x.reshape(*outer, rounds, lanes, width), -2, -4)
+    return by_lane.reshape(*by_lane.shape[:-2], rounds * width)
+
+
+def _folded(sums: Array) -> Array:
+    """As if empty lanes made their number up to a power of two. Spoils `sums`."""
+    while len(sums) > 1:
+        half = 1 << ((len(sums) - 1).bit_length() - 1)
+        sums[: len(sums) - half] += sums[half:]
+        sums = sums[:half]
+    total: Array = sums[0]
+    return total
+
+
+def _lane(plan: Plan, chain: Chain, a: Array, b: Array) -> Array:
+    return reduce(np.add, _pieces(partial(_steps, plan, chain), a, b, plan.span))
+
+
+def _steps(plan: Plan, chain: Chain, a: Array, b: Array) -> Array:
     head = a.shape[-1] % plan.tile if plan.tile else 0
     if head % plan.step == 0 or head == a.shape[-1]:
         return chain(a, b, None, plan.step)
