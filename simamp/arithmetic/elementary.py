@@ -56,6 +56,11 @@ def erf(x: Array) -> Array:
     return _evaluate(_estimate_erf, partial(_precisely, lambda mp, x: mp.erf(x)), x)
 
 
+def normal_cdf(x: Array) -> Array:
+    """The one exception: this is made of `erf`, with a rounding at each step."""
+    return np.asarray((1 + erf(np.asarray(x * x.dtype.type(math.sqrt(0.5))))) / 2, x.dtype)
+
+
 def sin(x: Array) -> Array:
     return _evaluate(np.sin, partial(_precisely, lambda mp, x: mp.sin(x)), x)
 

@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from simamp.arithmetic import elementary, fused, special
+from simamp.arithmetic import fused, special
 from simamp.arithmetic.cuda.reducer import reduce_sum
 from simamp.arithmetic.formats import (
     BY_NAME,
@@ -21,6 +21,7 @@ from simamp.arithmetic.rounding import convert, round_to, truncate, widen
 from simamp.arithmetic.sums import tree_sum
 from simamp.device.device import Device
 from simamp.device.evidence import Grade, Ground, weakest
+from simamp.device.functions import compute_function
 from simamp.device.products import compute_product
 from simamp.device.schema import Variants
 
@@ -94,90 +95,100 @@ class Arithmetic(NamedTuple):
             return truncate(convert(x, FLOAT32), dtype)
         return convert(x, dtype)
 
-    # The functions. Each is correctly rounded, on every device.
+    # The functions. Each is CUDA's where the descriptor says so, and otherwise correctly rounded.
+
+    def _function(self, name: str, *operands: Array) -> Array:
+        return compute_function(self.device.hardware.functions, name, operands, self.rests_on)
 
     def sqrt(self, x: Array) -> Array:
         return np.sqrt(x)
 
     def rsqrt(self, x: Array) -> Array:
-        return elementary.rsqrt(x)
+        return self._function("rsqrt", x)
 
     def exp(self, x: Array) -> Array:
-        return elementary.exp(x)
+        return self._function("exp", x)
 
     def expm1(self, x: Array) -> Array:
-        return elementary.expm1(x)
+        return self._function("expm1", x)
 
     def log(self, x: Array) -> Array:
-        return elementary.log(x)
+        return self._function("log", x)
 
     def log1p(self, x: Array) -> Array:
-        return elementary.log1p(x)
+        return self._function("log1p", x)
 
     def log2(self, x: Array) -> Array:
-        return elementary.log2(x)
+        return self._function("log2", x)
 
     def log10(self, x: Array) -> Array:
-        return elementary.log10(x)
+        return self._function("log10", x)
 
     def sin(self, x: Array) -> Array:
-        return elementary.sin(x)
+        return self._function("sin", x)
 
     def cos(self, x: Array) -> Array:
-        return elementary.cos(x)
+        return self._function("cos", x)
 
     def acos(self, x: Array) -> Array:
-        return elementary.acos(x)
+        return self._function("acos", x)
 
     def tan(self, x: Array) -> Array:
-        return elementary.tan(x)
+        return self._function("tan", x)
 
     def asin(self, x: Array) -> Array:
-        return elementary.asin(x)
+        return self._function("asin", x)
 
     def atan(self, x: Array) -> Array:
-        return elementary.atan(x)
+        return self._function("atan", x)
 
     def sinh(self, x: Array) -> Array:
-        return elementary.sinh(x)
+        return self._function("sinh", x)
 
     def cosh(self, x: Array) -> Array:
-        return elementary.cosh(x)
+        return self._function("cosh", x)
 
     def asinh(self, x: Array) -> Array:
-        return elementary.asinh(x)
+        return self._function("asinh", x)
 
     def acosh(self, x: Array) -> Array:
-        return elementary.acosh(x)
+        return self._function("acosh", x)
 
     def atanh(self, x: Array) -> Array:
-        return elementary.atanh(x)
+        return self._function("atanh", x)
 
     def atan2(self, y: Array, x: Array) -> Array:
-        return elementary.atan2(y, x)
+        return self._function("atan2", y, x)
 
     def tanh(self, x: Array) -> Array:
-        return elementary.tanh(x)
+        return self._function("tanh", x)
 
     def erf(self, x: Array) -> Array:
-        return elementary.erf(x)
+        return self._function("erf", x)
+
+    def normal_cdf(self, x: Array) -> Array:
+        return self._function("normal_cdf", x)
 
     def power(self, x: Array, y: Array) -> Array:
-        return elementary.power(x, y)
+        return self._function("power", x, y)
 
     # The special functions. Each is worked out in float64 and rounded once, on every device.
 
+    def _special(self, result: Array) -> Array:
+        self.rests_on("assumed", "its special functions")
+        return result
+
     def erfinv(self, x: Array) -> Array:
-        return special.erfinv(x)
+        return self._special(special.erfinv(x))
 
     def log_gamma(self, x: Array) -> Array:
-        return special.log_gamma(x)
+        return self._special(special.log_gamma(x))
 
     def polygamma(self, n: int, x: Array) -> Array:
-        return special.polygamma(n, x)
+        return self._special(special.polygamma(n, x))
 
     def upper_gamma(self, a: Array, x: Array) -> Array:
-        return special.upper_gamma(a, x)
+        return self._special(special.upper_gamma(a, x))
 
     def bessel_i(self, order: int, x: Array, *, scaled: bool) -> Array:
-        return special.bessel_i(order, x, scaled=scaled)
+        return self._special(special.bessel_i(order, x, scaled=scaled))

@@ -183,6 +183,12 @@ class DualArithmetic(Arithmetic):
         return chained(product, rules, (a, b))
 
     round = _function("round", lambda on, t, y, x: t)
+    fma = _function(
+        "fma",
+        lambda on, t, y, a, b, c: t * b,
+        lambda on, t, y, a, b, c: a * t,
+        lambda on, t, y, a, b, c: t,
+    )
     rsqrt = _function("rsqrt", lambda on, t, y, x: -0.5 * t * y * y * y)
     exp = _function("exp", lambda on, t, y, x: t * y)
     expm1 = _function("expm1", lambda on, t, y, x: t * (y + 1))
@@ -195,6 +201,9 @@ class DualArithmetic(Arithmetic):
     acos = _function("acos", lambda on, t, y, x: -t / np.sqrt(1 - x * x))
     tanh = _function("tanh", lambda on, t, y, x: t * (1 - y * y))
     erf = _function("erf", lambda on, t, y, x: t * (2 / math.sqrt(math.pi)) * on.exp(-x * x))
+    normal_cdf = _function(
+        "normal_cdf", lambda on, t, y, x: t * on.exp(-0.5 * x * x) / math.sqrt(2 * math.pi)
+    )
     power = _function(
         "power",
         lambda on, t, y, a, b: np.where(b == 0, 0, t * b * on.power(a, b - 1)),

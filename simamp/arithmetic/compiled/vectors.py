@@ -1,0 +1,153 @@
+"""Stand-ins for arrays, which turn numpy's operations into LLVM's vector instructions."""
+
+import hashlib
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+from simamp.arithmetic.formats import BOOL, FLOAT32, FLOAT64, INT32, INT64, Array, DType
+from simamp.arithmetic.lanes import Symbolic
+
+#: LLVM splits a vector that is wider than the CPU's.
+WIDTH = 16
+
+_ELEMENTS = {
+    BOOL: ir.IntType(1),
+    INT32: ir.IntType(32),
+    INT64: ir.IntType(64),
+    FLOAT32: ir.FloatType(),
+    FLOAT64: ir.DoubleType(),
+}
+#: For integers, and for floats.
+_INSTRUCTIONS = {
+    np.add: ("add", "fadd"),
+    np.subtract: ("sub", "fsub"),
+    np.multiply: ("mul", "fmul"),
+    np.divide: ("", "fdiv"),
+    np.bitwise_and: ("and_", ""),
+    np.bitwise_or: ("or_", ""),
+    np.bitwise_xor: ("xor", ""),
+    np.left_shift: ("shl", ""),
+    np.right_shift: ("ashr", ""),
+}
+_INTRINSICS = {
+    np.absolute: "fabs",
+    np.copysign: "copysign",
+    np.floor: "floor",
+    np.rint: "rint",
+    np.sqrt: "sqrt",
+    np.trunc: "trunc",
+}
+_COMPARISONS = {np.less: "<", np.less_equal: "<=", np.equal: "=="}
+_COMPOSED: dict[np.ufunc, Callable[..., Any]] = {
+    np.greater: lambda a, b: b < a,
+    np.greater_equal: lambda a, b: b <= a,
+    np.not_equal: lambda a, b: ~(a == b),
+    np.isnan: lambda x: x != x,
+    np.invert: lambda x: x ^ (True if x.dtype == BOOL else -1),
+    np.negative: lambda x: x * -1,
+    np.square: lambda x: x * x,
+    # The second operand of these is never NaN.
+    np.minimum: lambda a, b: np.where(b < a, b, a),
+    np.fmin: lambda a, b: np.where(a < b, a, b),
+    np.fmax: lambda a, b: np.where(a > b, a, b),
+}
+
+
+def _vector(dtype: DType) -> Any:
+    return ir.VectorType(_ELEMENTS[dtype], WIDTH)
+
+
+class Lanes(Symbolic, NDArrayOperatorsMixin):
+    """`WIDTH` values. Operands must agree in dtype, which a number takes from its neighbour."""
+
+    def __init__(self, builder: Any, value: Any, dtype: DType) -> None:
+        self.builder, self.value, self.dtype = builder, value, dtype
+
+    @classmethod
+    def load(cls, builder: Any, address: Any) -> "Lanes":
+        kind = _vector(FLOAT32)
+        value = builder.load(builder.bitcast(address, kind.as_pointer()), align=1)
+        return cls(builder, value, FLOAT32)
+
+    def store(self, address: Any) -> None:
+        pointer = self.builder.bitcast(address, self.value.type.as_pointer())
+        self.builder.store(self.value, pointer, align=4)
+
+    def view(self, dtype: DType) -> "Lanes":
+        return Lanes(self.builder, self.builder.bitcast(self.value, _vector(dtype)), dtype)
+
+    def astype(self, dtype: DType) -> "Lanes":
+        widens = dtype.itemsize > self.dtype.itemsize
+        instruction = {
+            "bi": "zext",
+            "if": "sitofp",
+            "fi": "fptosi",
+            "ii": "sext" if widens else "trunc",
+            "ff": "fpext" if widens else "fptrunc",
+        }[self.dtype.kind + dtype.kind]
+        value = getattr(self.builder, instruction)(self.value, _vector(dtype))
+        return Lanes(self.builder, value, dtype)
+
+    def fma(self, *operands: Any) -> "Lanes":
+        return self._intrinsic("fma", *operands)
+
+    def _intrinsic(self, name: str, *operands: Any) -> "Lanes":
+        values = [self._like(x, self.dtype).value for x in operands]
+        kind = ir.FunctionType(self.value.type, [self.value.type] * len(values))
+        name = f"llvm.{name}.v{WIDTH}f{8 * self.dtype.itemsize}"
+        function = cgutils.get_or_insert_function(self.builder.module, kind, name)
+        return Lanes(self.builder, self.builder.call(function, values), self.dtype)
+
+    def amend(self, where: "Lanes", other: Callable[[], Any]) -> "Lanes":
+        """`other` is worked out only if some lane needs it."""
+        builder, before = self.builder, self.builder.block
+        mask = builder.bitcast(where.value, ir.IntType(WIDTH))
+        with builder.if_then(builder.icmp_unsigned("!=", mask, mask.type(0))):
+            amended, inside = where._select(other(), self), builder.block
+        merged = builder.phi(self.value.type)
+        merged.add_incoming(self.value, before)
+        merged.add_incoming(amended.value, inside)
+        return Lanes(builder, merged, self.dtype)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any) -> Any:
+        builder, is_float = self.builder, self.dtype.kind == "f"
+        lanes = [self._like(x, self.dtype) for x in operands]
+        values = [x.value for x in lanes]
+        if ufunc in _COMPOSED:
+            return _COMPOSED[ufunc](*lanes)
+        if ufunc in _INTRINSICS:
+            return self._intrinsic(_INTRINSICS[ufunc], *lanes)
+        if ufunc in _COMPARISONS:
+            compare = builder.fcmp_ordered if is_float else builder.icmp_signed
+            return Lanes(builder, compare(_COMPARISONS[ufunc], *values), BOOL)
+        return Lanes(builder, getattr(builder, _INSTRUCTIONS[ufunc][is_float])(*values), self.dtype)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        return args[0]._select(*args[1:]) if function is np.where else NotImplemented
+
+    def _like(self, x: Any, dtype: DType) -> "Lanes":
+        if isinstance(x, Lanes):
+            return x
+        constant = ir.Constant(_vector(dtype), [dtype.type(x).item()] * WIDTH)
+        return Lanes(self.builder, constant, dtype)
+
+    def _select(self, a: Any, b: Any) -> "Lanes":
+        values = (self._like(x, a.dtype).value for x in (a, b))
+        return Lanes(self.builder, self.builder.select(self.value, *values), a.dtype)
+
+    def look_up(self, table: Array) -> "Lanes":
+        builder, data = self.builder, bytearray(table.tobytes())
+        name = f"table.{hashlib.sha256(data).hexdigest()[:16]}"
+        if name not in builder.module.globals:
+            cgutils.global_constant(builder.module, name, cgutils.make_bytearray(data)).align = 8
+        first = builder.bitcast(builder.module.globals[name], _ELEMENTS[table.dtype].as_pointer())
+        found = ir.Constant(_vector(table.dtype), None)
+        for lane in map(ir.IntType(32), range(WIDTH)):
+            entry = builder.gep(first, [builder.extract_element(self.value, lane)])
+            found = builder.insert_element(found, builder.load(entry), lane)
+        return Lanes(builder, found, table.dtype)

@@ -1,0 +1,68 @@
+"""Recipes: elementwise float32 functions that are written once, for numpy and for the compiler.
+
+A recipe is plain numpy code on flat arrays, with no branch on their values. `evaluate` either runs
+it, a block at a time, or has it compiled to one loop: `compiled/recipes.py` then calls it once, on
+`Lanes`, which write down each operation as a vector instruction.
+"""
+
+from collections.abc import Callable
+from typing import Any, cast
+
+import numpy as np
+
+from simamp.arithmetic.compiled import compiled_kernels
+from simamp.arithmetic.formats import FLOAT32, Array, canonical, quietly
+
+Recipe = Callable[..., Array]
+#: A Python number must be exact in float32.
+Operand = Array | np.float32 | float
+
+_BLOCK = 1 << 13
+_MANY = 1 << 18
+
+
+class Symbolic:
+    """What `Lanes` offer beyond numpy's operations. They cannot be imported without numba."""
+
+    fma: Callable[..., Any]
+    amend: Callable[..., Any]
+    look_up: Callable[..., Any]
+
+
+@quietly
+def evaluate(recipe: Recipe, *operands: Array) -> Array:
+    """Apply a recipe to float32 operands, broadcasting. Every NaN gets the one pattern."""
+    whole = np.broadcast(*operands)
+    shape, size = whole.shape, whole.size
+    # A single value stays single.
+    flat = [(x if x.size in (1, size) else np.broadcast_to(x, shape)).ravel() for x in operands]
+    if not size:
+        return np.empty(shape, FLOAT32)
+    if compiled := compiled_kernels(size > _MANY):
+        result: Array = compiled.run_recipe(recipe, flat, size)
+    elif size <= _BLOCK:
+        result = canonical(recipe(*flat))
+    else:
+        result = np.empty(size, FLOAT32)
+        for start in range(0, size, _BLOCK):
+            block = slice(start, start + _BLOCK)
+            result[block] = canonical(recipe(*(x[block] if x.size > 1 else x for x in flat)))
+    return result.reshape(shape)
+
+
+def amend(y: Array, where: Array, recipe: Recipe, *operands: Array) -> Array:
+    """``np.where(where, recipe(*operands), y)``, which costs little if `where` is seldom true.
+
+    It may write to `y`.
+    """
+    if isinstance(y, Symbolic):
+        return cast(Array, y.amend(where, lambda: recipe(*operands)))
+    if np.count_nonzero(where):
+        places = np.flatnonzero(np.broadcast_to(where, y.shape))
+        y[places] = recipe(*(x[places] if x.size > 1 else x for x in operands))
+    return y
+
+
+def look_up(table: Array, index: Array) -> Array:
+    """The table becomes a constant of the compiled code, so it should be small."""
+    return cast(Array, index.look_up(table) if isinstance(index, Symbolic) else table.take(index))
