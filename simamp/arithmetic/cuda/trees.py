@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simamp.arithmetic.compiled import compiled_kernels
 from simamp.arithmetic.formats import Array
 from simamp.arithmetic.fused import fma
 from simamp.arithmetic.promotion import on_plain_arrays
@@ -57,6 +58,9 @@ class Deal(NamedTuple):
     def fused_chain(self, a: Array, b: Array, start: Array | None = None) -> Array:
         """Each lane's chain of `a * b`, with one rounding a step. `b` is broadcast to `a`."""
         totals, b = self._totals(a, start), np.broadcast_to(b, a.shape)
+        if compiled := compiled_kernels(is_large=a.size > 1 << 18):
+            lanes: Array = compiled.fused_chains(a, b, totals, self.run)
+            return lanes
         for turn in self._turns(a.shape[-1]):
             factors = a[..., turn]
             busy = totals[..., : factors.shape[-1]]

@@ -1,5 +1,7 @@
 """Means, and the older reducer that sums a whole tensor."""
 
+import math
+
 import numpy as np
 
 from simamp.arithmetic.cuda.reducer import blocks_for
@@ -14,9 +16,10 @@ from simamp.arithmetic.cuda.trees import (
 )
 from simamp.arithmetic.formats import FLOAT32, FLOATS, Array
 from simamp.device import Arithmetic
-from simamp.engine.op import Saved
+from simamp.engine.op import Op, Saved
 from simamp.kernels.cuda.families import CUDA1, CUDA2
 from simamp.kernels.cuda.lanes import takes_trees
+from simamp.ops.binary import SUBTRACT
 from simamp.ops.reductions import Mean, MeanAll, SquaredL2Norm, Sum
 
 _TILE_LANES = 256
@@ -77,6 +80,13 @@ def squared_l2_norm(op: SquaredL2Norm, on: Arithmetic, x: Array) -> Array | None
     if on.dtype == FLOAT32:
         return _sum_of_products(on, x, x).reshape(1)
     return _sum_of_halves(on, on.round(x * x)).reshape(1)
+
+
+@CUDA2.backward(type(SUBTRACT))
+def note_broadcast_subtrahend(op: Op, on: Arithmetic, dy: Array, saved: Saved) -> None:
+    """Paddle's headers give its gradient to the older reducer. The general one stands in."""
+    if saved.wanted[1] and math.prod(saved.shape(1)) != dy.size:
+        on.rests_on("assumed", "the order of its sums")
 
 
 def _sum_of_halves(on: Arithmetic, x: Array) -> Array:
