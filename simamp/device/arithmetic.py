@@ -22,10 +22,13 @@ from simamp.arithmetic.sums import tree_sum
 from simamp.device.device import Device
 from simamp.device.evidence import Grade, Ground, weakest
 from simamp.device.functions import compute_function
-from simamp.device.products import compute_product
+from simamp.device.gemm import Factor, Gemm, gemm_of
+from simamp.device.products import choose_plan, compute_product, planned_product
 from simamp.device.schema import Variants
 
 ProductKind = Literal["matmul", "conv"]
+
+_PRODUCT_ORDER = "the order of its products"
 
 
 class Arithmetic(NamedTuple):
@@ -76,17 +79,37 @@ class Arithmetic(NamedTuple):
             return reduce_sum(x, axes, card.count, card.threads, keepdims=keepdims)
         return tree_sum(x, axes, keepdims=keepdims, accumulator=BY_NAME[hardware.sums.accumulator])
 
-    def product(self, kind: ProductKind, a: Array, b: Array, *, bias: Array | None = None) -> Array:
-        """``a @ b + bias`` in the compute type that Paddle picks, before the final rounding."""
-        product = self._product(kind, a, b)
-        return product if bias is None else product + bias
+    def product(
+        self,
+        kind: ProductKind,
+        a: Array,
+        b: Array,
+        *,
+        bias: Array | None = None,
+        asked: Gemm | None = None,
+    ) -> Array:
+        """``a @ b + bias`` in the compute type that Paddle picks, before the final rounding.
 
-    def _product(self, kind: ProductKind, a: Array, b: Array) -> Array:
+        `asked` is the call that Paddle hands to the library, if not that of a plain matmul.
+        """
         if self.dtype == FLOAT64 or self.dtype not in FLOATS:
-            return np.matmul(a, b)
+            if self.dtype == FLOAT64:
+                self.rests_on("assumed", _PRODUCT_ORDER)
+            product: Array = np.matmul(a, b)
+            return product if bias is None else product + bias
         batched = kind == "matmul" and self.dtype == FLOAT16 and min(a.ndim, b.ndim) > 2
         accumulator = BY_NAME[self.variants.batched_float16_accumulator] if batched else FLOAT32
-        return compute_product(self.device, kind, self.dtype, a, b, None, accumulator)
+        if kind == "matmul" and a.size and b.size:
+            asked = asked or gemm_of(Factor(a.shape), Factor(b.shape))
+            plan, grade = choose_plan(self.device, self.dtype, asked, accumulator)
+            self.rests_on(grade, _PRODUCT_ORDER)
+            if plan:
+                return planned_product(self.device, plan, self.dtype, a, b, bias)
+        elif kind == "conv":
+            evidence = self.device.hardware.convolutions.evidence
+            self.rests_on(weakest("guessed", evidence), _PRODUCT_ORDER)
+        product = compute_product(self.device, kind, self.dtype, a, b, None, accumulator)
+        return product if bias is None else product + bias
 
     def cast(self, x: Array, dtype: DType) -> Array:
         functions = self.device.hardware.functions

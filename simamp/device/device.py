@@ -11,6 +11,7 @@ import msgspec
 from simamp.arithmetic.formats import FLOATS, DType
 from simamp.device import backends
 from simamp.device.kernels import digest_of, kernel_dtypes, known_ops, table_digests
+from simamp.device.plans import Plans, table_digest
 from simamp.device.schema import Descriptor, Hardware, Paddle, Part
 
 Origin = Literal["built-in", "path", "SIMAMP_DEVICE_PATH", "entry point"]
@@ -73,6 +74,10 @@ class Device:
         written = self.descriptor.paddle
         return msgspec.structs.replace(written, backend=backends.completed(written))
 
+    @cached_property
+    def plans(self) -> Plans:
+        return Plans(self.hardware.products)
+
     def parts(self) -> Iterator[tuple[str, Part]]:
         return msgspec.structs.replace(self.descriptor, paddle=self.paddle).parts()
 
@@ -85,6 +90,8 @@ class Device:
         }
         facts["paddle.backend"] = backends.departures(self.paddle)
         facts["tables"] = table_digests(self._tables)
+        if table := self.hardware.products.plans:
+            facts["plans"] = table_digest(table)
         if self.host and self.host.digest != _FIRST_HOST:
             facts["host"] = self.host.digest
         return digest_of({key: part for key, part in facts.items() if part})

@@ -10,6 +10,7 @@ from msgspec import inspect
 from msgspec.structs import replace
 
 from simamp.device import kernels
+from simamp.device.plans import check_plans
 from simamp.device.schema import FORMAT, LATEST_COMPOSITION, Descriptor, Part
 from simamp.errors import InputError, suggest
 
@@ -55,6 +56,8 @@ def build_descriptor(
             f'{path}: {error}. Add it, or inherit it with a line such as `extends = "a100"`.'
         ) from None
     descriptor = _with_checked_kernels(path, descriptor)
+    products = descriptor.hardware.products
+    check_plans(path, products.plans, products.shapes)
     unit, place = descriptor.hardware.matrix_unit, descriptor.paddle.place
     if unit.model == "cdna2" and any(step.bit_count() > 1 for step in unit.step.values()):
         raise InputError(f"{path}: hardware.matrix_unit.step must hold powers of two for cdna2.")

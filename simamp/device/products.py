@@ -1,6 +1,6 @@
 """Matrix products on a device: through Paddle's choice of compute type, or on the bare unit."""
 
-from functools import reduce
+from functools import partial, reduce
 from typing import Literal, cast
 
 import numpy as np
@@ -16,14 +16,23 @@ from simamp.arithmetic.formats import (
     DType,
     require_subnormals,
 )
+from simamp.arithmetic.fused_product import fused_product
 from simamp.arithmetic.int16_product import int16_product
 from simamp.arithmetic.matrix_core import aligned_product, exact_steps_product, pairwise_product
+from simamp.arithmetic.plan import Plan, carry_out
 from simamp.arithmetic.promotion import on_plain_arrays
 from simamp.arithmetic.rounding import convert, round_to, round_to_tf32, truncate_to_tf32, widen
 from simamp.arithmetic.tensor_core import tensor_core_product
 from simamp.device.device import Device
-from simamp.device.schema import MatrixUnit, UnitInput
+from simamp.device.evidence import Grade, weakest
+from simamp.device.gemm import Gemm
+from simamp.device.schema import Hardware, UnitInput
 from simamp.errors import InputError, UnsupportedError
+
+# Products to one instruction. A plan with this step takes whatever steps the unit makes of them.
+_WHOLE_INSTRUCTION = 16
+# numpy works a name out anew each time, which is slow beside a small product.
+_NAMES = {dtype: name for name, dtype in BY_NAME.items()}
 
 
 def unit_product(found: Device, a: Array, b: Array, c: Array | None = None) -> Array:
@@ -44,7 +53,33 @@ def unit_product(found: Device, a: Array, b: Array, c: Array | None = None) -> A
         raise UnsupportedError(
             f"the matrix unit of {found.name} takes {' and '.join(unit.step)}, not {inputs}."
         )
-    return convert(_on_unit(unit, inputs, widen(a), widen(b), widen(c), c.dtype), c.dtype)
+    wide = _chain(found.hardware, inputs, widen(a), widen(b), widen(c), accumulator=c.dtype)
+    return convert(wide, c.dtype)
+
+
+def choose_plan(
+    device: Device, dtype: DType, gemm: Gemm, accumulator: DType
+) -> tuple[Plan | None, Grade]:
+    """The library's plan, or None to leave it to `compute_product`; and the evidence for that."""
+    types, unit = device.paddle.matmul, device.hardware.matrix_unit
+    compute = getattr(types, _NAMES[dtype])
+    if unit.split_k > 1 or accumulator != FLOAT32 or compute in ("int16", "none"):
+        return None, "assumed"
+    plan, is_guess = device.plans.choose(compute, gemm)
+    return plan, weakest(
+        device.hardware.products.evidence,
+        unit.evidence if compute in unit.step else "measured",
+        "assumed" if types.evidence == "assumed" else "guessed" if is_guess else "measured",
+    )
+
+
+@on_plain_arrays
+def planned_product(
+    device: Device, plan: Plan, dtype: DType, a: Array, b: Array, bias: Array | None
+) -> Array:
+    compute = getattr(device.paddle.matmul, _NAMES[dtype])
+    a, b = _converted(a, dtype, compute), _converted(b, dtype, compute)
+    return carry_out(plan, a, b, bias, dtype, partial(_chain, device.hardware, compute))
 
 
 @on_plain_arrays
@@ -64,35 +99,49 @@ def compute_product(
         raise ValueError(f"(InvalidArgument) {device.name} has no {name} {kind}.")
     if compute == "int16":
         return round_to(int16_product(a, b, c), accumulator)
-    if compute == "tf32":
-        a, b = round_to_tf32(a), round_to_tf32(b)
-    elif compute != name:
-        a, b = round_to(a, BY_NAME[compute]), round_to(b, BY_NAME[compute])
+    a, b = _converted(a, dtype, compute), _converted(b, dtype, compute)
 
     unit = device.hardware.matrix_unit
+    chain = partial(_chain, device.hardware, compute, accumulator=accumulator)
     if unit.split_k == 1:
-        return _on_unit(unit, compute, a, b, c, accumulator)
+        return chain(a, b, c)
     stored = dtype if unit.partial_sums == "tensor-dtype" else FLOAT32
     parts = zip(
         np.array_split(a, unit.split_k, -1), np.array_split(b, unit.split_k, -2), strict=True
     )
-    sums = (round_to(_on_unit(unit, compute, *part, None, accumulator), stored) for part in parts)
+    sums = (round_to(chain(*part, None), stored) for part in parts)
     with np.errstate(all="ignore"):
         return reduce(np.add, sums) if c is None else reduce(np.add, sums, c)
 
 
-def _on_unit(
-    unit: MatrixUnit, name: str, a: Array, b: Array, c: Array | None, accumulator: DType
+def _converted(x: Array, dtype: DType, compute: str) -> Array:
+    if compute == "tf32":
+        return round_to_tf32(x)
+    return x if compute == _NAMES[dtype] else round_to(x, BY_NAME[compute])
+
+
+def _chain(
+    hardware: Hardware,
+    name: str,
+    a: Array,
+    b: Array,
+    c: Array | None,
+    step: int = _WHOLE_INSTRUCTION,
+    *,
+    accumulator: DType = FLOAT32,
 ) -> Array:
-    """On the matrix unit if it takes inputs of this type, and exactly if it does not."""
-    inputs = cast(UnitInput, name)
+    """One running sum along K: on the matrix unit if it takes these inputs and `step` is over 1."""
+    unit, inputs = hardware.matrix_unit, cast(UnitInput, name)
     stored = FLOAT16 if inputs == "float16" else FLOAT32
     if unit.flush_subnormals and (unit.model == "exact" or inputs in unit.step):
         a, b = _flushed(a, stored), _flushed(b, stored)
         c = None if c is None else _flushed(c, FLOAT32)
-    if unit.model == "exact" or inputs not in unit.step:
+    if unit.model == "exact" or inputs not in unit.step or step == 1:
+        if hardware.products.scalar_units == "fused" and accumulator == FLOAT32:
+            return fused_product(a, b, c)
         return exact_product(a, b, c, accumulator=accumulator)
-    step, bits = unit.step[inputs], unit.fraction_bits
+    step = unit.step[inputs] if step >= _WHOLE_INSTRUCTION else min(step, unit.step[inputs])
+    bits = unit.fraction_bits
     if unit.model == "nvidia":
         return tensor_core_product(
             a, b, c, inputs=inputs, step=step, fraction_bits=bits, accumulator=accumulator

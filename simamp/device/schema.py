@@ -47,6 +47,8 @@ class Products(Part, frozen=True):
     scalar_units: Literal["exact", "fused"] = "exact"
     #: A table of plans by dtype, layout and shape. Without one, every product is a single chain.
     plans: str = ""
+    #: Plans of its own, which go first: `"float16 NT 1x32x4096x10" = "step=16 chunk=512"`.
+    shapes: dict[str, str] = field(default_factory=dict)
 
 
 class Convolutions(Part, frozen=True):

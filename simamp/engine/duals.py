@@ -172,15 +172,16 @@ class DualArithmetic(Arithmetic):
     def sum(self, x: Any, axes: tuple[int, ...], *, keepdims: bool = False) -> Any:
         return linear(lambda part: Arithmetic.sum(self, part, axes, keepdims=keepdims), x)
 
-    def _product(self, kind: Any, a: Any, b: Any) -> Any:
-        if not level_of((a, b)):
-            return Arithmetic._product(self, kind, a, b)
+    def product(self, kind: Any, a: Any, b: Any, *, bias: Any = None, asked: Any = None) -> Any:
+        if not level_of((a, b, bias)):
+            return Arithmetic.product(self, kind, a, b, bias=bias, asked=asked)
 
         def product(a: Any, b: Any) -> Any:
-            return self._product(kind, a, b)
+            return self.product(kind, a, b, asked=asked)
 
         rules = lambda t, y, a, b: product(t, b), lambda t, y, a, b: product(a, t)
-        return chained(product, rules, (a, b))
+        result = chained(product, rules, (a, b)) if level_of((a, b)) else product(a, b)
+        return result if bias is None else result + bias
 
     round = _function("round", lambda on, t, y, x: t)
     fma = _function(

@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from simamp.arithmetic.formats import Array
+from simamp.arithmetic.formats import FLOAT32, Array
 from simamp.device import Arithmetic
+from simamp.device.gemm import Factor, Gemm, gemm_of, gemv_of
 from simamp.engine.mismatch import paddle_rejects
 from simamp.engine.op import Op, Saved, Shape, Shaped, Spec
 from simamp.ops.binary import ADD
@@ -30,24 +31,51 @@ class Matmul(Op):
         return Spec((*broadcast(self, left[:-2], right[:-2]), *left[-2:-1], *columns), a.dtype)
 
     def forward(self, on: Arithmetic, a: Array, b: Array) -> Array:
-        return on.product("matmul", *self._matrices(a, b)).reshape(self.infer(a, b).shape)
+        left, right = self._factors(a, b)
+        if a.ndim > 1 and b.ndim > 1:
+            asked = gemm_of(left, right)
+        else:
+            asked = gemv_of(left if b.ndim == 1 else right.turned)
+            if on.dtype == FLOAT32 or a.ndim == b.ndim:
+                on.rests_on("guessed", "that a routine for vectors has the plan for matrices")
+        product = on.product("matmul", *self.matrices(a, b), asked=asked)
+        return product.reshape(self.infer(a, b).shape)
 
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> tuple[Array | None, ...]:
-        a, b = self._matrices(saved.x, saved.input(1))
+        a, b = self.matrices(saved.x, saved.input(1))
         batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
         dy = dy.reshape(*batch, a.shape[-2], b.shape[-1])
+        for_a, for_b = self._gradient_calls(*self._factors(saved.x, saved.input(1)), dy.shape)
         da = db = None
         if saved.wanted[0]:
-            da = _over_batch(on, on.product("matmul", dy, _transposed(b)), a.shape)
+            da = _over_batch(on, on.product("matmul", dy, _transposed(b), asked=for_a), a.shape)
             da = (_transposed(da) if self.transpose_x else da).reshape(saved.shape(0))
         if saved.wanted[1]:
             if b.ndim == 2:  # Paddle folds the batch into the rows, so this is one long product.
                 a, dy = _rows(a), _rows(dy)
-            db = _over_batch(on, on.product("matmul", _transposed(a), dy), b.shape)
+            db = _over_batch(on, on.product("matmul", _transposed(a), dy, asked=for_b), b.shape)
             db = (_transposed(db) if self.transpose_y else db).reshape(saved.shape(1))
         return da, db
 
-    def _matrices(self, a: Array, b: Array) -> tuple[Array, Array]:
+    @staticmethod
+    def _gradient_calls(a: Factor, b: Factor, shape: Shape) -> tuple[Gemm, Gemm]:
+        """Paddle asks for a gradient as it is stored, but in like batches transposes some after."""
+        dy = Factor(shape)
+        transposes_after = b.is_transposed and a.shape[:-2] == b.shape[:-2] != ()
+        for_a = gemm_of(dy, b.turned, turned=a.is_transposed and not transposes_after)
+        if len(b.shape) == 2 < len(a.shape):
+            rows = math.prod(shape[:-1])
+            a, dy = Factor((rows, a.shape[-1])), Factor((rows, shape[-1]))
+        return for_a, gemm_of(a.turned, dy, turned=b.is_transposed and not transposes_after)
+
+    def _factors(self, a: Array, b: Array) -> tuple[Factor, Factor]:
+        left, right = self.matrices(a, b)
+        return (
+            Factor(left.shape, self.transpose_x and a.ndim > 1),
+            Factor(right.shape, self.transpose_y and b.ndim > 1),
+        )
+
+    def matrices(self, a: Array, b: Array) -> tuple[Array, Array]:
         return (
             a[None] if a.ndim == 1 else _transposed(a) if self.transpose_x else a,
             b[:, None] if b.ndim == 1 else _transposed(b) if self.transpose_y else b,
@@ -72,6 +100,11 @@ class Mv(Matmul):
         has_rank(self, a, 2)
         has_rank(self, b, 1)
         return super().infer(a, b)
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> tuple[Array | None, ...]:
+        of_matrix = Saved(saved.inputs, saved.outputs, (saved.wanted[0], False))
+        da, _ = super().backward(on, dy, of_matrix)
+        return da, Matmul(transpose_x=True).forward(on, saved.x, dy) if saved.wanted[1] else None
 
 
 class Dot(Op):
@@ -112,7 +145,11 @@ class Linear(Op):
         return Spec((*x.shape[:-1], weight.shape[1]), x.dtype)
 
     def forward(self, on: Arithmetic, x: Array, weight: Array, bias: Array) -> Array:
-        y = on.product("matmul", np.atleast_2d(x), weight, bias=bias)
+        # Where K or N is 1, Paddle calls addmm.
+        asked = Gemm(
+            "NN" if 1 in weight.shape else "linear", 1, math.prod(x.shape[:-1]), *weight.shape
+        )
+        y = on.product("matmul", np.atleast_2d(x), weight, bias=bias, asked=asked)
         return y.reshape(*x.shape[:-1], weight.shape[1])
 
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> tuple[Array | None, ...]:
@@ -142,7 +179,8 @@ class Einsum(Op):
         grads = []
         for index, (term, x) in enumerate(named):
             others = [*named[:index], (self.result, dy), *named[index + 1 :]]
-            grads.append(unbroadcast(on, _contract(on, others, term, lengths), x.shape))
+            gradient = _contract(on, others, term, lengths, swapped=True)
+            grads.append(unbroadcast(on, gradient, x.shape))
         return tuple(grads)
 
     def _lengths(self, *operands: Shaped) -> dict[str, int]:
@@ -155,12 +193,20 @@ class Einsum(Op):
 
 
 def _contract(
-    on: Arithmetic, named: list[tuple[str, Array]], result: str, lengths: dict[str, int]
+    on: Arithmetic,
+    named: list[tuple[str, Array]],
+    result: str,
+    lengths: dict[str, int],
+    *,
+    swapped: bool = False,
 ) -> Array:
-    """Letters that one operand alone has are summed first, and the rest is one batched product."""
+    """Letters that one operand alone has are summed first, and the rest is one batched product.
+
+    Paddle copies both operands into place, and for a gradient takes them `swapped`.
+    """
     named = [(_distinct(term), _diagonal(term, x)) for term, x in named]
     if result != _distinct(result):
-        values = _contract(on, named, _distinct(result), lengths)
+        values = _contract(on, named, _distinct(result), lengths, swapped=swapped)
         whole = np.zeros([lengths[letter] for letter in result], values.dtype)
         _diagonal(result, whole)[...] = values
         return whole
@@ -187,11 +233,10 @@ def _contract(
         rows = letters(first, second, shared=False, kept=True)
         columns = letters(second, first, shared=False, kept=True)
         order = batch + rows + columns
-        product = on.product(
-            "matmul",
-            arranged(first, a, batch, rows, depth),
-            arranged(second, b, batch, depth, columns),
-        )
+        a, b = arranged(first, a, batch, rows, depth), arranged(second, b, batch, depth, columns)
+        (groups, m, k), n = a.shape, b.shape[-1]
+        asked = Gemm("NN", groups, n, k, m) if swapped else Gemm("NN", groups, m, k, n)
+        product = on.product("matmul", a, b, asked=asked)
     order += "".join(letter for letter in result if letter not in order)
     given = {letter for term, _ in named for letter in term}
     product = product.reshape([lengths[letter] if letter in given else 1 for letter in order])
