@@ -39,12 +39,15 @@ class Plans:
     """Those of one descriptor: its own shapes, and behind them the table that it names."""
 
     def __init__(self, products: Products) -> None:
-        self._table = products.plans
+        self._products, self._table = products, products.plans
         self._own: dict[tuple[str, Layout], dict[Gemm, str]] = defaultdict(dict)
         for key, plan in products.shapes.items():
             inputs, gemm = parse_key(key)
             self._own[inputs, gemm.layout][gemm] = plan
         self.choose = lru_cache(maxsize=4096)(self._choose)
+
+    def __reduce__(self) -> tuple[type["Plans"], tuple[Products]]:
+        return Plans, (self._products,)
 
     def _choose(self, inputs: str, gemm: Gemm) -> Choice:
         """`inputs` is the type that the product computes in."""
