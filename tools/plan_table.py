@@ -19,8 +19,6 @@ from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from simamp.arithmetic.formats import BY_NAME, Array, bits
 from simamp.arithmetic.fused_product import fused_product
 from simamp.arithmetic.plan import Chain, Plan, carry_out
@@ -77,6 +75,8 @@ def likely_plans(row: Row) -> list[Plan]:
     name, splits = row.kernels, row.grid()[2] // row.batch
     if name.startswith("sm80_xmma_gemm_f32") and splits > 1:
         return [Plan(lanes=splits, width=8)]
+    if name.startswith("gemmk1"):
+        return [Plan(start="-0")]
     if row.given and row.given.partials == "half" and row.mode == "linear":
         # Few fingerprints can tell `after` from `last`, and all of those say `after`.
         return [replace(row.given, bias="after")]

@@ -46,6 +46,8 @@ class Plan:
     fold: int = 1
     #: The groups are dealt to this many totals. Each adds its own in order, and so are they added.
     totals: int = 1
+    #: The zero that a chain starts from. Only -0 keeps the sign of a lone product that is zero.
+    start: Literal["+0", "-0"] = "+0"
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -166,7 +168,8 @@ def _lane(plan: Plan, chain: Chain, a: Array, b: Array) -> Array:
 
 def _steps(plan: Plan, chain: Chain, a: Array, b: Array) -> Array:
     head = a.shape[-1] % plan.tile if plan.tile else 0
+    start = None if plan.start == "+0" else np.full((1, 1), -0.0, a.dtype)
     if head % plan.step == 0 or head == a.shape[-1]:
-        return chain(a, b, None, plan.step)
-    start = chain(a[..., :head], b[..., :head, :], None, plan.step)
+        return chain(a, b, start, plan.step)
+    start = chain(a[..., :head], b[..., :head, :], start, plan.step)
     return chain(a[..., head:], b[..., head:, :], start, plan.step)
