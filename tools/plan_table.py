@@ -2,35 +2,42 @@
 
     python tools/plan_table.py check ../shared/h100/product-plans.csv.gz
     python tools/plan_table.py build ../shared/h100/product-plans.csv.gz
+    python tools/plan_table.py recover ../shared/h100/product-plans.csv.gz
 
 Most rows of the recording give their plan. The others get one from the name and the grid of the
 kernel that ran: a rule for each family offers a few plans, likeliest first, and the first that
 gives the row's fingerprint is taken. The fingerprint alone would not do, as a tiny one fits many.
+
+`recover` shows how far it does: it searches for plans from a sample of the fingerprints alone.
 """
 
 import argparse
 import csv
 import gzip
+import random
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from simamp.arithmetic.formats import BY_NAME, Array, bits
+import numpy as np
+
+from simamp.arithmetic.formats import BY_NAME, Array
 from simamp.arithmetic.fused_product import fused_product
 from simamp.arithmetic.plan import Chain, Plan, carry_out
 from simamp.arithmetic.rounding import convert, widen
 from simamp.arithmetic.tensor_core import tensor_core_product
+from simamp.calibrate.plans import PlanSearch
 from simamp.device.plan_table import Entry, read_listing, read_plans, write_table
 
 ROOT = Path(__file__).parents[1]
 TABLE = ROOT / "devices/plans/h100.npz"
 sys.path.insert(0, str(ROOT))
 
-from tests.h100_inputs import fingerprint_operands  # noqa: E402
+from tests.h100_inputs import cancelling, fingerprint_operands, operand  # noqa: E402
 
 
 class Row(NamedTuple):
@@ -47,6 +54,12 @@ class Row(NamedTuple):
 
     def grid(self, kernel: int = 0) -> list[int]:
         return [int(size) for size in self.kernels.split()[kernel].rpartition(":")[2].split("x")]
+
+    @property
+    def corner(self) -> Array:
+        dtype = BY_NAME[self.dtype]
+        words = np.array([int(word, 16) for word in self.fingerprint.split()], f"u{dtype.itemsize}")
+        return words.view(dtype).reshape(min(self.m, 4), min(self.n, 4))
 
     @property
     def is_contiguous(self) -> bool:
@@ -148,7 +161,7 @@ def _whole_run_as_zero(plan: Plan, depth: int) -> Plan:
 
 def reproduces(row: Row, plan: Plan) -> bool:
     corner = _result(row.dtype, row.k, row.mode == "linear", plan)[: row.m, : row.n]
-    return bool(bits(corner).ravel().tolist() == [int(x, 16) for x in row.fingerprint.split()])
+    return corner.tobytes() == row.corner.tobytes()
 
 
 @cache
@@ -193,15 +206,56 @@ def check(rows: list[Row]) -> None:
         print(f"not reproduced: {count} of {kernel}")
 
 
+def recover(rows: list[Row], size: int = 300) -> None:
+    groups = defaultdict(list)
+    for row, plan in zip(rows, listed_plans(rows), strict=True):
+        is_plain = plan == Plan(plan.step, tile=plan.tile)
+        precision = "float32" if row.dtype == "float32" else "half precision"
+        groups[f"{precision}, {'one chain' if is_plain else 'runs or lanes'}"].append((row, plan))
+    for name, group in sorted(groups.items()):
+        found = ordinary = strict = 0
+        for row, listed in random.Random(0).sample(group, size):
+            fitting = _search(row.dtype, row.k, row.mode == "linear").fitting(row.corner)
+            if plan := next(fitting, None):
+                found += 1
+                ordinary += _agree(row, plan, listed, cancels=False)
+                strict += _agree(row, plan, listed, cancels=True)
+        print(
+            f"{name} ({len(group)} rows): a plan for {found} of {size}, which equals the listed one "
+            f"for {ordinary} on ordinary inputs and for {strict} on cancelling ones"
+        )
+
+
+@cache
+def _search(dtype: str, depth: int, has_bias: bool) -> PlanSearch:
+    a, b, bias = fingerprint_operands(depth, dtype)
+    steps = (1,) if dtype == "float32" else (16, 8, 1)
+    return PlanSearch(a, b, bias if has_bias else None, BY_NAME[dtype], hopper_chain(dtype), steps)
+
+
+def _agree(row: Row, first: Plan, second: Plan, cancels: bool) -> bool:
+    """In all 256 results of other operands."""
+    if first == second:
+        return True
+    a, b = operand(1, (16, row.k), row.dtype, 3), operand(2, (row.k, 16), row.dtype, 3)
+    a, b = map(widen, cancelling(3, a, 1, b, 0) if cancels else (a, b))
+    bias = (
+        widen(operand(4, (16,), row.dtype, -10 if cancels else 6)) if row.mode == "linear" else None
+    )
+    dtype, chain = BY_NAME[row.dtype], hopper_chain(row.dtype)
+    one, other = (convert(carry_out(x, a, b, bias, dtype, chain), dtype) for x in (first, second))
+    return one.tobytes() == other.tobytes()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("action", choices=["build", "check"])
+    parser.add_argument("action", choices=["build", "check", "recover"])
     parser.add_argument("recording", type=Path)
     arguments = parser.parse_args()
     rows = list(read_rows(arguments.recording))
     if arguments.action == "build":
         write_table(TABLE, map(entry, rows))
-    check(rows)
+    (recover if arguments.action == "recover" else check)(rows)
 
 
 if __name__ == "__main__":
