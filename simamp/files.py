@@ -14,6 +14,11 @@ from simamp.errors import InputError
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
+def keep_apart(source: Path, output: Path) -> None:
+    if os.path.exists(source) and os.path.exists(output) and os.path.samefile(source, output):
+        raise InputError(f"{output}: writing this would replace the input. Name another file.")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file to write, which takes the place of `path` in one step if the block succeeds."""

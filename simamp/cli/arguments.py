@@ -113,6 +113,13 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "help": "a script that says `import paddle`; its own arguments follow --",
     },
     "scripts": {"type": Path, "nargs": "*", "metavar": "SCRIPT"},
+    "SCRIPT": {
+        "type": Path,
+        "nargs": "?",
+        "help": "also probe the products that this script uses; its own arguments follow --",
+    },
+    "result": {"type": Path, "metavar": "RESULT", "help": "the file that the probe saved"},
+    "-o --output": {"type": Path, "required": True, "metavar": "FILE", "help": "the file to write"},
     "expected": {"type": Path},
     "actual": {"type": Path},
 }
@@ -140,6 +147,11 @@ _COMMANDS = {
         "run on two devices, and explain where and why they part",
         ("script", *_RUNNING, "--amp-off", "--json", "--html", "--save-repro"),
     ),
+    "probe": (
+        "write a Paddle script that finds out how a real card computes",
+        ("SCRIPT", "-o --output", *_RUNNING),
+    ),
+    "calibrate": ("fit a descriptor to what a probe saved", ("result", "-o --output")),
 }
 
 
@@ -160,6 +172,6 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     split = argv.index("--") if "--" in argv else len(argv)
     parsed = parser.parse_args(argv[:split])
     parsed.args = tuple(argv[split + 1 :])
-    if parsed.args and parsed.command not in ("run", "record", "compare"):
+    if parsed.args and parsed.command not in ("run", "record", "compare", "probe"):
         parser.error(f"{parsed.command} takes no arguments after --")
     return parsed

@@ -25,6 +25,7 @@ def implied_by(place: Place) -> dict[str, Any]:
         "skips_batch_norm_of_one": not xpu,
         "ties_share_gradient": not xpu,
         "sign_keeps_nan": False,
+        "leaky_relu_passes_zero": False,
         "long_bfloat16_softmax": True,
     }
 

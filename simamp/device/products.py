@@ -82,6 +82,13 @@ def planned_product(
     return carry_out(plan, a, b, bias, dtype, partial(_chain, device.hardware, compute))
 
 
+def chain_of(device: Device, dtype: DType, a: Array, b: Array, c: Array | None, step: int) -> Array:
+    """The `Chain` that carries out the plans for tensors of `dtype`."""
+    compute = getattr(device.paddle.matmul, _NAMES[dtype])
+    a, b = _converted(a, dtype, compute), _converted(b, dtype, compute)
+    return _chain(device.hardware, compute, a, b, c, step)
+
+
 @on_plain_arrays
 def compute_product(
     device: Device,

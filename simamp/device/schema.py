@@ -160,6 +160,8 @@ class Backend(Part, frozen=True):
     ties_share_gradient: bool | UnsetType = UNSET
     #: The sign of NaN is NaN, and not 0.
     sign_keeps_nan: bool | UnsetType = UNSET
+    #: At zero, the gradient of `leaky_relu` is 1, and not the slope.
+    leaky_relu_passes_zero: bool | UnsetType = UNSET
     #: The library that long rows of a softmax are handed to takes bfloat16.
     long_bfloat16_softmax: bool | UnsetType = UNSET
 

@@ -75,7 +75,8 @@ class LeakyRelu(Elementwise):
         return np.where(x > 0, x, x * self.slope)
 
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
-        return np.where(saved.x > 0, dy, dy * self.slope)
+        passes = saved.x >= 0 if on.device.paddle.backend.leaky_relu_passes_zero else saved.x > 0
+        return np.where(passes, dy, dy * self.slope)
 
 
 class PRelu(Op):

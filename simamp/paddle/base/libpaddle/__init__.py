@@ -23,6 +23,7 @@ from simamp.framework.dtypes import (
 from simamp.framework.flags import FlagValue
 from simamp.framework.graph.replay import Scope
 from simamp.framework.keyword_aliases import also_taking
+from simamp.framework.lacking import lacks
 from simamp.framework.op_names import phi_name
 from simamp.framework.placements import Partial, Placement, Replicate, Shard
 from simamp.framework.places import (
@@ -37,6 +38,7 @@ from simamp.framework.places import (
     kind_of,
 )
 from simamp.framework.printing import set_printoptions
+from simamp.framework.registry import registered_kernels
 from simamp.framework.runtime import AmpLevel, Tracer, current_machine, runtime
 from simamp.framework.tensor import Size, Tensor
 from simamp.paddle.base.libpaddle import eager
@@ -47,6 +49,7 @@ __all__ = [
     "DenseTensor", "Generator", "GlobalVarGetterSetterRegistry", "Partial", "Place", "Placement",
     "Replicate", "Scope", "Shard", "Size", "Tensor",
     "Tracer", "VarDesc", "XPUPinnedPlace", "XPUPlace", "XPUVersion", "_device_synchronize",
+    "_get_all_register_op_kernels",
     "_get_amp_attrs", "_get_amp_op_list", "_get_phi_kernel_name", "_has_grad",
     "_is_all_prim_enabled", "_is_bwd_prim_enabled", "_is_eager_prim_enabled",
     "_is_fwd_prim_enabled", "_set_amp_op_list", "_set_has_grad", "_set_warmup",
@@ -59,7 +62,8 @@ __all__ = [
     "get_available_custom_device", "get_available_device", "get_cublas_switch",
     "get_cuda_current_device_id", "get_cuda_device_count", "get_cudnn_switch",
     "get_custom_device_count", "get_device_properties", "get_low_precision_op_list",
-    "get_xpu_current_device_id", "get_xpu_device_count", "get_xpu_device_version", "globals",
+    "get_xpu_current_device_id", "get_xpu_device_count", "get_xpu_device_op_list",
+    "get_xpu_device_version", "globals",
     "gpu_memory_available", "grad_var_suffix", "host_memory_stat_current_value",
     "host_memory_stat_peak_value", "host_memory_stat_reset_peak_value", "iinfo",
     "is_bfloat16_supported", "is_compiled_with_avx", "is_compiled_with_brpc",
@@ -154,9 +158,14 @@ get_xpu_current_device_id = get_cuda_current_device_id
 
 
 def get_device_properties(device_id: int) -> SimpleNamespace:
-    card = device_at(CUDAPlace(max(device_id, 0))).paddle.place
-    major, minor = card.capability
-    return SimpleNamespace(name=card.reported_name, major=major, minor=minor)
+    card = device_at(CUDAPlace(max(device_id, 0)))
+    major, minor = card.paddle.place.capability
+    return SimpleNamespace(
+        name=card.paddle.place.reported_name,
+        major=major,
+        minor=minor,
+        multi_processor_count=card.hardware.processors.count,
+    )
 
 
 def device_memory_stat_current_value(kind: str, device_id: int) -> int:
@@ -261,6 +270,18 @@ def get_xpu_device_count() -> int:
 
 def get_xpu_device_version(device_id: int) -> XPUVersion:
     return XPUVersion(device_at(XPUPlace(device_id)).paddle.place.generation - 1)
+
+
+def get_xpu_device_op_list(version: XPUVersion) -> dict[str, list[DataType]]:
+    if version != get_xpu_device_version(0):
+        lacks("the op list of another generation of XPU than the simulated one")
+    card = current_machine().device
+    listed = {op: sorted(card.kernel_dtypes(op)) for op in sorted(card.known_ops)}
+    return {op: [DataType[name.upper()] for name in names] for op, names in listed.items() if names}
+
+
+def _get_all_register_op_kernels(lib: str = "all") -> dict[str, list[str]]:
+    return {} if lib == "fluid" else registered_kernels(current_machine().device)
 
 
 def is_float16_supported(place: Place) -> bool:
