@@ -17,7 +17,12 @@ class Stream(NamedTuple):
     """One independent sequence of 64-bit words. Every method reads it from the start."""
 
     seed: int
+    #: Negative for an op with a seed of its own, which draws the same values each time.
     draw: int
+
+    @property
+    def has_own_seed(self) -> bool:
+        return self.draw < 0
 
     def uniform(self, shape: Sequence[int]) -> Array:
         """float32 multiples of 2^-24 in [0, 1)."""

@@ -45,6 +45,11 @@ def bessel_i(order: int, x: Array, *, scaled: bool) -> Array:
     return _in_float64(partial(_bessel_i, order, scaled), x)
 
 
+def log(x: Array) -> Array:
+    """For float64 values that must be the same on every machine."""
+    return _in_float64(_log, x)
+
+
 def erfinv(x: Array) -> Array:
     return _in_float64(_erfinv, x)
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
+from simamp.arithmetic.cuda.draws import CardStream
 from simamp.arithmetic.formats import Array, require_subnormals
 from simamp.arithmetic.random import Stream
 from simamp.device import Device, default_device
@@ -156,11 +157,16 @@ class Machine:
         finally:
             self._common, self._latest = outer, None
 
-    def draw(self) -> Stream:
-        """A random stream that no other op has used."""
-        stream = self.stream
-        self.stream = Stream(stream.seed, stream.draw + 1)
+    def draw(self, advance: int = 4) -> Stream:
+        """The generator's state for one op, which moves a card's offset on by `advance`."""
+        stream = self.of_its_kind(self.stream)
+        step = advance if isinstance(stream, CardStream) else 1
+        self.stream = Stream(stream.seed, stream.draw + step)
         return stream
+
+    def of_its_kind(self, stream: Stream) -> Stream:
+        """The same state, in the generator that the device's descriptor names."""
+        return (CardStream if self.device.paddle.random.stream == "h100" else Stream)(*stream)
 
     def emit(self, event: Event) -> None:
         for listener in self.listeners:

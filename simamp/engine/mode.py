@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+from msgspec import structs
+
 from simamp.arithmetic.formats import DType
 from simamp.arithmetic.random import Stream
 from simamp.device import Device
@@ -14,6 +16,15 @@ if TYPE_CHECKING:
     from simamp.engine.machine import Machine
 
 T = TypeVar("T", bound=BaseTensor)
+
+
+def drawing(machine: "Machine", op: Op, inputs: Arrays) -> Op:
+    """The op as it runs now. A random one draws afresh, unless it has a seed of its own."""
+    if not isinstance(stream := getattr(op, "stream", None), Stream):
+        return op
+    if stream.has_own_seed:
+        return structs.replace(op, stream=machine.of_its_kind(stream))
+    return structs.replace(op, stream=machine.draw(op.advance(*inputs)))
 
 
 class Mode(Generic[T]):

@@ -190,6 +190,10 @@ class Op(Struct):
         """The dtype that selects the kernel."""
         return inputs[0].dtype
 
+    def advance(self, *inputs: Any, **_: Any) -> int:
+        """How far an op with a `stream` moves the offset of a card's generator."""
+        return 4
+
     def forward(self, *on_and_inputs: Any, **_: Any) -> Any:
         """The formula: takes the device's `Arithmetic` and arrays, and gives arrays.
 

@@ -1,8 +1,11 @@
 """Random ops. Each carries its stream, so running it again gives the same values."""
 
+import math
+
 import numpy as np
 
 from simamp.arithmetic import sampling
+from simamp.arithmetic.cuda import draws
 from simamp.arithmetic.formats import FLOAT16, FLOAT64, INT64, UINT8, Array
 from simamp.arithmetic.random import Stream
 from simamp.device import Arithmetic
@@ -12,26 +15,50 @@ from simamp.ops.scattering import has_shape
 from simamp.ops.shapes import Elementwise, elementwise_tangent, has_rank, same_dtype
 
 
-class Uniform(Source):
+def _as_on_a_card(on: Arithmetic, stream: Stream, *, is_followed: bool = True) -> bool:
+    """Whether to draw as Paddle's GPU kernel does. Also notes what the values rest on."""
+    follows = is_followed and isinstance(stream, draws.CardStream)
+    # A card fuses float64 steps, which are not fused here.
+    is_known = follows and on.dtype != FLOAT64
+    on.rests_on(on.device.paddle.random.evidence if is_known else "assumed", "its random stream")
+    return follows
+
+
+class Drawn(Source):
+    stream: Stream
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def advance(self) -> int:
+        return draws.advance(self.size)
+
+
+class Uniform(Drawn):
     name = "uniform_random"
     phi_name = "uniform"
-    stream: Stream
     low: float
     high: float
 
     def forward(self, on: Arithmetic) -> Array:
+        if _as_on_a_card(on, self.stream):
+            values = draws.uniform(self.stream, self.size, self.dtype, self.low, self.high)
+            return values.reshape(self.shape)
         low, high = on.constant(self.low), on.constant(self.high)
         return self.stream.uniform(self.shape) * (high - low) + low
 
 
-class Gaussian(Source):
+class Gaussian(Drawn):
     name = "gaussian_random"
     phi_name = "gaussian"
-    stream: Stream
     mean: float
     std: float
 
     def forward(self, on: Arithmetic) -> Array:
+        if _as_on_a_card(on, self.stream):
+            values = draws.gaussian(self.stream, self.size, self.dtype, self.mean, self.std)
+            return values.reshape(self.shape)
         return self.stream.normal(self.shape) * on.constant(self.std) + on.constant(self.mean)
 
 
@@ -40,27 +67,41 @@ class TruncatedGaussian(Gaussian):
     low: float
     high: float
 
+    def advance(self) -> int:
+        return 1
+
     def forward(self, on: Arithmetic) -> Array:
+        if _as_on_a_card(on, self.stream):
+            if not self.low <= self.high:
+                raise self.invalid(f"it needs a <= b, but got {self.low} and {self.high}.")
+            settings = self.dtype, self.mean, self.std, self.low, self.high
+            return draws.truncated_gaussian(self.stream, self.size, *settings).reshape(self.shape)
         low, high = ((bound - self.mean) / self.std for bound in (self.low, self.high))
         standard = self.stream.truncated_normal(self.shape, low, high)
         return standard * on.constant(self.std) + on.constant(self.mean)
 
 
-class RandInt(Source):
+class RandInt(Drawn):
     name = "randint"
-    stream: Stream
     low: int
     high: int
 
     def forward(self, on: Arithmetic) -> Array:
-        return self.stream.integers(self.shape, self.low, self.high)
+        low, high = int(self.low), int(self.high)
+        if _as_on_a_card(on, self.stream, is_followed=-(2**31) <= low < high < 2**31):
+            return draws.integers(self.stream, self.size, low, high).reshape(self.shape)
+        return self.stream.integers(self.shape, low, high)
 
 
-class RandPerm(Source):
+class RandPerm(Drawn):
     name = "randperm"
-    stream: Stream
+
+    def advance(self) -> int:
+        return super().advance() + max(self.size, 0)
 
     def forward(self, on: Arithmetic) -> Array:
+        if _as_on_a_card(on, self.stream):
+            return draws.permutation(self.stream, self.size)
         return self.stream.permutation(*self.shape)
 
 
@@ -69,7 +110,12 @@ class Bernoulli(Elementwise):
     differentiable = 0
     stream: Stream
 
+    def advance(self, chance: Shaped) -> int:
+        return 12
+
     def forward(self, on: Arithmetic, chance: Array) -> Array:
+        if _as_on_a_card(on, self.stream):
+            return draws.bernoulli_units(self.stream, chance.size).reshape(chance.shape) <= chance
         return self.stream.uniform(chance.shape) < chance
 
 
@@ -85,10 +131,16 @@ class Dropout(Op):
     def infer(self, x: Shaped) -> tuple[Spec, Spec | None]:
         return Spec(x.shape, x.dtype), Spec(x.shape, UINT8) if self.stream else None
 
+    def advance(self, x: Array) -> int:
+        return 0 if self.p == 1 else draws.advance(x.size)
+
     def forward(self, on: Arithmetic, x: Array) -> tuple[Array, Array | None]:
         if self.stream is None:
             return x * self._factor(on), None
-        kept = self.stream.uniform(x.shape) >= np.float32(self.p)
+        if _as_on_a_card(on, self.stream):
+            kept = draws.kept(self.stream, math.prod(x.shape), self.p).reshape(x.shape)
+        else:
+            kept = self.stream.uniform(x.shape) >= np.float32(self.p)
         return np.where(kept, x * self._factor(on), 0), kept
 
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
@@ -120,25 +172,42 @@ class Multinomial(Op):
             raise self.invalid(f"the number of samples must be positive, not {self.count}.")
         return Spec((*weights.shape[:-1], self.count), INT64)
 
+    def advance(self, weights: Array) -> int:
+        return 4 if self.replacement else draws.advance(weights.size)
+
     def forward(self, on: Arithmetic, weights: Array) -> Array:
         if not np.all((weights >= 0) & np.isfinite(weights)):
             raise self.invalid("the weights must be finite and not negative.")
         needed = 1 if self.replacement else self.count
         if np.any(np.count_nonzero(weights, -1) < needed):
             raise self.invalid(f"each row needs at least {needed} weights above 0.")
-        if not self.replacement:  # A race: each column waits an exponential time at its own rate.
-            waits = self.stream.exponential(weights.shape).astype(FLOAT64) / weights
-            return np.argsort(waits, -1, kind="stable")[..., : self.count]
+        if not self.replacement:
+            return np.argsort(self._race(on, weights), -1, kind="stable")[..., : self.count]
         edges = np.cumsum(np.atleast_2d(weights), -1, FLOAT64)
-        draws = self.stream.fine_uniform((len(edges), self.count)) * edges[:, -1:]
-        columns = [np.searchsorted(*row, "right") for row in zip(edges, draws, strict=True)]
+        if _as_on_a_card(on, self.stream):
+            on.rests_on("assumed", "the order of its sums")
+            units = draws.multinomial_units(self.stream, len(edges), self.count)
+            points = np.nextafter(units * edges[:, -1:], 0)  # One on an edge falls before it.
+        else:
+            points = self.stream.fine_uniform((len(edges), self.count)) * edges[:, -1:]
+        columns = [np.searchsorted(*row, "right") for row in zip(edges, points, strict=True)]
         return np.array(columns, INT64).reshape(*weights.shape[:-1], self.count)
+
+    def _race(self, on: Arithmetic, weights: Array) -> Array:
+        """Each column waits an exponential time at its own rate. The least result is the first."""
+        if not _as_on_a_card(on, self.stream):
+            return self.stream.exponential(weights.shape).astype(FLOAT64) / weights
+        waits = draws.exponential(self.stream, weights.size, on.dtype, 1).reshape(weights.shape)
+        return np.where(weights > 0, -on.round(weights / on.round(waits)), np.inf)
 
 
 class Redraw(Elementwise):
     """Paddle gives these a gradient, which is 0."""
 
     stream: Stream
+
+    def advance(self, x: Array) -> int:
+        return draws.advance(x.size)
 
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
         return np.zeros_like(dy)
@@ -149,6 +218,9 @@ class Exponential(Redraw):
     rate: float
 
     def forward(self, on: Arithmetic, x: Array) -> Array:
+        if _as_on_a_card(on, self.stream):
+            size = math.prod(x.shape)
+            return draws.exponential(self.stream, size, on.dtype, self.rate).reshape(x.shape)
         return self.stream.exponential(x.shape).astype(x.dtype) / on.constant(self.rate)
 
 
@@ -165,6 +237,9 @@ class RandomIntegers(Redraw):
 class Poisson(Redraw):
     name = "poisson"
 
+    def advance(self, x: Array) -> int:
+        return 20
+
     def forward(self, on: Arithmetic, rate: Array) -> Array:
         return sampling.poisson(self.stream.branches(), rate).astype(rate.dtype)
 
@@ -179,6 +254,9 @@ class Binomial(Op):
         has_shape(self, "the probabilities", chance.shape, trials.shape)
         return Spec(trials.shape, INT64)
 
+    def advance(self, trials: Shaped, chance: Shaped) -> int:
+        return 20
+
     def forward(self, on: Arithmetic, trials: Array, chance: Array) -> Array:
         return on.cast(sampling.binomial(self.stream.branches(), trials, chance), INT64)
 
@@ -189,6 +267,9 @@ class StandardGamma(Elementwise):
     name = "standard_gamma"
     differentiable = 0
     stream: Stream
+
+    def advance(self, alpha: Shaped) -> int:
+        return 10
 
     def forward(self, on: Arithmetic, alpha: Array) -> Array:
         drawn = sampling.gamma(self.stream.branches(), alpha).astype(alpha.dtype)

@@ -3,15 +3,18 @@
 from simamp.arithmetic.compiled.elementwise import adam, narrow_to_float16, widen_float16
 from simamp.arithmetic.compiled.fused_product import fused_product
 from simamp.arithmetic.compiled.products import Operands
+from simamp.arithmetic.compiled.random import encrypt, sines_and_cosines
 from simamp.arithmetic.compiled.recipes import run_recipe
 from simamp.arithmetic.compiled.trees import fused_chains
 
 __all__ = [
     "Operands",
     "adam",
+    "encrypt",
     "fused_chains",
     "fused_product",
     "narrow_to_float16",
     "run_recipe",
+    "sines_and_cosines",
     "widen_float16",
 ]

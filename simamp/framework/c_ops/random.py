@@ -1,6 +1,7 @@
 """Random tensors. A seed of 0 means the Machine's own stream."""
 
 from simamp.arithmetic.random import Stream
+from simamp.engine.mode import drawing
 from simamp.framework.arguments import IntArray, Scalar, integers, number, with_out
 from simamp.framework.c_ops.signatures import made
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
@@ -27,13 +28,24 @@ def next_stream(seed: int | None = None) -> Stream:
     return machine.mode.draw(machine)
 
 
+def _stream(seed: int | None = None) -> Stream:
+    """A placeholder that `_drawing` fills, or else the op's own seed."""
+    return Stream(0, 0) if seed is None else Stream(seed, -1)
+
+
+def _drawing(op: Op, *inputs: Tensor) -> Op:
+    """For an op that says how far it moves the generator. A recorded one draws when it runs."""
+    machine = current_machine()
+    return op if machine.mode.is_static else drawing(machine, op, tuple(x._array for x in inputs))
+
+
 @with_out
 def uniform(
     shape: IntArray, dtype: DTypeLike, min: Scalar, max: Scalar, seed: int, place: PlaceLike = None
 ) -> Tensor:
     bounds = number(min), number(max)
-    op = ops.Uniform(integers(shape), numpy_dtype(dtype), next_stream(seed or None), *bounds)
-    return made(op, place)
+    op = ops.Uniform(integers(shape), numpy_dtype(dtype), _stream(seed or None), *bounds)
+    return made(_drawing(op), place)
 
 
 def uniform_inplace_(
@@ -72,8 +84,8 @@ def uniform_random_batch_size_like(
 def gaussian(
     shape: IntArray, mean: float, std: float, seed: int, dtype: DTypeLike, place: PlaceLike = None
 ) -> Tensor:
-    op = ops.Gaussian(integers(shape), numpy_dtype(dtype), next_stream(seed or None), mean, std)
-    return made(op, place)
+    op = ops.Gaussian(integers(shape), numpy_dtype(dtype), _stream(seed or None), mean, std)
+    return made(_drawing(op), place)
 
 
 def gaussian_inplace_(x: Tensor, mean: float = 0.0, std: float = 1.0, seed: int = 0) -> Tensor:
@@ -90,62 +102,62 @@ def truncated_gaussian_random(
     dtype: DTypeLike = "float32",
     place: PlaceLike = None,
 ) -> Tensor:
-    stream = next_stream(seed or None)
+    stream = _stream(seed or None)
     op = ops.TruncatedGaussian(integers(shape), numpy_dtype(dtype), stream, mean, std, a, b)
-    return made(op, place)
+    return made(_drawing(op), place)
 
 
 def randint(
     low: int, high: int, shape: IntArray, dtype: DTypeLike = "int64", place: PlaceLike = None
 ) -> Tensor:
-    return made(ops.RandInt(integers(shape), numpy_dtype(dtype), next_stream(), low, high), place)
+    op = ops.RandInt(integers(shape), numpy_dtype(dtype), _stream(), low, high)
+    return made(_drawing(op), place)
 
 
 @with_out
 def randperm(n: int, dtype: DTypeLike, place: PlaceLike = None) -> Tensor:
-    return made(ops.RandPerm((int(n),), numpy_dtype(dtype), next_stream()), place)
+    op = ops.RandPerm((int(n),), numpy_dtype(dtype), _stream())
+    return made(_drawing(op), place)
 
 
 def bernoulli(x: Tensor) -> Tensor:
-    return run(ops.Bernoulli(next_stream()), x)
+    return run(_drawing(ops.Bernoulli(_stream()), x), x)
 
 
 @with_out
 def multinomial(x: Tensor, num_samples: int | Tensor = 1, replacement: bool = False) -> Tensor:
-    return run(ops.Multinomial(next_stream(), int(num_samples), replacement), x)
+    return run(_drawing(ops.Multinomial(_stream(), int(num_samples), replacement), x), x)
 
 
 def poisson(x: Tensor) -> Tensor:
-    return run(ops.Poisson(next_stream()), x)
+    return run(_drawing(ops.Poisson(_stream()), x), x)
 
 
 def binomial(count: Tensor, prob: Tensor) -> Tensor:
-    return run(ops.Binomial(next_stream()), count, prob)
+    return run(_drawing(ops.Binomial(_stream()), count, prob), count, prob)
 
 
 def standard_gamma(x: Tensor) -> Tensor:
-    return run(ops.StandardGamma(next_stream()), x)
+    return run(_drawing(ops.StandardGamma(_stream()), x), x)
 
 
 def dirichlet(alpha: Tensor) -> Tensor:
-    return run(ops.Dirichlet(next_stream()), alpha)
+    return run(_drawing(ops.Dirichlet(_stream()), alpha), alpha)
 
 
 def exponential_(x: Tensor, lam: float) -> Tensor:
-    return run.in_place(ops.Exponential(next_stream(), lam), x)
+    return run.in_place(_drawing(ops.Exponential(_stream(), lam), x), x)
 
 
 def random_(x: Tensor, from_: int, to: int) -> Tensor:
-    return run.in_place(ops.RandomIntegers(next_stream(), from_, to), x)
+    return run.in_place(_drawing(ops.RandomIntegers(_stream(), from_, to), x), x)
 
 
 def _dropout(
     seed_tensor: Tensor | None, p: Scalar, is_test: bool, mode: str, seed: int, fix_seed: bool
 ) -> Op:
     own_seed = int(seed_tensor) if seed_tensor is not None else seed if fix_seed else None
-    return ops.Dropout(
-        None if is_test else next_stream(own_seed), float(p), mode == "upscale_in_train"
-    )
+    return ops.Dropout(None if is_test else _stream(own_seed), float(p), mode == "upscale_in_train")
 
 
 def dropout(
@@ -157,7 +169,7 @@ def dropout(
     seed: int = 0,
     fix_seed: bool = False,
 ) -> Tensor:
-    return run(_dropout(seed_tensor, p, is_test, mode, seed, fix_seed), x)
+    return run(_drawing(_dropout(seed_tensor, p, is_test, mode, seed, fix_seed), x), x)
 
 
 def dropout_(
@@ -169,7 +181,7 @@ def dropout_(
     seed: int = 0,
     fix_seed: bool = False,
 ) -> Tensor:
-    return run.in_place(_dropout(seed_tensor, p, is_test, mode, seed, fix_seed), x)
+    return run.in_place(_drawing(_dropout(seed_tensor, p, is_test, mode, seed, fix_seed), x), x)
 
 
 def top_p_sampling(

@@ -5,15 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import numpy as np
-from msgspec import structs
 
 from simamp.arithmetic.formats import BFLOAT16, FLOATS, Array
-from simamp.arithmetic.random import Stream
 from simamp.device import Device
 from simamp.engine import tape
 from simamp.engine.execute import compute
 from simamp.engine.machine import Machine, current_machine
-from simamp.engine.mode import Static
+from simamp.engine.mode import Static, drawing
 from simamp.engine.op import Arrays, Gradient, Op
 from simamp.framework.graph import pir
 from simamp.framework.graph.facts import ONEDNN_BFLOAT16
@@ -53,9 +51,8 @@ class Replaying(Static[Tensor]):
     def execute(
         self, machine: Machine, place: Device, op: Op, inputs: Arrays, reason: str = ""
     ) -> Arrays:
-        """Really run a recorded op. A random one draws afresh, unless it has a seed of its own."""
-        if isinstance(stream := getattr(op, "stream", None), Stream) and stream.draw >= 0:
-            op = structs.replace(op, stream=machine.draw())
+        """Really run a recorded op."""
+        op = drawing(machine, op, inputs)
         return compute(machine, place, op, inputs, reason, _is_in_onednn(place, op, inputs))
 
 

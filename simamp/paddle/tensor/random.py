@@ -1,4 +1,4 @@
-"""Random tensors. The numbers are simamp's own: the same on every device, and not Paddle's."""
+"""Random tensors. Every device of one revision draws the same numbers."""
 
 from simamp.framework.arguments import (
     IntArray,
