@@ -71,7 +71,12 @@ from simamp.paddle.framework import (
 )
 from simamp.paddle.framework.dtype import *
 from simamp.paddle.framework.io import load, save
-from simamp.paddle.framework.random import get_cuda_rng_state, get_rng_state, set_cuda_rng_state, set_rng_state
+from simamp.paddle.framework.random import (
+    get_cuda_rng_state,
+    get_rng_state,
+    set_cuda_rng_state,
+    set_rng_state,
+)
 from simamp.paddle.nn.functional import adaptive_avg_pool1d, conv1d, conv2d, group_norm, layer_norm
 from simamp.paddle.nn.initializer.lazy_init import LazyGuard
 from simamp.paddle.pir_utils import IrGuard

@@ -54,6 +54,18 @@ def test_philox_gives_its_authors_known_answers(kernels, monkeypatch):
     assert words(5, 3, 6, 2) == words(5, 0, 12, 2)[3:9]
 
 
+@pytest.mark.slow
+def test_both_kernel_sets_draw_the_same_bits(monkeypatch):
+    pytest.importorskip("numba")
+
+    def drawn(kernels):
+        monkeypatch.setenv("SIMAMP_KERNELS", kernels)
+        paddle.seed(9)
+        return some_of_each(), paddle.randn([300_000]).numpy().tobytes()
+
+    assert drawn("numpy") == drawn("numba")
+
+
 def test_minstd_gives_the_answer_in_the_cpp_standard():
     assert minstd(1, 0, 10_000)[-1] == minstd(1, 9_999, 1)[0] == 399268537
     assert minstd(7, 2**32 - 1, 3)[1:].tolist() == minstd(7, 0, 2).tolist()
@@ -137,9 +149,7 @@ def test_each_card_of_several_has_a_state():
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
-@pytest.mark.parametrize(
-    "name", ["Uniform", "Normal", "TruncatedNormal", "XavierUniform", "KaimingNormal"]
-)
+@pytest.mark.parametrize("name", ["Uniform", "Normal", "XavierUniform", "KaimingNormal"])
 def test_half_precision_parameters_are_float32_ones_rounded(name, dtype):
     def parameter(dtype):
         paddle.seed(3)

@@ -1,8 +1,8 @@
 """The H100's random stream, against the reference models of Paddle's kernels."""
 
 import importlib
+import sys
 
-import numpy as np
 import pytest
 
 from simamp import paddle
@@ -18,6 +18,7 @@ SEED = 2**45 + 12345
 def streams():
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(shared_file("h100/models"))
+        patch.setattr(sys, "dont_write_bytecode", True)
         yield importlib.import_module("streams")
 
 
@@ -40,7 +41,9 @@ def test_values_and_offsets(streams, n, name):
         expected, moved = model(SEED, start, *settings)
         actual = draw()
         assert offset() == start + moved
-        pairs = zip(actual, expected, strict=False) if type(actual) is tuple else [(actual, expected)]
+        pairs = (
+            zip(actual, expected, strict=False) if type(actual) is tuple else [(actual, expected)]
+        )
         for ours, theirs in pairs:
             assert_same_bits(ours._array, theirs)
         return actual

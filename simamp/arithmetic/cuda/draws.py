@@ -14,18 +14,19 @@ from simamp.arithmetic.blocks import map_blocks
 from simamp.arithmetic.compiled import compiled_kernels
 from simamp.arithmetic.cuda.circle import sine_and_cosine, sines
 from simamp.arithmetic.cuda.generators import MINSTD_MODULUS, minstd, philox
-from simamp.arithmetic.elementary import log
+from simamp.arithmetic.cuda.logarithms import log
 from simamp.arithmetic.formats import FLOAT32, FLOAT64, INT64, Array, DType
-from simamp.arithmetic.fused import fma
+from simamp.arithmetic.fused import fma, multiply_add
+from simamp.arithmetic.lanes import evaluate
 from simamp.arithmetic.random import Stream
 
 #: As many threads as an H100's 132 multiprocessors hold at once.
 _RESIDENT = 132 * 2048
-_BLOCK = 1 << 14
+_BLOCK = 1 << 13
 _WORTH_COMPILING = 1 << 20
 #: The angle of one step of a word.
-_ARC = np.asarray(np.float32(2 * math.pi) * np.float32(2**-32))
-_HALF_ARC = np.asarray(_ARC * np.float32(0.5))
+_ARC = np.float32(2 * math.pi * 2**-32)
+_HALF_ARC = np.float32(math.pi * 2**-32)
 #: M. Giles, "Approximating the erfinv function": for the middle and the tails, highest power first.
 _MIDDLE = (
     2.81022636e-08, 3.43273939e-07, -3.5233877e-06, -4.39150654e-06, 0.00021858087,
@@ -96,7 +97,9 @@ def truncated_gaussian(
     def inverted(values: Array) -> Array:
         share = np.maximum(_thrust_unit(values, real), np.finfo(real).tiny)
         chance = _multiply_add(share, np.asarray(above - below), np.asarray(below))
-        standard = math.sqrt(2) * _erfinv((2 * chance - 1).astype(FLOAT32)).astype(FLOAT64)
+        standard = math.sqrt(2) * _erfinv((2 * chance - 1).astype(FLOAT32, copy=False)).astype(
+            FLOAT64
+        )
         return np.clip((standard * float(spread) + float(centre)).astype(real), least, most)
 
     start = 0 if stream.has_own_seed else n * stream.draw
@@ -108,7 +111,8 @@ def exponential(stream: Stream, n: int, dtype: DType, rate: float) -> Array:
     least = np.finfo(scale.dtype).epsneg
 
     def waited(u: Array) -> Array:
-        return np.where(u < 1 - least, log(u.astype(FLOAT32)), -least) * (-np.reciprocal(scale))
+        logarithm = np.where(u < 1 - least, evaluate(log, u.astype(FLOAT32)), -least)
+        return logarithm * -np.reciprocal(scale)
 
     return _map_units(waited, stream, n, scale.dtype)
 
@@ -208,13 +212,22 @@ def _box_muller(
     lengths: Array, angles: Array, centre: Array, spread: Array, values: Array, compiled: Any
 ) -> None:
     """Fill the first row of `values` by the sines, and any second one by the cosines."""
-    for start in range(0, lengths.size, _BLOCK):
-        block = slice(start, start + _BLOCK)
-        radius = np.sqrt(np.float32(-2) * log(_unit(lengths[block])))
-        angle = fma(angles[block].astype(FLOAT32), _ARC, _HALF_ARC).astype(FLOAT64)
-        pair = (sine_and_cosine if compiled is None else compiled.sines_and_cosines)(angle, sines())
-        for row, side in zip(values, pair, strict=False):
-            row[block] = fma(side.astype(FLOAT32) * radius, spread, centre)
+    circle = sine_and_cosine if compiled is None else compiled.sines_and_cosines
+    step = _BLOCK if compiled is None else 4 * _BLOCK
+    for start in range(0, lengths.size, step):
+        block = slice(start, start + step)
+        radius = evaluate(_radius, _unit(lengths[block]))
+        angle = evaluate(_angle, angles[block].astype(FLOAT32)).astype(FLOAT64)
+        for row, side in zip(values, circle(angle, sines()), strict=False):
+            row[block] = fma(side.astype(FLOAT32, copy=False) * radius, spread, centre)
+
+
+def _radius(u: Array) -> Array:
+    return np.sqrt(log(u) * np.float32(-2))
+
+
+def _angle(word: Array) -> Array:
+    return multiply_add(word, _ARC, _HALF_ARC, normal=True)
 
 
 def _thrust_unit(values: Array, real: DType) -> Array:
@@ -234,7 +247,7 @@ def _thrust_normal(values: Array, centre: Array, spread: Array) -> Array:
 
 def _erfinv(x: Array) -> Array:
     """As near as CUDA's, which rests on an approximate instruction: within a few last places."""
-    depth = -log((1 - x) * (1 + x))
+    depth = -evaluate(log, (1 - x) * (1 + x))
     ratio = _polynomial(_MIDDLE, depth - 2.5)
     if (is_far := depth >= 5).any():
         far = depth[is_far]

@@ -1,6 +1,5 @@
 """Keeping the variance through a rectifier (He et al., 2015)."""
 
-from simamp.framework.runtime import composition
 from simamp.framework.tensor import Tensor
 from simamp.paddle.nn.initializer.initializer import Initializer, calculate_gain, fill_around_zero
 
@@ -24,8 +23,7 @@ class MSRAInitializer(Initializer):
 
     def forward(self, var: Tensor, block: object = None) -> None:
         fan_in, fan_out = self._compute_fans(var)
-        given = None if self._mode == "fan_out" and composition() >= 2 else self._fan_in
-        fan = given or (fan_in if self._mode == "fan_in" else fan_out) or 1
+        fan = self._fan_in or (fan_in if self._mode == "fan_in" else fan_out) or 1
         gain = calculate_gain(self._nonlinearity, self._negative_slope)
         fill_around_zero(var, gain * gain / fan, self._uniform, self._seed)
 
