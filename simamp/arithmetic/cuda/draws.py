@@ -97,9 +97,7 @@ def truncated_gaussian(
     def inverted(values: Array) -> Array:
         share = np.maximum(_thrust_unit(values, real), np.finfo(real).tiny)
         chance = _multiply_add(share, np.asarray(above - below), np.asarray(below))
-        standard = math.sqrt(2) * _erfinv((2 * chance - 1).astype(FLOAT32, copy=False)).astype(
-            FLOAT64
-        )
+        standard = math.sqrt(2) * _erfinv((2 * chance - 1).astype(FLOAT32)).astype(FLOAT64)
         return np.clip((standard * float(spread) + float(centre)).astype(real), least, most)
 
     start = 0 if stream.has_own_seed else n * stream.draw
