@@ -171,6 +171,12 @@ def round_to_tf32(x: Array) -> Array:
     return np.asarray((bits(canonical(x)) + _TF32_HALF_STEP) & _TF32_KEPT).view(FLOAT32)
 
 
+def round_to_even_tf32(x: Array) -> Array:
+    """Round float32 to 10 mantissa bits, ties to even."""
+    words = bits(canonical(x))
+    return np.asarray((words + 0xFFF + ((words >> 13) & 1)) & _TF32_KEPT).view(FLOAT32)
+
+
 def truncate_to_tf32(x: Array) -> Array:
     """Drop the low 13 bits of float32, as a tensor core does.
 

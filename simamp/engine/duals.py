@@ -5,11 +5,13 @@ This is how gradients of gradients need no formulas of their own: see `Gradient.
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NoReturn
+from functools import partial
+from typing import Any, NoReturn, cast
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
+from simamp.arithmetic.formats import Array
 from simamp.arithmetic.promotion import promoting
 from simamp.device import Arithmetic
 
@@ -128,6 +130,15 @@ def chained(function: Callable[..., Any], rules: Sequence[Rule], operands: Seque
         rule(t, y, *values) for rule, t in zip(rules, tangents, strict=True) if t is not None
     )
     return Dual(y, sum(others, first), level)
+
+
+def bilinear(function: Callable[[Array, Array], Array], a: Array, b: Array) -> Array:
+    """Apply a function of plain arrays that is linear in each of the two."""
+    if not level_of((a, b)):
+        return promoting(function(np.asarray(a), np.asarray(b)))
+    product = partial(bilinear, function)
+    rules = lambda t, y, a, b: product(t, b), lambda t, y, a, b: product(a, t)
+    return cast(Array, chained(product, rules, (a, b)))
 
 
 _UFUNCS: dict[np.ufunc, tuple[Rule, ...]] = {

@@ -1,8 +1,8 @@
 """Convolution as a matrix product, in a stated order.
 
-Forward runs along (channel, kernel row, kernel column), and the weight gradient along (batch, row,
-column). The input gradient is a product along output channels, whose float32 pieces are added in
-(kernel row, kernel column) order and rounded once.
+In the plain order, forward runs along (channel, kernel row, kernel column), and the weight gradient
+along (batch, row, column). The input gradient is a product along output channels, whose float32
+pieces are added in (kernel row, kernel column) order and rounded once. `Passes` has cuDNN's orders.
 """
 
 import itertools
@@ -12,9 +12,13 @@ from typing import ClassVar
 
 import numpy as np
 
+from simamp.arithmetic.convolution import Sweep
 from simamp.arithmetic.formats import FLOAT32, HALVES, Array
 from simamp.device import Arithmetic
+from simamp.device.convolutions import follows_cudnn
+from simamp.engine.duals import bilinear
 from simamp.engine.op import Op, Saved, Shape, Shaped, Spec
+from simamp.ops.ordered_convolution import Passes
 from simamp.ops.shapes import has_rank, same_dtype
 
 Pair = tuple[int, int]
@@ -56,6 +60,11 @@ class Sliding(Image):
     stride: Shape
     padding: Padding
     dilation: Shape
+
+    def sweeps(self, size: Shape, kernel: Shape) -> tuple[Sweep, ...]:
+        starts = (-before for before, _ in self._padding(size, kernel))
+        windows = self._windows(size, kernel)
+        return tuple(map(Sweep, starts, windows, self.stride, kernel, self._dilation))
 
     def _unfolded(self, x: Array, kernel: Shape) -> Array:
         """What the kernel meets: (channel, kernel element, batch, row, column)."""
@@ -145,18 +154,29 @@ class Conv2d(Sliding):
         has_rank(self, x, 2 + len(self.stride))
         has_rank(self, weight, 2 + len(self.stride))
 
+    def _cudnn(self, on: Arithmetic, images: Shape, weight: Shape) -> Passes | None:
+        if not follows_cudnn(on) or 0 in (*images, *weight):
+            return None
+        return Passes(on, self.groups, images, weight, self.sweeps(images[2:], weight[2:]))
+
     def _gather(self, on: Arithmetic, x: Array, weight: Array) -> Array:
+        if cudnn := self._cudnn(on, x.shape, weight.shape):
+            return bilinear(cudnn.forward, x, weight)
         product = on.product("conv", self._filters(weight), self._patches(x, weight.shape[2:]))
         windows = self._windows(x.shape[2:], weight.shape[2:])
         return product.reshape(len(weight), len(x), *windows).swapaxes(0, 1)
 
     def _scatter(self, on: Arithmetic, dy: Array, weight: Array, size: Shape) -> Array:
         kernel, channels = weight.shape[2:], weight.shape[1] * self.groups
+        if cudnn := self._cudnn(on, (len(dy), channels, *size), weight.shape):
+            return bilinear(cudnn.input_gradient, dy, weight)
         pieces = on.product("conv", self._filters(weight).swapaxes(1, 2), self._by_group(dy))
         pieces = pieces.reshape(channels, math.prod(kernel), len(dy), *dy.shape[2:])
         return self._folded(pieces, size, kernel)
 
     def _by_weight(self, on: Arithmetic, x: Array, dy: Array, shape: Shape) -> Array:
+        if cudnn := self._cudnn(on, x.shape, shape):
+            return bilinear(cudnn.weight_gradient, x, dy)
         patches = self._patches(x, shape[2:]).swapaxes(1, 2)
         return on.product("conv", self._by_group(dy), patches).reshape(shape)
 
