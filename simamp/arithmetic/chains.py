@@ -13,22 +13,22 @@ _TILE = 1 << 14
 
 
 @quietly
-def chains(a: Array, b: Array, dtype: DType = FLOAT32, taken: Array | None = None) -> Array:
+def chains(a: Array, b: Array, taken: Array, dtype: DType) -> Array:
     """Sum ``a * b`` over the steps of float32 arrays (row, step, lane), in totals of `dtype`.
 
     float32 and float16 have a fused multiply-add. bfloat16 rounds the product too. `b` may have
     one lane for all. Terms are skipped where `taken`, a (step, lane) mask, is false.
     """
-    if compiled := compiled_kernels(is_large=a.size > 1 << 22):
-        result: Array = compiled.chains(a, b, dtype, taken)
+    if compiled := compiled_kernels(is_large=a.size > 1 << 17):
+        result: Array = compiled.chains(a, b, taken, dtype)
         return result
     b = np.broadcast_to(b, a.shape)
     result = np.zeros((len(a), a.shape[2]), FLOAT32)
-    for rows, lanes in tiles(result.shape, _TILE) if result.size else ():
+    for rows, lanes in tiles(result.shape, _TILE):
         total = result[rows, lanes]
         for step in range(a.shape[1]):
             new = _multiply_add(a[rows, step, lanes], b[rows, step, lanes], total, dtype)
-            np.copyto(total, new, where=True if taken is None else taken[step, lanes])
+            np.copyto(total, new, where=taken[step, lanes])
     return result
 
 
@@ -40,13 +40,9 @@ def _multiply_add(a: Array, b: Array, total: Array, dtype: DType) -> Array:
     return fma(a, b, total)
 
 
-def dealt(terms: Array, lanes: int, width: int = 1) -> Array:
-    """Deal the last axis out to lanes, `width` terms at a time: (..., step, lane), filled with 0."""
+def dealt(terms: Array, lanes: int) -> Array:
+    """Deal the last axis out to lanes in turn: (..., step, lane). Zeros fill the last step."""
     *lead, count = terms.shape
-    rounds = -(-count // (lanes * width))
-    if rounds * lanes * width > count:
-        filled = np.zeros((*lead, rounds * lanes * width), terms.dtype)
-        filled[..., :count] = terms
-        terms = filled
-    hands = terms.reshape(*lead, rounds, lanes, width).swapaxes(-1, -2)
-    return hands.reshape(*lead, rounds * width, lanes)
+    if missing := -count % lanes:
+        terms = np.concatenate([terms, np.zeros((*lead, missing), terms.dtype)], -1)
+    return terms.reshape(*lead, -1, lanes)

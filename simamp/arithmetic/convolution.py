@@ -37,7 +37,7 @@ Correlation = Callable[[Array, Array, Sweeps], Array]
 
 
 def patches(images: Array, sweeps: Sweeps) -> Array:
-    """What the taps meet, zero outside the image: a view (group, channel, *kernel, batch, *windows)."""
+    """What the taps meet, or zero: a view (group, channel, *kernel, batch, *windows)."""
     lead, size = images.shape[:3], images.shape[3:]
     margins = [sweep.margins(n) for sweep, n in zip(sweeps, size, strict=True)]
     if any(map(any, margins)):
@@ -105,7 +105,7 @@ def spread(
 
 
 def _phases(sweep: Sweep, length: int, reverse: bool) -> Iterator[tuple[slice, slice, Sweep]]:
-    """Along one axis: some positions, the taps that they meet, and the windows they meet them in."""
+    """Along one axis: some positions, the taps that they meet, and in which windows."""
     stride, spacing = sweep.stride, sweep.spacing
     step = stride // math.gcd(stride, spacing) * (-1 if reverse else 1)
     for first in range(min(stride, length)):

@@ -13,7 +13,7 @@ from simamp.engine.op import Op, Saved, Shaped, Spec
 from simamp.ops.shapes import one_axis, same_dtype, some_axes, with_length
 
 #: Rows that Paddle hands to cuDNN or MIOpen. For longer ones it has a forward kernel of its own.
-_LIBRARY_ROWS = range(513, 100_000)
+LIBRARY_ROWS = range(513, 100_000)
 
 
 class AlongAxis(Op):
@@ -41,7 +41,7 @@ class Softmax(AlongAxis):
         return Spec(x.shape, x.dtype)
 
     def forward(self, on: Arithmetic, x: Array) -> Array:
-        self.check_rows(on, x, _LIBRARY_ROWS.stop)
+        self.check_rows(on, x, LIBRARY_ROWS.stop)
         e = self.exponentials(on, x)
         return e / self.total(on, e)
 
@@ -60,11 +60,11 @@ class Softmax(AlongAxis):
         if on.dtype != BFLOAT16 or on.device.paddle.backend.long_bfloat16_softmax or not x.ndim:
             return
         length, *inner = x.shape[self.axis :]
-        if math.prod(inner) == 1 and _LIBRARY_ROWS.start <= length < own_kernel_from:
+        if math.prod(inner) == 1 and LIBRARY_ROWS.start <= length < own_kernel_from:
             paddle_rejects(
                 RuntimeError(
                     f"{self.label}: this device has no bfloat16 kernel for rows of {length}, "
-                    f"which are longer than {_LIBRARY_ROWS.start - 1}. Cast them to float32."
+                    f"which are longer than {LIBRARY_ROWS.start - 1}. Cast them to float32."
                 )
             )
 
@@ -73,7 +73,7 @@ class LogSoftmax(Softmax):
     name = "log_softmax"
 
     def forward(self, on: Arithmetic, x: Array) -> Array:
-        self.check_rows(on, x, _LIBRARY_ROWS.stop)
+        self.check_rows(on, x, LIBRARY_ROWS.stop)
         return self.log_softmax(on, x)
 
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:

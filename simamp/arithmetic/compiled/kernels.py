@@ -1,5 +1,6 @@
 """All the compiled kernels."""
 
+from simamp.arithmetic.compiled.chains import chains
 from simamp.arithmetic.compiled.elementwise import adam, narrow_to_float16, widen_float16
 from simamp.arithmetic.compiled.fused_product import fused_product
 from simamp.arithmetic.compiled.products import Operands
@@ -10,6 +11,7 @@ from simamp.arithmetic.compiled.trees import fused_chains
 __all__ = [
     "Operands",
     "adam",
+    "chains",
     "encrypt",
     "fused_chains",
     "fused_product",

@@ -9,6 +9,14 @@ CUDA2.confirm("forward", *_ONE_STEP)
 CUDA2.confirm("backward", *_ONE_STEP)
 
 # These only call a library, so the evidence for the library's result is all that counts.
-_LIBRARY_CALLS = (products.Matmul, products.Bmm, products.Linear, convolution.Conv2d)
+_LIBRARY_CALLS = (
+    products.Matmul,
+    products.Bmm,
+    products.Linear,
+    convolution.Conv2d,
+    convolution.Conv3d,
+    convolution.Conv2dTranspose,
+    convolution.Conv3dTranspose,
+)
 CUDA2.confirm("forward", *_LIBRARY_CALLS, evidence="measured")
 CUDA2.confirm("backward", *_LIBRARY_CALLS, evidence="measured")
