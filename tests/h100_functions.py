@@ -7,6 +7,8 @@ from simamp.arithmetic.cuda.library import RECORDED
 from simamp.arithmetic.lanes import evaluate
 
 SAMPLE_INPUTS = np.arange(1 << 15, dtype=np.uint32) * 131071 + 12345
+_EDGES = [0, 1e-45, 1e-39, 2.0**-126, 0.5, 1, 2, 3, 2**24 - 1, 2**24, 3e38, np.inf]
+EDGES = np.float32([*_EDGES, *np.negative(_EDGES), np.nan])
 
 
 def _on_bits(recipe, before=(), after=()):
@@ -30,7 +32,7 @@ FUNCTIONS = {
     "10000_pow": _on_bits(RECORDED["power"], before=[10000]),
     **{
         f"{name}.approx": _on_bits(getattr(unit, name))
-        for name in ("ex2", "rcp", "rsqrt", "sqrt", "lg2")
+        for name in ("ex2", "rcp", "rsqrt", "sqrt", "lg2", "tanh")
     },
 }
 
@@ -43,4 +45,6 @@ def checksum(name, block):
     return total % 2**64
 
 
-_PARTS = [(i, 2 * i.astype(np.uint64) + 1) for i in np.arange(2**20, dtype=np.uint32).reshape(16, -1)]
+_PARTS = [
+    (i, 2 * i.astype(np.uint64) + 1) for i in np.arange(2**20, dtype=np.uint32).reshape(16, -1)
+]

@@ -43,9 +43,6 @@ def main() -> int:
                     wrong += differing
             print(f"{name}: {BLOCKS - len(wrong)} of {BLOCKS} checksums match", flush=True)
             failures += len(wrong)
-        recorded = {key.partition("/")[0] for key in recording}
-    for name in sorted(recorded - set(FUNCTIONS)):
-        print(f"{name}: not modelled")
     return int(failures > 0)
 
 

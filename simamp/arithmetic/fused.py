@@ -1,14 +1,16 @@
 """The fused multiply-add."""
 
-from typing import cast
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from simamp.arithmetic.formats import FLOAT32, FLOAT64, INT64, Array
-from simamp.arithmetic.lanes import Operand, Symbolic, evaluate
+from simamp.arithmetic.formats import FLOAT32, FLOAT64, INT32, INT64, Array
+from simamp.arithmetic.lanes import Operand, Symbolic, amend, evaluate
 from simamp.arithmetic.rounding import round_to_odd
 
 _SMALLEST_NORMAL = np.float32(2.0**-126)
+_FEW = 512
 
 
 def fma(a: Array, b: Array, c: Array) -> Array:
@@ -20,18 +22,44 @@ def multiply_add(a: Operand, b: Operand, c: Operand, *, normal: bool = False) ->
     """`fma` as a step of a recipe. `normal` promises a result that is normal or exact."""
     for x in a, b, c:
         if isinstance(x, Symbolic):
-            return cast(Array, x.fma(a, b, c))
-    # The product is exact in float64, but the sum is rounded twice. That can only go wrong if the
-    # first rounding lands halfway between two float32 values.
+            return x.fma(a, b, c)
     total = np.multiply(a, b, dtype=FLOAT64) + c
     result: Array = total.astype(FLOAT32)
-    doubtful = total.view(INT64) & 0x1FFF_FFFF == 0x1000_0000
+    doubtful = _is_halfway(total)
     if not normal:
         doubtful |= (np.abs(result) <= _SMALLEST_NORMAL) & (result != 0)
     if np.count_nonzero(doubtful):
         places = np.flatnonzero(doubtful)
         result[places] = _exactly(*(_at(x, places) for x in (a, b, c)))
     return result
+
+
+def horner(x: Array, coefficients: Sequence[np.float32]) -> Array:
+    """A polynomial, from the highest power down, with a `multiply_add` for each."""
+
+    def step_by_step(x: Array) -> Array:
+        total = multiply_add(coefficients[0], x, coefficients[1], normal=True)
+        for coefficient in coefficients[2:]:
+            total = multiply_add(total, x, coefficient, normal=True)
+        return total
+
+    if isinstance(x, Symbolic) or x.size > _FEW:
+        return step_by_step(x)
+    # Here numpy's calls are the cost, so doubtful roundings are looked for once, at the end.
+    wide, totals = x.astype(FLOAT64), np.empty((len(coefficients) - 1, x.size))
+    result: Any = coefficients[0]
+    for total, coefficient in zip(totals, coefficients[1:], strict=True):
+        np.add(result * wide, float(coefficient), out=total)
+        result = total.astype(FLOAT32)
+    doubtful = _is_halfway(totals)
+    if np.count_nonzero(doubtful):
+        return amend(result, doubtful.any(axis=0), step_by_step, x)
+    return result
+
+
+def _is_halfway(total: Array) -> Array:
+    """Between two normal float32 values. Elsewhere it does no harm to round to float64 first."""
+    return total.view(INT64).astype(INT32) << 3 == -(1 << 31)
 
 
 def _at(x: Operand, places: Array) -> Array:

@@ -6,7 +6,7 @@ it, a block at a time, or has it compiled to one loop: `compiled/recipes.py` the
 """
 
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -56,7 +56,7 @@ def amend(y: Array, where: Array, recipe: Recipe, *operands: Array) -> Array:
     It may write to `y`.
     """
     if isinstance(y, Symbolic):
-        return cast(Array, y.amend(where, lambda: recipe(*operands)))
+        return y.amend(where, lambda: recipe(*operands))
     if np.count_nonzero(where):
         places = np.flatnonzero(np.broadcast_to(where, y.shape))
         y[places] = recipe(*(x[places] if x.size > 1 else x for x in operands))
@@ -65,4 +65,4 @@ def amend(y: Array, where: Array, recipe: Recipe, *operands: Array) -> Array:
 
 def look_up(table: Array, index: Array) -> Array:
     """The table becomes a constant of the compiled code, so it should be small."""
-    return cast(Array, index.look_up(table) if isinstance(index, Symbolic) else table.take(index))
+    return index.look_up(table) if isinstance(index, Symbolic) else table.take(index)

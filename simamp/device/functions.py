@@ -26,5 +26,4 @@ def compute_function(
         return evaluate(RECIPES[name], *operands)
     # CUDA's float64 functions are not modelled.
     rests_on("assumed" if is_cuda else functions.evidence, _RULE)
-    result: Array = getattr(elementary, name)(*operands)
-    return result
+    return getattr(elementary, name)(*operands)

@@ -7,3 +7,4 @@ def kernels(request, monkeypatch):
     if request.param == "numba":
         pytest.importorskip("numba")
     monkeypatch.setenv("SIMAMP_KERNELS", request.param)
+    return request.param

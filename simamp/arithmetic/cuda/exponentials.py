@@ -16,6 +16,7 @@ from simamp.arithmetic.cuda.steps import (
     word,
 )
 from simamp.arithmetic.formats import FLOAT32, FLOAT64, Array
+from simamp.arithmetic.fused import multiply_add
 from simamp.arithmetic.lanes import amend
 
 _EXPM1 = (0x3AB5EBE6, 0x3C095663, 0x3D2AABE3, 0x3E2AA9F6, 0x3EFFFFFE)
@@ -83,8 +84,7 @@ def tanh(x: Array) -> Array:
 def _far_tanh(x: Array) -> Array:
     a = np.abs(x)
     y = fma(unit.rcp(unit.ex2(a * word(0x4038AA3B)) + 1), -2, 1)
-    signed: Array = np.copysign(np.where(a >= word(0x41102CB4), ONE, y), x)
-    return signed
+    return np.copysign(np.where(a >= word(0x41102CB4), ONE, y), x)
 
 
 def erf(x: Array) -> Array:
@@ -94,8 +94,7 @@ def erf(x: Array) -> Array:
 
 def _far_erf(x: Array) -> Array:
     a = np.abs(x)
-    signed: Array = np.copysign(1 - unit.ex2(fma(polynomial(a, _ERF_FAR), -a, -a)), x)
-    return signed
+    return np.copysign(1 - unit.ex2(fma(polynomial(a, _ERF_FAR), -a, -a)), x)
 
 
 def _erfc(z: Array) -> Array:
@@ -110,7 +109,7 @@ def _erfc(z: Array) -> Array:
     square = a * a
     m, k = _exp_in_parts(-square)
     bell = m * power_of_two(k)
-    tail = np.where(a > word(0x4120E148), ZERO, q * fma(bell, fma(-a, a, square), bell))
+    tail = np.where(a > word(0x4120E148), ZERO, q * multiply_add(bell, fma(-a, a, square), bell))
     return np.where(z < 0, 2 - tail, tail)
 
 
@@ -121,4 +120,4 @@ def normal_cdf(x: Array) -> Array:
     low = fma(x, word(0xB24FE77A), fma(x, word(0xBF3504F3), -high))
     z = high + low
     y = _erfc(z)
-    return np.where(x < -1, fma(z * -2 * y, (high - z) + low, y), y) * 0.5
+    return np.where(x < -1, multiply_add(z * -2 * y, (high - z) + low, y), y) * 0.5

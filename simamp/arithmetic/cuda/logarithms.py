@@ -83,8 +83,7 @@ def asinh(x: Array) -> Array:
     excess = fma(a, a * unit.rcp(fma(square, unit.rsqrt(square), 1)), a)
     huge = a > 2**23
     y = log1p(np.where(huge, a, excess))
-    signed: Array = np.copysign(np.where(huge, y + LN_2, y), x)
-    return signed
+    return np.copysign(np.where(huge, y + LN_2, y), x)
 
 
 def acosh(x: Array) -> Array:

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from simamp.arithmetic.formats import FLOAT32, INT32, Array
-from simamp.arithmetic.fused import multiply_add
+from simamp.arithmetic.fused import horner, multiply_add
 from simamp.arithmetic.lanes import Operand
 
 
@@ -24,16 +24,12 @@ MAGNITUDE = (1 << 31) - 1
 
 
 def fma(a: Operand, b: Operand, c: Operand) -> Array:
-    """No recipe has a subnormal sum that float64 cannot hold, as the checksums show."""
+    """For a step whose result is normal, exact or of no consequence. Else use `multiply_add`."""
     return multiply_add(a, b, c, normal=True)
 
 
 def polynomial(x: Array, coefficients: Sequence[int]) -> Array:
-    """From the highest power down, with a fused multiply-add for each."""
-    total = fma(word(coefficients[0]), x, word(coefficients[1]))
-    for coefficient in coefficients[2:]:
-        total = fma(total, x, word(coefficient))
-    return total
+    return horner(x, list(map(word, coefficients)))
 
 
 def scaled(x: Array, exponent: Array) -> Array:
@@ -48,8 +44,7 @@ def power_of_two(k: Array) -> Array:
 
 def clamp(x: Array, low: float, high: float) -> Array:
     """NaN gives `low`."""
-    clamped: Array = np.fmin(np.fmax(x, np.float32(low)), np.float32(high))
-    return clamped
+    return np.fmin(np.fmax(x, np.float32(low)), np.float32(high))
 
 
 def is_positive_normal(x: Array) -> Array:

@@ -51,8 +51,7 @@ def _turns(x: Array) -> Array:
     pattern = x.view(INT32)
     significand = ((pattern & FRACTION) | (1 << 23)).astype(INT64)
     high, middle, low = (significand * look_up(part, pattern >> 23 & 255) for part in _windows())
-    turns: Array = high + ((middle + (low >> 32)) >> 32)
-    return turns
+    return high + ((middle + (low >> 32)) >> 32)
 
 
 def _huge_quadrant(x: Array) -> Array:
@@ -113,8 +112,7 @@ def _folded(a: Array) -> tuple[Array, Array]:
 def asin(x: Array) -> Array:
     far, t = _folded(np.abs(x))
     y = _odd_series(t, _ASIN)
-    signed: Array = np.copysign(np.where(far, _plus_right_angles(1, y * -2), y), x)
-    return signed
+    return np.copysign(np.where(far, _plus_right_angles(1, y * -2), y), x)
 
 
 def acos(x: Array) -> Array:
@@ -127,8 +125,7 @@ def acos(x: Array) -> Array:
 def atan(x: Array) -> Array:
     a = np.abs(x)
     y = _odd_series(np.where(a > 1, unit.rcp(a), a), _ATAN)
-    signed: Array = np.copysign(np.where(a > 1, _plus_right_angles(1, -y), y), x)
-    return signed
+    return np.copysign(np.where(a > 1, _plus_right_angles(1, -y), y), x)
 
 
 def atan2(y: Array, x: Array) -> Array:
@@ -139,5 +136,4 @@ def atan2(y: Array, x: Array) -> Array:
     angle = np.where(steep, _plus_right_angles(1, np.where(left, t, -t)), shallow)
     angle = np.where(rise == run, np.where(left, word(0x4016CBE4), word(0x3F490FDB)), angle)
     angle = np.where(rise + run == 0, np.where(left, word(0x40490FDB), ZERO), angle)
-    signed: Array = np.copysign(angle, y)
-    return signed
+    return np.copysign(angle, y)

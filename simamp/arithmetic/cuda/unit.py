@@ -1,8 +1,8 @@
 """The special-function unit: the card's approximate instructions.
 
-The unit cuts the range of the fraction into 64 or 128 pieces, and evaluates a parabola on each, in
-integers. `unit.csv` holds their coefficients, which `tools/fit_unit_tables.py` found from every
-result of an H100. A subnormal input counts as zero, and a subnormal result becomes zero.
+The unit cuts the range of the fraction into pieces, and evaluates a parabola on each, in integers.
+`unit.csv` holds their coefficients, which `tools/fit_unit_tables.py` found from an H100's results.
+Except for `tanh`, a subnormal input counts as zero, and a subnormal result becomes zero.
 """
 
 from functools import cache
@@ -15,9 +15,11 @@ from simamp.arithmetic.cuda.steps import (
     INFINITY,
     MAGNITUDE,
     NAN,
+    ONE,
     SMALLEST_NORMAL,
     ZERO,
     is_positive_normal,
+    scaled,
 )
 from simamp.arithmetic.formats import FLOAT32, FLOAT64, INT32, INT64, Array
 from simamp.arithmetic.lanes import Symbolic, amend, look_up
@@ -27,8 +29,11 @@ COEFFICIENTS = Path(__file__).with_name("unit.csv")
 POSITION_BITS = 17
 #: A parabola gives the result's bit pattern, and this many bits more.
 GUARD_BITS = 18
+#: tanh has a table for each binade from 2**-8 to 8, of two to the power of this many pieces.
+TANH_PIECE_BITS = np.array([0, 0, 0, 1, 1, 2, 2, 2, 3, 4, 3], INT32)
 
-_ONE = 127 << 23
+_BITS_OF_ONE = 127 << 23
+_TANH_FIRST_PIECES = np.cumsum([0, *1 << TANH_PIECE_BITS], dtype=INT32)
 
 
 @cache
@@ -59,12 +64,16 @@ def _parabola(instruction: str, fraction: Array, position_bits: int = POSITION_B
     is_compiled = isinstance(position, Symbolic)
     square = short_square(position) if is_compiled else _short_squares().take(position)
     constant, slope, curvature = (look_up(c, piece) for c in _coefficients(instruction))
-    total: Array = constant + slope * position.astype(INT64) + curvature * square.astype(INT64)
-    return total
+    return constant + slope * position.astype(INT64) + curvature * square.astype(INT64)
 
 
 def _float(parabola: Array, exponent: Array) -> Array:
     return ((parabola >> GUARD_BITS).astype(INT32) + (exponent << 23)).view(FLOAT32)
+
+
+def cut_to_float(fixed: Array) -> Array:
+    """Integers of up to 53 bits, rounded toward zero."""
+    return (fixed.astype(FLOAT64).view(INT64) & -(1 << 29)).view(FLOAT64).astype(FLOAT32)
 
 
 def _flushed(x: Array) -> Array:
@@ -88,8 +97,7 @@ def lg2(x: Array) -> Array:
     # 36 fraction bits. A negative value is complemented, and then cut toward zero to a float.
     fixed = (whole + _parabola("lg2", pattern & FRACTION)) >> 5
     fixed = fixed - (fixed >> 63)
-    cut = (fixed.astype(FLOAT64).view(INT64) & -(1 << 29)).view(FLOAT64).astype(FLOAT32)
-    y = np.where(x == 1, ZERO, cut * 2.0**-36)
+    y = np.where(x == 1, ZERO, cut_to_float(fixed) * 2.0**-36)
     return amend(y, ~is_positive_normal(x), lambda x: edge_of_logarithm(_flushed(x)), x)
 
 
@@ -108,7 +116,7 @@ def rcp(x: Array) -> Array:
 
 def rsqrt(x: Array) -> Array:
     """1 / sqrt(x). Its table covers 1 to 4, and a power of four gets the exact result."""
-    pattern = x.view(INT32) - _ONE
+    pattern = x.view(INT32) - _BITS_OF_ONE
     fraction = pattern & 0xFF_FFFF
     y = _float(_parabola("rsqrt", fraction), -(pattern >> 24))
     exact = ~is_positive_normal(x) | (fraction == 0)
@@ -116,6 +124,15 @@ def rsqrt(x: Array) -> Array:
 
 
 def sqrt(x: Array) -> Array:
-    pattern = x.view(INT32) - _ONE
+    pattern = x.view(INT32) - _BITS_OF_ONE
     y = _float(_parabola("sqrt", pattern & 0xFF_FFFF), pattern >> 24)
     return amend(y, ~is_positive_normal(x), lambda x: np.sqrt(_flushed(x)), x)
+
+
+def tanh(x: Array) -> Array:
+    pattern, a = x.view(INT32) & MAGNITUDE, np.abs(x)
+    binade = np.fmin(np.fmax((pattern >> 23) - (127 - 8), 0), len(TANH_PIECE_BITS) - 1)
+    place = (pattern & FRACTION) << look_up(TANH_PIECE_BITS, binade) >> 23 - POSITION_BITS
+    parabola = _parabola("tanh", place + (look_up(_TANH_FIRST_PIECES, binade) << POSITION_BITS))
+    y = scaled(cut_to_float(parabola), np.fmin(binade - 8, -1) - (23 + GUARD_BITS))
+    return np.where(a >= 2.0**-8, np.copysign(np.where(a < 8, y, ONE), x), x)
