@@ -149,14 +149,14 @@ class Mish(Elementwise):
     threshold: float
 
     def forward(self, on: Arithmetic, x: Array) -> Array:
-        return x * self._gate(on, x)
+        return x * self.gate(on, x)
 
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
         x = saved.x
-        gate, slope = self._gate(on, x), np.where(x > self.threshold, 1, sigmoid(on, x))
+        gate, slope = self.gate(on, x), np.where(x > self.threshold, 1, sigmoid(on, x))
         return dy * (gate + x * (1 - gate * gate) * slope)
 
-    def _gate(self, on: Arithmetic, x: Array) -> Array:
+    def gate(self, on: Arithmetic, x: Array) -> Array:
         return on.tanh(np.where(x > self.threshold, x, on.log(1 + on.exp(x))))
 
 

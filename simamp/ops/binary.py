@@ -44,7 +44,7 @@ def binary(
 
         def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> tuple[Array | None, ...]:
             return tuple(
-                _reduced(on, partial(on, dy, saved), dy, saved.shape(index))
+                reduced(on, partial(on, dy, saved), dy, saved.shape(index))
                 if saved.wanted[index]
                 else None
                 for index, partial in enumerate(partials)
@@ -62,7 +62,7 @@ def _exact(function: Callable[[Array, Array], Array]) -> Formula:
     return lambda on, a, b: function(a, b)
 
 
-def _reduced(on: Arithmetic, gradient: Array, dy: Array, shape: tuple[int, ...]) -> Array:
+def reduced(on: Arithmetic, gradient: Array, dy: Array, shape: tuple[int, ...]) -> Array:
     """Paddle stores the gradient at the broadcast shape, so it is rounded before it is summed."""
     if gradient.shape == shape:
         return gradient
