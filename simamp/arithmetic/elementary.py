@@ -36,6 +36,11 @@ def log(x: Array) -> Array:
     return _evaluate(np.log, partial(_precisely, lambda mp, x: mp.log(x)), x)
 
 
+def log_through_float64(x: Array) -> Array:
+    """Correctly rounded to float64, and from there to float32."""
+    return _evaluate(np.log, partial(_precisely, lambda mp, x: mp.mpf(float(mp.log(x)))), x)
+
+
 def log1p(x: Array) -> Array:
     return _evaluate(np.log1p, partial(_precisely, lambda mp, x: mp.log1p(x)), x)
 

@@ -5,18 +5,21 @@ own state. It gives the new parameter, master weight and state.
 """
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from simamp.arithmetic import extrema
-from simamp.arithmetic.compiled import compiled_kernels
 from simamp.arithmetic.formats import FLOAT32, Array
+from simamp.arithmetic.lanes import evaluate_all
 from simamp.device import Arithmetic
 from simamp.engine.families import call_kernel
 from simamp.engine.op import Arrays, Op, Shaped, Spec
 
-_FEW, _MANY = 64, 1 << 20
+#: From the arithmetic, weight, gradient, rate and state to the new weight and state.
+Step = Callable[..., tuple[Array, ...]]
+#: ``a * b + c``, fused or not.
+MultiplyAdd = Callable[[Array, Array, Array], Array]
 
 
 class Update(Op):
@@ -36,8 +39,12 @@ class Update(Op):
             x if x is None else Spec(x.shape, x.dtype) for x in (parameter, master, *state)
         )
 
-    def forward(
+    def forward(self, on: Arithmetic, *inputs: Any) -> Arrays:
+        return self.apply(self.step, on, *inputs)
+
+    def apply(
         self,
+        step: Step,
         on: Arithmetic,
         parameter: Array,
         master: Array | None,
@@ -47,9 +54,9 @@ class Update(Op):
     ) -> Arrays:
         rate = self.rate(rate).astype(parameter.dtype)
         if master is None or not self.uses_master(on):
-            updated, *new_state = self.step(on, parameter, gradient, rate, *state)
+            updated, *new_state = step(on, parameter, gradient, rate, *state)
             return updated, master, *new_state
-        updated, *new_state = self.step(on, master, gradient, rate, *state)
+        updated, *new_state = step(on, master, gradient, rate, *state)
         return updated, updated, *new_state
 
     def rate(self, given: Array) -> Array:
@@ -59,7 +66,7 @@ class Update(Op):
         return on.kernel in on.variants.master_weights
 
     def step(self, *arguments: Any, **_: Any) -> tuple[Array, ...]:
-        """From the arithmetic, weight, gradient, rate and state to the new weight and state."""
+        """The formula, as a `Step`."""
         raise NotImplementedError
 
 
@@ -91,6 +98,23 @@ class Momentum(Update):
         return p - R(rate * (R(g + R(v * mu)) if self.nesterov else v)), v
 
 
+def unfused(a: Array, b: Array, c: Array) -> Array:
+    return a * b + c
+
+
+@cache
+def _adam_recipe(multiply_add: MultiplyAdd) -> Callable[..., tuple[Array, ...]]:
+    def adam(p: Array, g: Array, m: Array, v: Array, *rest: Array) -> tuple[Array, ...]:
+        keep, beta1, beta2, correction, epsilon, stride, *largest = rest
+        m = multiply_add(1 - beta1, g, beta1 * m)
+        v = multiply_add((1 - beta2) * g, g, beta2 * v)
+        largest = [np.where((v >= before) | np.isnan(v), v, before) for before in largest]
+        spread = np.sqrt(largest[0] if largest else v) / correction + epsilon
+        return multiply_add(m / spread, stride, p * keep), m, v, *largest
+
+    return adam
+
+
 class Adam(Update):
     """The state is two moments, two powers of beta and, for AMSGrad, the largest second moment."""
 
@@ -110,29 +134,20 @@ class Adam(Update):
         power1: Array,
         power2: Array,
         *largest: Array,
+        multiply_add: MultiplyAdd = unfused,
     ) -> tuple[Array, ...]:
-        beta1, beta2 = on.constant(self.beta1), on.constant(self.beta2)
-        rate, keep = self.decayed(rate)
+        beta1, beta2, epsilon = map(on.constant, (self.beta1, self.beta2, self.epsilon))
+        rate, keep = self.decayed(on, rate.reshape(1), multiply_add)
         correction, stride = on.sqrt(1 - power2[0]), -(rate / (1 - power1[0]))
-        compiled = (
-            p.size > _FEW
-            and p.dtype == FLOAT32
-            and not largest
-            and compiled_kernels(p.size > _MANY)
-        )
-        if compiled:
-            p, m, v = compiled.adam(
-                p, g, m, v, (keep, beta1, beta2, correction, self.epsilon, stride)
-            )
-        else:
-            m = beta1 * m + (1 - beta1) * g
-            v = beta2 * v + (1 - beta2) * g * g
-            largest = tuple(extrema.maximum(v, before) for before in largest)
-            spread = on.sqrt(largest[0] if largest else v) / correction + self.epsilon
-            p = p * keep + (m / spread) * stride
-        return p, m, v, power1 * beta1, power2 * beta2, *largest
+        constants = keep[0], beta1, beta2, correction, epsilon, stride[0]
+        recipe, operands = _adam_recipe(multiply_add), (p, g, m, v, *constants, *largest)
+        is_float32 = all(x.dtype == FLOAT32 for x in operands)
+        p, m, v, *rest = evaluate_all(recipe, *operands) if is_float32 else recipe(*operands)
+        return p, m, v, power1 * beta1, power2 * beta2, *rest
 
-    def decayed(self, rate: Array) -> tuple[Array, Array]:
+    def decayed(
+        self, on: Arithmetic, rate: Array, multiply_add: MultiplyAdd
+    ) -> tuple[Array, Array]:
         """The rate to use, and the share of the weight that decay leaves."""
         return rate, np.ones_like(rate)
 
@@ -142,9 +157,11 @@ class AdamW(Adam):
     decay: float
     rate_ratio: float
 
-    def decayed(self, rate: Array) -> tuple[Array, Array]:
+    def decayed(
+        self, on: Arithmetic, rate: Array, multiply_add: MultiplyAdd
+    ) -> tuple[Array, Array]:
         rate = rate * self.rate_ratio
-        return rate, 1 - rate * self.decay
+        return rate, multiply_add(-rate, on.constant(self.decay), on.constant(1))
 
 
 class Adadelta(Update):

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from simamp.arithmetic.elementary import log_through_float64
 from simamp.arithmetic.formats import BFLOAT16, FLOAT32, FLOAT64, FLOATS, Array
 from simamp.device import Arithmetic
 from simamp.engine.op import Op, Saved
@@ -23,17 +24,13 @@ def scale(op: unary.Scale, on: Arithmetic, x: Array) -> Array | None:
 
 @CUDA2.forward(type(unary.LOG))
 def log(op: Op, on: Arithmetic, x: Array) -> Array | None:
-    return _log_in_float64(on, x) if x.dtype == FLOAT32 else None
+    return log_through_float64(x) if x.dtype == FLOAT32 else None
 
 
 @CUDA2.forward(type(unary.LOG1P))
 def log1p(op: Op, on: Arithmetic, x: Array) -> Array | None:
     """Adds 1 in float32, and so loses a small input."""
-    return _log_in_float64(on, 1 + x) if x.dtype == FLOAT32 else None
-
-
-def _log_in_float64(on: Arithmetic, x: Array) -> Array:
-    return on.log(x.astype(FLOAT64)).astype(FLOAT32)
+    return log_through_float64(1 + x) if x.dtype == FLOAT32 else None
 
 
 @CUDA2.forward(unary.Clip)
