@@ -5,12 +5,12 @@ own state. It gives the new parameter, master weight and state.
 """
 
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import numpy as np
 
 from simamp.arithmetic.formats import FLOAT32, Array
+from simamp.arithmetic.fused import multiply_add
 from simamp.arithmetic.lanes import evaluate_all
 from simamp.device import Arithmetic
 from simamp.engine.families import call_kernel
@@ -18,8 +18,6 @@ from simamp.engine.op import Arrays, Op, Shaped, Spec
 
 #: From the arithmetic, weight, gradient, rate and state to the new weight and state.
 Step = Callable[..., tuple[Array, ...]]
-#: ``a * b + c``, fused or not.
-MultiplyAdd = Callable[[Array, Array, Array], Array]
 
 
 class Update(Op):
@@ -98,21 +96,19 @@ class Momentum(Update):
         return p - R(rate * (R(g + R(v * mu)) if self.nesterov else v)), v
 
 
-def unfused(a: Array, b: Array, c: Array) -> Array:
+def _unfused(a: Array, b: Array, c: Array) -> Array:
     return a * b + c
 
 
-@cache
-def _adam_recipe(multiply_add: MultiplyAdd) -> Callable[..., tuple[Array, ...]]:
-    def adam(p: Array, g: Array, m: Array, v: Array, *rest: Array) -> tuple[Array, ...]:
-        keep, beta1, beta2, correction, epsilon, stride, *largest = rest
-        m = multiply_add(1 - beta1, g, beta1 * m)
-        v = multiply_add((1 - beta2) * g, g, beta2 * v)
-        largest = [np.where((v >= before) | np.isnan(v), v, before) for before in largest]
-        spread = np.sqrt(largest[0] if largest else v) / correction + epsilon
-        return multiply_add(m / spread, stride, p * keep), m, v, *largest
-
-    return adam
+def _adam(p: Array, g: Array, m: Array, v: Array, *rest: Array, fuses: bool) -> tuple[Array, ...]:
+    """A recipe, so that a large parameter takes one pass."""
+    keep, beta1, beta2, correction, epsilon, stride, *largest = rest
+    mad = multiply_add if fuses else _unfused
+    m = mad(1 - beta1, g, beta1 * m)
+    v = mad((1 - beta2) * g, g, beta2 * v)
+    largest = [np.where((v >= before) | np.isnan(v), v, before) for before in largest]
+    spread = np.sqrt(largest[0] if largest else v) / correction + epsilon
+    return mad(m / spread, stride, p * keep), m, v, *largest
 
 
 class Adam(Update):
@@ -134,20 +130,19 @@ class Adam(Update):
         power1: Array,
         power2: Array,
         *largest: Array,
-        multiply_add: MultiplyAdd = unfused,
+        fuses: bool = False,
     ) -> tuple[Array, ...]:
         beta1, beta2, epsilon = map(on.constant, (self.beta1, self.beta2, self.epsilon))
-        rate, keep = self.decayed(on, rate.reshape(1), multiply_add)
+        rate, keep = self.decayed(on, rate, fuses)
         correction, stride = on.sqrt(1 - power2[0]), -(rate / (1 - power1[0]))
-        constants = keep[0], beta1, beta2, correction, epsilon, stride[0]
-        recipe, operands = _adam_recipe(multiply_add), (p, g, m, v, *constants, *largest)
-        is_float32 = all(x.dtype == FLOAT32 for x in operands)
-        p, m, v, *rest = evaluate_all(recipe, *operands) if is_float32 else recipe(*operands)
+        operands = p, g, m, v, keep, beta1, beta2, correction, epsilon, stride, *largest
+        if all(x.dtype == FLOAT32 for x in operands):
+            p, m, v, *rest = evaluate_all(_adam, 3 + len(largest), *operands, fuses=fuses)
+        else:
+            p, m, v, *rest = _adam(*operands, fuses=False)
         return p, m, v, power1 * beta1, power2 * beta2, *rest
 
-    def decayed(
-        self, on: Arithmetic, rate: Array, multiply_add: MultiplyAdd
-    ) -> tuple[Array, Array]:
+    def decayed(self, on: Arithmetic, rate: Array, fuses: bool) -> tuple[Array, Array]:
         """The rate to use, and the share of the weight that decay leaves."""
         return rate, np.ones_like(rate)
 
@@ -157,11 +152,9 @@ class AdamW(Adam):
     decay: float
     rate_ratio: float
 
-    def decayed(
-        self, on: Arithmetic, rate: Array, multiply_add: MultiplyAdd
-    ) -> tuple[Array, Array]:
-        rate = rate * self.rate_ratio
-        return rate, multiply_add(-rate, on.constant(self.decay), on.constant(1))
+    def decayed(self, on: Arithmetic, rate: Array, fuses: bool) -> tuple[Array, Array]:
+        rate, mad = rate * self.rate_ratio, on.fma if fuses else _unfused
+        return rate, mad(-rate, on.constant(self.decay), on.constant(1))
 
 
 class Adadelta(Update):

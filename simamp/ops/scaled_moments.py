@@ -4,7 +4,7 @@ import numpy as np
 
 from simamp.arithmetic.formats import Array
 from simamp.device import Arithmetic
-from simamp.ops.optimizers import AdamW, MultiplyAdd, unfused
+from simamp.ops.optimizers import AdamW
 
 #: The scale of a moment that has none yet.
 UNSCALED = -1.0
@@ -29,9 +29,9 @@ class AdamWWithScaledMoments(AdamW):
         power1: Array,
         power2: Array,
         *scales: Array,
-        multiply_add: MultiplyAdd = unfused,
+        fuses: bool = False,
     ) -> tuple[Array, ...]:
         m, v = (x * (1 / s)[0] if s[0] > 0 else x for x, s in zip((m, v), scales, strict=True))
-        p, m, v, power1, power2 = super().step(on, p, g, rate, m, v, power1, power2, multiply_add=multiply_add)
+        p, m, v, power1, power2 = super().step(on, p, g, rate, m, v, power1, power2, fuses=fuses)
         scale1, scale2 = (_FLOAT16_MAX / np.abs(x).max(initial=0).reshape(1) / 2 for x in (m, v))
         return p, m * scale1[0], v * scale2[0], power1, power2, scale1, scale2

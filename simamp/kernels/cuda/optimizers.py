@@ -1,7 +1,6 @@
 """The parameter updates, with the multiply-adds that nvcc fuses."""
 
-from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 from simamp.arithmetic import fused
@@ -30,7 +29,7 @@ def sgd(op: Sgd, on: Arithmetic, *inputs: Any) -> Arrays | None:
 @CUDA2.forward(AdamW)
 @CUDA2.forward(Adam)
 def adam(op: Adam, on: Arithmetic, *inputs: Any) -> Arrays | None:
-    return _applied(op, partial(op.step, multiply_add=fused.multiply_add), on, inputs)
+    return _applied(op, partial(op.step, fuses=True), on, inputs)
 
 
 @CUDA2.forward(Momentum)
@@ -42,24 +41,21 @@ def momentum(op: Momentum, on: Arithmetic, *inputs: Any) -> Arrays | None:
 def _momentum(
     op: Momentum, on: Arithmetic, p: Array, g: Array, rate: Array, v: Array
 ) -> tuple[Array, ...]:
-    constants = map(on.constant, (op.mu, op.rescale_grad, op.l2_decay))
-    return evaluate_all(_momentum_recipe(bool(op.l2_decay), op.nesterov), p, g, v, rate, *constants)
+    operands = p, g, v, rate, *map(on.constant, (op.mu, op.rescale_grad, op.l2_decay))
+    decays = bool(op.l2_decay)
+    return evaluate_all(_momentum_recipe, 2, *operands, decays=decays, nesterov=op.nesterov)
 
 
-@cache
-def _momentum_recipe(decays: bool, nesterov: bool) -> Callable[..., tuple[Array, ...]]:
-    fma = fused.multiply_add
+def _momentum_recipe(
+    p: Array, g: Array, v: Array, *constants: Array, decays: bool, nesterov: bool
+) -> tuple[Array, Array]:
+    (rate, mu, rescale, decay), fma = constants, fused.multiply_add
 
-    def momentum(p: Array, g: Array, v: Array, *constants: Array) -> tuple[Array, Array]:
-        rate, mu, rescale, decay = constants
+    def pushed(v: Array) -> Array:
+        return fma(v, mu, fma(decay, p, g * rescale)) if decays else fma(g, rescale, v * mu)
 
-        def pushed(v: Array) -> Array:
-            return fma(v, mu, fma(decay, p, g * rescale)) if decays else fma(g, rescale, v * mu)
-
-        v = pushed(v)
-        return fma(-rate, pushed(v) if nesterov else v, p), v
-
-    return momentum
+    v = pushed(v)
+    return fma(-rate, pushed(v) if nesterov else v, p), v
 
 
 def _half_momentum(
