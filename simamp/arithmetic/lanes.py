@@ -14,6 +14,7 @@ from simamp.arithmetic.compiled import compiled_kernels
 from simamp.arithmetic.formats import FLOAT32, Array, canonical, quietly
 
 Recipe = Callable[..., Array]
+Results = Array | tuple[Array, ...]
 #: A Python number must be exact in float32.
 Operand = Array | np.float32 | float
 
@@ -29,25 +30,36 @@ class Symbolic:
     look_up: Callable[..., Any]
 
 
-@quietly
 def evaluate(recipe: Recipe, *operands: Array) -> Array:
     """Apply a recipe to float32 operands, broadcasting. Every NaN gets the one pattern."""
+    return evaluate_all(recipe, 1, *operands)[0]
+
+
+@quietly
+def evaluate_all(
+    recipe: Callable[..., Results], count: int, *operands: Array, **options: bool
+) -> tuple[Array, ...]:
+    """The same for a recipe with `count` results. It may branch on its `options`."""
     whole = np.broadcast(*operands)
     shape, size = whole.shape, whole.size
     # A single value stays single.
     flat = [(x if x.size in (1, size) else np.broadcast_to(x, shape)).ravel() for x in operands]
-    if not size:
-        return np.empty(shape, FLOAT32)
-    if compiled := compiled_kernels(size > _MANY):
-        result: Array = compiled.run_recipe(recipe, flat, size)
-    elif size <= _BLOCK:
-        result = canonical(recipe(*flat))
+    if size and (compiled := compiled_kernels(size > _MANY)):
+        results = compiled.run_recipe(recipe, options, flat, count, size)
+    elif 0 < size <= _BLOCK:
+        results = map(canonical, as_tuple(recipe(*flat, **options)))
     else:
-        result = np.empty(size, FLOAT32)
+        results = [np.empty(size, FLOAT32) for _ in range(count)]
         for start in range(0, size, _BLOCK):
             block = slice(start, start + _BLOCK)
-            result[block] = canonical(recipe(*(x[block] if x.size > 1 else x for x in flat)))
-    return result.reshape(shape)
+            parts = recipe(*(x[block] if x.size > 1 else x for x in flat), **options)
+            for result, part in zip(results, as_tuple(parts), strict=True):
+                result[block] = canonical(part)
+    return tuple([result.reshape(shape) for result in results])
+
+
+def as_tuple(results: Results) -> tuple[Array, ...]:
+    return results if isinstance(results, tuple) else (results,)
 
 
 def amend(y: Array, where: Array, recipe: Recipe, *operands: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Activations and updates through Paddle's API, and the same from the numpy models of the kernels."""
+"""Activations and updates through Paddle's API, and the same from models of the kernels."""
 
 import numpy as np
 
@@ -10,7 +10,10 @@ _EDGES = [0, -0.0, 1, -1, 3, -3, 20, 21, 88, -88, -100, 6e4, 1e-7, 1e-39, np.inf
 
 #: The call, and the model's name and arguments.
 ACTIVATIONS = {
-    **{name: (getattr(F, name), name, {}) for name in ("relu", "sigmoid", "silu", "softplus", "hardswish", "gelu")},
+    **{
+        name: (getattr(F, name), name, {})
+        for name in ("relu", "sigmoid", "silu", "softplus", "hardswish", "gelu")
+    },
     **{
         name: (getattr(paddle, name), name, {})
         for name in ("tanh", "exp", "log", "sqrt", "rsqrt", "sin", "cos", "square", "reciprocal")
@@ -130,4 +133,7 @@ def modelled_update(models, name, size, dtype, master):
     return [wide(p.astype(DTYPES[dtype])), *([p] if master else [])]
 
 
-PRECISIONS = [("float32", False)] + [(t, m) for t in ("float16", "bfloat16") for m in (False, True)]
+def precisions(name):
+    """Each a dtype, and whether there are master weights. The card has no bfloat16 Momentum."""
+    halves = ["float16"] if UPDATES[name][0] == "Momentum" else ["float16", "bfloat16"]
+    return [("float32", False), *((dtype, master) for dtype in halves for master in (False, True))]

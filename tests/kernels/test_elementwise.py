@@ -2,7 +2,6 @@
 
 import hashlib
 import importlib
-from fractions import Fraction
 from types import SimpleNamespace
 
 import numpy as np
@@ -16,11 +15,17 @@ from simamp.engine.machine import current_machine
 from simamp.kernels.cuda.halves import multiply_add
 from tests.h100_inputs import DTYPES
 from tests.kernels import elementwise_cases as cases
-from tests.kernels.elementwise_cases import ACTIVATIONS, PRECISIONS, UPDATES, F, tensor
-from tests.support import assert_same_bits, op_events, shared_file
+from tests.kernels.elementwise_cases import ACTIVATIONS, UPDATES, F, precisions, tensor
+from tests.support import assert_same_bits, labels, op_events, shared_file
+
+pytestmark = pytest.mark.filterwarnings("ignore:Accumulating with FP16")
 
 #: Of the models' results, as `test_the_digests_are_the_models` shows.
-DIGESTS = {}
+DIGESTS = {
+    "activation": "232e1368396eb66d",
+    "arithmetic": "986e119bf5c647f0",
+    "update": "bb1059fe8dda7081",
+}
 
 
 @pytest.fixture(autouse=True)
@@ -40,7 +45,7 @@ def calls(sizes):
     return {
         "activation": [(n, size, t) for n in ACTIVATIONS for size in sizes for t in DTYPES],
         "arithmetic": [(size, t) for size in sizes for t in DTYPES],
-        "update": [(n, size, *p) for n in UPDATES for size in sizes[-1:] for p in PRECISIONS],
+        "update": [(n, size, *p) for n in UPDATES for size in sizes[-1:] for p in precisions(n)],
     }
 
 
@@ -67,7 +72,9 @@ def test_every_bit_is_the_models(models, group, size):
     for call in calls([size])[group]:
         expected = getattr(cases, f"modelled_{group}")(models, *call)
         actual = getattr(cases, group)(*call)
-        np.testing.assert_array_equal(np.array(actual).view("u4"), np.array(expected).view("u4"), str(call))
+        np.testing.assert_array_equal(
+            np.array(actual).view("u4"), np.array(expected).view("u4"), str(call)
+        )
 
 
 @pytest.mark.slow
@@ -95,7 +102,7 @@ def test_amsgrad_divides_by_the_largest_second_moment():
             p.backward(paddle.to_tensor([g]))
             optimizer.step()
             optimizer.clear_grad()
-        return float(p)
+        return p.item()
 
     assert (last_step(False), last_step(True)) == (-1, -0.25)
 
@@ -104,7 +111,6 @@ def test_a_float16_multiply_add_rounds_once():
     # The product is a tie, which an addend too small for float32 to keep has to break.
     a, b = np.float32([3 * 16]), np.float32([683])
     on = Arithmetic(current_machine().device, FLOAT16)
-    assert Fraction(int(a[0] * b[0]), 32).denominator == 2
     rounded = [multiply_add(on, a, b, np.float32([c]))[0] for c in (-(2.0**-24), 2.0**-24)]
     assert rounded == [32768, 32800]
 
@@ -132,11 +138,12 @@ def test_edges_are_those_of_paddles_functors(function, x, dy, y, dx):
 def test_an_ordinary_step_assumes_no_elementwise_kernel():
     p = paddle.create_parameter([1, 1, 4, 4], "float32")
     optimizer, scaler = paddle.optimizer.AdamW(parameters=[p]), paddle.amp.GradScaler()
-    with op_events() as events:
+    with op_events() as events, paddle.amp.auto_cast():
         y = F.gelu(p) / (F.sigmoid(p) + 1) * F.relu6(p) ** 2
         F.max_pool2d(y.detach(), 2)
         scaler.scale(paddle.where(p > 0, y, y * 2)[0, 0, 0, 0]).backward()
         scaler.step(optimizer)
+    assert {"check_finite_and_unscale", "adamw_"} <= set(labels(events))
     assumed = {
         event.op.label
         for event in events

@@ -1,4 +1,4 @@
-"""Casts to and from float16, and Adam's update, each in one pass."""
+"""Casts to and from float16, each in one pass."""
 
 from typing import Any
 
@@ -52,22 +52,3 @@ def widen_float16(x: Array) -> Array:
     result = np.empty(x.shape, FLOAT32)
     _widen(bits(x).ravel(), result.reshape(-1))
     return result
-
-
-@kernel
-def _adam(
-    p: Array, g: Array, m: Array, v: Array, constants: Array, results: tuple[Array, ...]
-) -> None:
-    keep, beta1, beta2, correction, epsilon, rate = constants
-    new_p, new_m, new_v = results
-    for i in range(p.size):
-        first = beta1 * m[i] + (float32(1) - beta1) * g[i]
-        second = beta2 * v[i] + (float32(1) - beta2) * g[i] * g[i]
-        new_p[i] = p[i] * keep + (first / (np.sqrt(second) / correction + epsilon)) * rate
-        new_m[i], new_v[i] = first, second
-
-
-def adam(p: Array, g: Array, m: Array, v: Array, constants: tuple[Any, ...]) -> tuple[Array, ...]:
-    results = tuple(np.empty(p.size, FLOAT32) for _ in range(3))
-    _adam(p.ravel(), g.ravel(), m.ravel(), v.ravel(), np.array(constants, FLOAT32), results)
-    return tuple(result.reshape(p.shape) for result in results)

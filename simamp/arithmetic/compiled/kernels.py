@@ -1,7 +1,7 @@
 """All the compiled kernels."""
 
 from simamp.arithmetic.compiled.chains import chains
-from simamp.arithmetic.compiled.elementwise import adam, narrow_to_float16, widen_float16
+from simamp.arithmetic.compiled.elementwise import narrow_to_float16, widen_float16
 from simamp.arithmetic.compiled.fused_product import fused_product
 from simamp.arithmetic.compiled.products import Operands
 from simamp.arithmetic.compiled.random import encrypt, sines_and_cosines
@@ -10,7 +10,6 @@ from simamp.arithmetic.compiled.trees import fused_chains
 
 __all__ = [
     "Operands",
-    "adam",
     "chains",
     "encrypt",
     "fused_chains",

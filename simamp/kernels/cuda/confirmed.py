@@ -4,7 +4,20 @@ from simamp.arithmetic.formats import Array
 from simamp.device import Arithmetic
 from simamp.engine.op import Op
 from simamp.kernels.cuda.families import CUDA2
-from simamp.ops import activations, binary, convolution, creation, functions, loss_scaling, metrics, optimizers, products, rectifiers, reductions, unary
+from simamp.ops import (
+    activations,
+    binary,
+    convolution,
+    creation,
+    functions,
+    loss_scaling,
+    metrics,
+    optimizers,
+    products,
+    rectifiers,
+    reductions,
+    unary,
+)
 from simamp.ops.pooling import Pool2d
 
 
