@@ -3,6 +3,7 @@
 from simamp.arithmetic.formats import Array
 from simamp.device import Arithmetic
 from simamp.engine.op import Op
+from simamp.engine.tape import Accumulate
 from simamp.kernels.cuda.families import CUDA2
 from simamp.ops import (
     activations,
@@ -45,6 +46,7 @@ _confirm(
     activations.HARDSWISH, activations.Softplus, activations.Mish, activations.Gelu,
     activations.Swiglu, rectifiers.Celu, rectifiers.ScaledTanh, unary.Increment,
     loss_scaling.CheckFiniteAndUnscale, loss_scaling.UpdateLossScaling, optimizers.Skippable,
+    Accumulate,
     gradients=False,
 )  # fmt: skip
 # These test, choose or fill, and leave a kernel nothing to round in its own way.
