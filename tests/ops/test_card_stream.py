@@ -1,5 +1,8 @@
 """Revision 2 draws what Paddle's kernels draw on an H100."""
 
+import hashlib
+from statistics import NormalDist
+
 import numpy as np
 import pytest
 
@@ -7,6 +10,7 @@ import simamp
 from simamp import paddle
 from simamp.arithmetic.cuda.generators import minstd, philox
 from simamp.device import all_devices
+from simamp.paddle.tensor.random import gaussian
 from tests.support import EXAMPLES, assert_same_bits, op_events
 
 F = paddle.nn.functional
@@ -78,6 +82,46 @@ def test_seed_0_gives_what_curand_is_known_to_print():
     for draw, printed in ((paddle.rand, uniform), (paddle.randn, normal)):
         paddle.seed(0)
         np.testing.assert_allclose(draw([8]).numpy(), printed, atol=5.1e-5)
+
+
+def test_more_elements_than_threads_equal_the_reference_models():
+    paddle.seed(11)
+    x = paddle.uniform([1_100_000], min=-0.3, max=0.7)
+    drawn = (
+        x,
+        paddle.normal(0.1, 1.7, x.shape),
+        paddle.randint(-5, 1000, x.shape),
+        F.dropout(x, 0.3),
+    )
+    digests = [hashlib.sha256(each.numpy().tobytes()).hexdigest()[:12] for each in drawn]
+    assert digests == ["2ef61dbd73e4", "7df6a3e68a04", "773118f56122", "8dbfa6fdee3e"]
+
+
+@pytest.mark.parametrize(
+    ("draw", "printed"),
+    [
+        (lambda: paddle.rand([3]), [0.573496878, 0.947660744, 0.944611788]),
+        (lambda: paddle.rand([2], "float64"), [0.38661194511725466, 0.7144868135939324]),
+        (lambda: paddle.randn([2], "float64"), [0.84495415334575541, 0.39025962258771069]),
+        (lambda: paddle.uniform([3], seed=77), [0.00173080061, 0.547498584, 0.304150611]),
+        (lambda: gaussian([3], seed=77), [-2.92346406, 0.119343996, -0.512499869]),
+    ],
+)
+def test_values_equal_those_of_curands_and_thrusts_own_headers(draw, printed):
+    """Those of CUDA 13.0, compiled for a CPU, at an offset that is no multiple of four."""
+    paddle.set_rng_state([(77, 5)])
+    values = draw().numpy()
+    np.testing.assert_array_max_ulp(values, np.array(printed, values.dtype), 2)
+
+
+def test_a_truncated_normal_inverts_the_distribution_at_minstds_values():
+    bell, n = NormalDist(0.5, 2), 500
+    below, above = bell.cdf(-2), bell.cdf(3)
+    paddle.set_rng_state([(77, 5)])
+    values = paddle._C_ops.truncated_gaussian_random([n], 0.5, 2.0, 0, -2.0, 3.0).numpy()
+    shares = minstd(77, 5 * n, n) / 2**31
+    expected = [bell.inv_cdf(below + (above - below) * share) for share in shares]
+    np.testing.assert_allclose(values, expected, atol=2e-6)
 
 
 def test_every_device_draws_the_same_values():
