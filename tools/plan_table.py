@@ -14,6 +14,7 @@ gives the row's fingerprint is taken. The fingerprint alone would not do, as a t
 import argparse
 import csv
 import gzip
+import math
 import random
 import sys
 from collections import Counter, defaultdict
@@ -35,6 +36,7 @@ from simamp.device.plan_table import Entry, read_listing, read_plans, write_tabl
 
 ROOT = Path(__file__).parents[1]
 TABLE = ROOT / "devices/plans/h100.npz"
+SAMPLE = ROOT / "tests/data/h100/fingerprints.csv"
 sys.path.insert(0, str(ROOT))
 
 from tests.h100_inputs import cancelling, fingerprint_operands, operand  # noqa: E402
@@ -54,6 +56,10 @@ class Row(NamedTuple):
 
     def grid(self, kernel: int = 0) -> list[int]:
         return [int(size) for size in self.kernels.split()[kernel].rpartition(":")[2].split("x")]
+
+    @property
+    def family(self) -> str:
+        return "_".join(self.kernels.split(":")[0].split("_")[:2])
 
     @property
     def corner(self) -> Array:
@@ -191,6 +197,21 @@ def listed_plans(rows: list[Row]) -> Iterator[Plan]:
     return (_parsed(texts[numbers[row[:6]]]) for row in rows)
 
 
+def write_sample(rows: list[Row], entries: list[Entry]) -> None:
+    """For the tests: cheap shapes of each family of kernels and kind of plan, each at its own K."""
+    kinds: dict[tuple[object, ...], dict[int, Row]] = defaultdict(dict)
+    by_cost = sorted(zip(rows, entries, strict=True), key=lambda pair: math.prod(pair[0][2:6]))
+    for row, listed in by_cost:
+        tells = row.k == 1 or (row.k >= 100 and row.corner.any())
+        if listed.reproduced and tells and math.prod(row[2:6]) <= 1 << 22:
+            fields = tuple(word.rstrip("0123456789") for word in str(listed.plan).split())
+            kinds[row.dtype, row.mode, row.batch > 1, row.family, fields].setdefault(row.k, row)
+    chosen = sorted(row[:6] + row[8:9] for kind in kinds.values() for row in [*kind.values()][:2])
+    SAMPLE.parent.mkdir(parents=True, exist_ok=True)
+    lines = [(*Row._fields[:6], "fingerprint"), *chosen]
+    SAMPLE.write_text("".join(",".join(map(str, line)) + "\n" for line in lines))
+
+
 def check(rows: list[Row]) -> None:
     counts, equal, missed = Counter(), Counter(), Counter()
     for row, plan in zip(rows, listed_plans(rows), strict=True):
@@ -199,7 +220,7 @@ def check(rows: list[Row]) -> None:
         if reproduces(row, plan):
             equal[kind] += 1
         else:
-            missed[f"{row.dtype} {'_'.join(row.kernels.split(':')[0].split('_')[:2])}"] += 1
+            missed[f"{row.dtype} {row.family}"] += 1
     for kind, count in counts.items():
         print(f"{kind}: {equal[kind]} of {count} fingerprints ({equal[kind] / count:.2%})")
     for kernel, count in missed.most_common():
@@ -221,8 +242,8 @@ def recover(rows: list[Row], size: int = 300) -> None:
                 ordinary += _agree(row, plan, listed, cancels=False)
                 strict += _agree(row, plan, listed, cancels=True)
         print(
-            f"{name} ({len(group)} rows): a plan for {found} of {size}, which equals the listed one "
-            f"for {ordinary} on ordinary inputs and for {strict} on cancelling ones"
+            f"{name} ({len(group)} rows): a plan for {found} of {size}, equal to the listed one"
+            f" for {ordinary} on ordinary inputs and for {strict} on cancelling ones"
         )
 
 
@@ -254,7 +275,9 @@ def main() -> None:
     arguments = parser.parse_args()
     rows = list(read_rows(arguments.recording))
     if arguments.action == "build":
-        write_table(TABLE, map(entry, rows))
+        entries = list(map(entry, rows))
+        write_table(TABLE, entries)
+        write_sample(rows, entries)
     (recover if arguments.action == "recover" else check)(rows)
 
 
