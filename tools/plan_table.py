@@ -8,7 +8,7 @@ Most rows of the recording give their plan. The others get one from the name and
 kernel that ran: a rule for each family offers a few plans, likeliest first, and the first that
 gives the row's fingerprint is taken. The fingerprint alone would not do, as a tiny one fits many.
 
-`recover` shows how far it does: it searches for plans from a sample of the fingerprints alone.
+`recover` measures the search that has no kernel's name to go by, on a sample of the fingerprints.
 """
 
 import argparse
@@ -40,6 +40,9 @@ SAMPLE = ROOT / "tests/data/h100/fingerprints.csv"
 sys.path.insert(0, str(ROOT))
 
 from tests.h100_inputs import cancelling, fingerprint_operands, operand  # noqa: E402
+
+_GIVEN = ("step", "chunk", "tile", "partials", "bias")
+_parsed = cache(Plan.parse)
 
 
 class Row(NamedTuple):
@@ -85,10 +88,6 @@ def read_rows(path: Path) -> Iterator[Row]:
             yield Row(row["dtype"], row["mode"], batch, m, k, n, given, *rest)
 
 
-_GIVEN = ("step", "chunk", "tile", "partials", "bias")
-_parsed = cache(Plan.parse)
-
-
 def likely_plans(row: Row) -> list[Plan]:
     """One rule for each family of kernels."""
     name, splits = row.kernels, row.grid()[2] // row.batch
@@ -110,7 +109,7 @@ def likely_plans(row: Row) -> list[Plan]:
     if name.startswith("gemv2T"):
         return [Plan(lanes=16, width=1, span=32)]
     if name.startswith("gemv2N"):
-        return [Plan(lanes=128 * row.grid()[0] // max(row.m, row.n, 128 * (row.k < 64))), Plan()]
+        return [Plan(), Plan(lanes=2)]
     if name.startswith("gemvNSP"):
         return [Plan(lanes=lanes, width=4, fold=32) for lanes in (32, 24)]
     if name.startswith("gemvx"):
@@ -127,7 +126,7 @@ def likely_plans(row: Row) -> list[Plan]:
         step, chunk = 8 if "s1688" in name else 16, _share(row.k, splits, 8)
         tiles = (128, 32) if "wmma" in name else (32,)
         return [Plan(step, chunk, tile, "half", "after") for tile in tiles]
-    if name.startswith("nvjet") and "splitK" in name:
+    if name.startswith("nvjet") and "splitK" in name:  # On the card these lose K's last terms.
         return [Plan(16, _share(row.k // 64 * 64, row.grid()[1], 64))]
     return [Plan(1 if row.dtype == "float32" else 16)]
 
