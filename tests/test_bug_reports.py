@@ -42,6 +42,9 @@ RUNS = [
     ("flushed_gradients", "mi250", "", "0.0"),
     ("flushed_gradients", "mi250", "hardware.matrix_unit.flush_subnormals=false", "0.001953125"),
     ("flushed_gradients", "a100", "", "0.001953125"),
+    ("half_partial_overflow", "h100", "", "nan"),
+    ("half_partial_overflow", "h100", "--padded", "0.0"),
+    ("half_partial_overflow", "a100", "", "0.0"),
     ("split_k_overflow", "a100", SPLIT, "nan"),
     ("split_k_overflow", "a100", "", "0.0"),
 ]
