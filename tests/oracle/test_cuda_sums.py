@@ -6,6 +6,7 @@ import random
 import sys
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 import simamp
@@ -62,9 +63,9 @@ CASES = {
 @pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])
 @pytest.mark.parametrize("kind", CASES)
 def test_every_bit_is_the_models(models, kind, dtype):
-    if dtype == "bfloat16" and kind in ("mean_all", "cross_entropy"):
+    if dtype == "bfloat16" and kind == "cross_entropy":
         pytest.skip("Paddle has no such kernel")
-    with simamp.simulate("h100"):
+    with simamp.simulate("h100"), np.errstate(over="ignore"):
         different = [
             case
             for case in CASES[kind]

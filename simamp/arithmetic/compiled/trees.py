@@ -1,13 +1,15 @@
 """The fused chains of `cuda.trees.Deal`, in one pass along memory."""
 
+from typing import Any
+
 import numba
 import numpy as np
 from numba.extending import intrinsic
 
-from simamp.arithmetic.compiled.tools import kernel
+from simamp.arithmetic.compiled.tools import inlined, kernel
 from simamp.arithmetic.formats import Array
 
-_fma = intrinsic(
+_fma: Any = intrinsic(
     lambda typing_context, a, b, c: (
         numba.float32(numba.float32, numba.float32, numba.float32),
         lambda context, builder, signature, arguments: builder.fma(*arguments),
@@ -15,32 +17,50 @@ _fma = intrinsic(
 )
 
 
+@inlined
+def _step(x: Any, y: Any, sums: Any) -> None:
+    """Each lane takes one term. Two loops, so that both are vectorized."""
+    if y.size == 1:
+        for lane in range(x.size):
+            sums[lane] = _fma(x[lane], y[0], sums[lane])
+    else:
+        for lane in range(x.size):
+            sums[lane] = _fma(x[lane], y[lane], sums[lane])
+
+
 @kernel
-def _advance(a: Array, b: Array, totals: Array, lane_of: Array, deals_rows: bool) -> None:
-    """`b` may have one row or one column."""
-    step = np.uint64(b.shape[1] > 1)
+def _deal_rows(a: Array, b: Array, totals: Array, run: int) -> None:
     for row in range(len(a)):
-        x, y = a[row], b[row % len(b)]
-        if deals_rows:
-            sums = totals[lane_of[row]]
-            for i in range(np.uint64(x.size)):
-                sums[i] = _fma(x[i], y[i * step], sums[i])
-        else:
-            sums = totals[row]
-            for i in range(np.uint64(x.size)):
-                sums[lane_of[i]] = _fma(x[i], y[i * step], sums[lane_of[i]])
+        _step(a[row], b[row % len(b)], totals[row // run % len(totals)])
+
+
+@kernel
+def _deal_columns(a: Array, b: Array, totals: Array, run: int) -> None:
+    lanes, stride = totals.shape[1], np.uint64(b.shape[1] > 1)
+    for row in range(len(a)):
+        x, y, sums = a[row], b[row % len(b)], totals[row]
+        for first in range(0, x.size, lanes * run):
+            if run == 1:
+                turn = slice(first, first + lanes)
+                _step(x[turn], y[turn] if stride else y, sums)
+                continue
+            for start in range(first, min(first + run, x.size)):
+                for lane, at in enumerate(range(start, min(first + lanes * run, x.size), run)):
+                    i = np.uint64(at)
+                    sums[lane] = _fma(x[i], y[i * stride], sums[lane])
 
 
 def fused_chains(a: Array, b: Array, start: Array, run: int) -> Array:
-    """Of operands of one shape, either of which may be broadcast."""
+    """Of operands of one shape."""
     n, lanes = a.shape[-1], start.shape[-1]
     a, b, totals = a.reshape(-1, n), b.reshape(-1, n), start.reshape(-1, lanes)
     deals_rows = len(a) > 1 and abs(a.strides[0]) < abs(a.strides[1])
     if deals_rows:
         a, b, totals = a.T, b.T, totals.T
+    # What was broadcast goes back to one row or one column.
     b = b[tuple(slice(None if stride else 1) for stride in b.strides)]
-    totals, lane_of = totals.copy(), np.arange(n, dtype=np.uint32) // run % np.uint32(lanes)
-    _advance(_stored(a), _stored(b), totals, lane_of, deals_rows)
+    totals = totals.copy()
+    (_deal_rows if deals_rows else _deal_columns)(_stored(a), _stored(b), totals, run)
     return (totals.T if deals_rows else totals).reshape(start.shape)
 
 

@@ -22,8 +22,10 @@ from simamp.kernels.cuda.lanes import takes_trees
 from simamp.ops.binary import SUBTRACT
 from simamp.ops.reductions import Mean, MeanAll, SquaredL2Norm, Sum
 
-_TILE_LANES = 256
-_TILE = 16 * _TILE_LANES
+_TILE_TURNS, _TILE_LANES = 16, 256
+_TILE = _TILE_TURNS * _TILE_LANES
+#: Of a lane's first two products, the compiler rounds the second and fuses the first.
+_FULL_TILE_ORDER = (1, 0, *range(2, _TILE_TURNS))
 #: The library launches at most this many times the blocks that the card holds at once.
 _WAVES = 5
 
@@ -78,7 +80,7 @@ def squared_l2_norm(op: SquaredL2Norm, on: Arithmetic, x: Array) -> Array | None
     if not takes_trees(on, x):
         return None
     if on.dtype == FLOAT32:
-        return _sum_of_products(on, x, x).reshape(1)
+        return _sum_of_products(on, x, None).reshape(1)
     return _sum_of_halves(on, on.round(x * x)).reshape(1)
 
 
@@ -95,23 +97,17 @@ def _sum_of_halves(on: Arithmetic, x: Array) -> Array:
     return chain(fold_then_pairs(groups(Deal(blocks * lanes).chain(x.reshape(-1)), lanes)))
 
 
-def _sum_of_products(on: Arithmetic, a: Array, b: Array) -> Array:
-    """float32 goes to the CUB library, which gives each tile to a block."""
+def _sum_of_products(on: Arithmetic, x: Array, factor: Array | None) -> Array:
+    """Of `x * factor`, or of squares. The CUB library gives each tile of float32 to a block."""
     card, deal = on.device.hardware.processors, Deal(_TILE_LANES)
-    if up(a.size, _TILE) > _WAVES * card.count * (card.threads // _TILE_LANES):
+    if up(x.size, _TILE) > _WAVES * card.count * (card.threads // _TILE_LANES):
         on.rests_on("guessed", "how blocks share the tiles of a long sum")
-    a = a.reshape(-1)
-    b = np.broadcast_to(b.reshape(-1), a.shape)
-    whole, lanes = a.size - a.size % _TILE, []
-    if whole:
-        tiles_a, tiles_b = groups(a[:whole], _TILE), groups(b[:whole], _TILE)
-        first, second = slice(_TILE_LANES), slice(_TILE_LANES, 2 * _TILE_LANES)
-        totals = None
-        # Of a lane's first two products, the compiler rounds the second and fuses the first.
-        for part in second, first, slice(second.stop, None):
-            totals = deal.fused_chain(tiles_a[:, part], tiles_b[:, part], totals)
-        lanes.append(totals)
-    if whole < a.size:
-        lanes.append(deal.fused_chain(a[None, whole:], b[None, whole:]))
+    full, rest = np.split(x.reshape(-1), [x.size - x.size % _TILE])
+    full = full.reshape(-1, _TILE_TURNS, _TILE_LANES).take(_FULL_TILE_ORDER, 1).reshape(-1, _TILE)
+    lanes = [
+        deal.fused_chain(terms, terms if factor is None else factor)
+        for terms in (full, rest[None])
+        if terms.size
+    ]
     tiles = pairs_then_chain(np.concatenate(lanes))
     return tiles if tiles.size == 1 else pairs_then_chain(deal.chain(tiles))
