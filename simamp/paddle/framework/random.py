@@ -1,5 +1,6 @@
 """Seeds."""
 
+from simamp.framework.places import PlaceLike, device_at
 from simamp.framework.runtime import composition, current_machine
 from simamp.paddle.base import core
 
@@ -13,10 +14,10 @@ def seed(seed: int) -> core.Generator:
     return core.Generator().manual_seed(seed)
 
 
-def get_rng_state(device: str | None = None) -> list[tuple[int, int]]:
+def get_rng_state(device: PlaceLike = None) -> list[tuple[int, int]]:
     """One state for each card that the process sees. They all draw from its one generator."""
-    is_card = current_machine().place.host is not None if device is None else device != "cpu"
-    cards = current_machine().ranks if is_card and composition() >= 2 else 1
+    is_per_card = composition() >= 2 and device_at(device).host is not None
+    cards = current_machine().ranks if is_per_card else 1
     return [core.Generator().get_state()] * cards
 
 

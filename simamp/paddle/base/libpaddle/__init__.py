@@ -378,7 +378,7 @@ class Generator:
         return seed, draw
 
     def set_state(self, state: tuple[int, int]) -> None:
-        current_machine().stream = Stream(*state)
+        current_machine().stream = Stream(*map(int, state))
 
     def get_state_index(self) -> int:
         return current_machine().state(_RegisteredStreams).current
@@ -391,7 +391,7 @@ class Generator:
 
     def register_state_index(self, state: tuple[int, int]) -> int:
         streams = current_machine().state(_RegisteredStreams).streams
-        streams.append(Stream(*state))
+        streams.append(Stream(*map(int, state)))
         self.set_state_index(len(streams) - 1)
         return len(streams) - 1
 
