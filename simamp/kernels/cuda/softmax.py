@@ -21,8 +21,9 @@ from simamp.kernels.cuda.families import CUDA1, CUDA2
 from simamp.kernels.cuda.lanes import full_load, takes_trees
 from simamp.ops.softmax import AlongAxis, CrossEntropy, LogSoftmax, Softmax
 
-#: That one warp takes, in softmax and in cross entropy.
-_LONGEST_ROW, _MOST_CLASSES = 512, 320
+#: The most that one warp takes, in softmax and in cross entropy.
+_LONGEST_ROW = 512
+_MOST_CLASSES = 320
 #: From this length on, the forward pass leaves cuDNN again and gives each row a block.
 _BLOCK_ROW = 100_000
 _BLOCK = 1024
