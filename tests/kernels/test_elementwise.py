@@ -135,6 +135,35 @@ def test_edges_are_those_of_paddles_functors(function, x, dy, y, dx):
     assert_same_bits(np.concatenate([result.numpy(), gradient.numpy()]), np.float32([y, dx]))
 
 
+_RARER = {
+    **{name: getattr(F, name) for name in (
+        "elu", "selu", "mish", "swish", "hardsigmoid", "hardshrink", "log_sigmoid", "relu6",
+    )},
+    **{name: getattr(paddle, name) for name in (
+        "tan", "asin", "acos", "atan", "asinh", "atanh", "expm1", "log1p", "abs", "stanh",
+    )},
+    **{f"pow {c}": lambda x, c=c: (x + 1) ** c for c in (-2, -1, 0, 0.5, 1, 1.5, 2, 4)},
+    "acosh": lambda x: paddle.acosh(x + 3),
+    "log2": lambda x: paddle.log2(x + 1),
+    "log10": lambda x: paddle.log10(x + 1),
+    "negative elu": lambda x: F.elu(x, -0.5),
+    "swiglu": lambda x: paddle._C_ops.swiglu(x, x * x),
+    "maximum": lambda x: paddle.maximum(x, paddle.zeros([], x.dtype)),
+    "minimum": lambda x: paddle.minimum(paddle.zeros([], x.dtype), x),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", _RARER)
+def test_a_kernel_without_a_model_is_its_formula_but_for_rounding(name):
+    for x in np.linspace(-0.75, 0.75, 33), np.array(0.3), np.empty((0, 2)):
+        for dtype, tolerance in (np.float32, 2e-6), (np.float16, 4e-3):
+            arguments = _RARER[name], (1 - x).astype(dtype), x.astype(dtype)
+            with simamp.simulate("h100@1"):
+                expected = cases.with_gradients(*arguments)
+            actual = cases.with_gradients(*arguments)
+            np.testing.assert_allclose(actual, expected, tolerance, tolerance)
+
+
 def test_an_ordinary_step_assumes_no_elementwise_kernel():
     p = paddle.create_parameter([1, 1, 4, 4], "float32")
     optimizer, scaler = paddle.optimizer.AdamW(parameters=[p]), paddle.amp.GradScaler()
