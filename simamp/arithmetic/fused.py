@@ -23,7 +23,7 @@ def multiply_add(a: Operand, b: Operand, c: Operand, *, normal: bool = False) ->
     for x in a, b, c:
         if isinstance(x, Symbolic):
             return x.fma(a, b, c)
-    total = np.multiply(a, b, dtype=FLOAT64) + c
+    total = np.add(np.multiply(a, b, dtype=FLOAT64), c, dtype=FLOAT64)
     result: Array = total.astype(FLOAT32)
     doubtful = _is_halfway(total)
     if not normal:
@@ -53,7 +53,7 @@ def horner(x: Array, coefficients: Sequence[np.float32]) -> Array:
         result = total.astype(FLOAT32)
     doubtful = _is_halfway(totals)
     if np.count_nonzero(doubtful):
-        return amend(result, doubtful.any(axis=0), step_by_step, x)
+        return amend(result, np.logical_or.reduce(doubtful), step_by_step, x)
     return result
 
 

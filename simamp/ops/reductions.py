@@ -192,7 +192,8 @@ class PNorm(Reduction):
             return (extrema.reduce_max if self.p > 0 else extrema.reduce_min)(np.abs(x), axes)
         if self.p == 0:
             return on.sum((x != 0).astype(x.dtype), axes)
-        total = on.sum(on.power(np.abs(x), on.constant(self.p)), axes)
+        # Paddle squares by multiplying, and CUDA's pow(x, 2) is not always that.
+        total = on.sum(x * x if self.p == 2 else on.power(np.abs(x), on.constant(self.p)), axes)
         return on.sqrt(total) if self.p == 2 else on.power(total, on.constant(1 / self.p))
 
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:

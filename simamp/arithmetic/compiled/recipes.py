@@ -1,5 +1,7 @@
 """Compiles a recipe (see `arithmetic/lanes.py`) to one loop of vector instructions."""
 
+# mypy: allow-untyped-calls
+
 import hashlib
 import inspect
 import json

@@ -1,5 +1,7 @@
 """Stand-ins for arrays, which turn numpy's operations into LLVM's vector instructions."""
 
+# mypy: allow-untyped-calls
+
 import hashlib
 from collections.abc import Callable
 from typing import Any
@@ -23,7 +25,7 @@ _ELEMENTS = {
     FLOAT64: ir.DoubleType(),
 }
 #: For integers, and for floats.
-_INSTRUCTIONS = {
+_INSTRUCTIONS: dict[np.ufunc, tuple[str, str]] = {
     np.add: ("add", "fadd"),
     np.subtract: ("sub", "fsub"),
     np.multiply: ("mul", "fmul"),
