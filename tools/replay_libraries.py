@@ -17,7 +17,7 @@ import simamp
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from tests import h100_products
+from tests import h100_cudnn, h100_products
 
 
 class Outcome(NamedTuple):
@@ -39,7 +39,17 @@ def products(path: Path) -> Iterator[Outcome]:
         yield Outcome(f"{kind} products", name, digest == case["sha256"])
 
 
-REPLAYS = {"products.npz": products}
+def cudnn(path: Path) -> Iterator[Outcome]:
+    """Leaves out attention, and the cases that differ from run to run on the card."""
+    for case in cases(path):
+        if case["op"] in h100_cudnn.REPLAYS and case.get("repeatable", True):
+            kind = "float32" if case["dtype"] == "float32" else "half-precision"
+            for name, is_equal in h100_cudnn.outcomes(case).items():  # type: ignore[no-untyped-call]
+                part = name if "part" in case else ""
+                yield Outcome(f"{kind} {case['op']} {part}", f"{case['id']} {name}", is_equal)
+
+
+REPLAYS = {"products.npz": products, "cudnn.npz": cudnn}
 
 
 def main() -> None:

@@ -43,12 +43,12 @@ def patches(images: Array, sweeps: Sweeps) -> Array:
     if any(map(any, margins)):
         axes = list(zip(size, margins, strict=True))
         padded = np.zeros((*lead, *(n + sum(margin) for n, margin in axes)), images.dtype)
-        padded[..., *(slice(before, before + n) for n, (before, _) in axes)] = images
+        padded[:, :, :, *(slice(before, before + n) for n, (before, _) in axes)] = images
         images = padded
     starts = (sweep.start + before for sweep, (before, _) in zip(sweeps, margins, strict=True))
     steps = list(zip(sweeps, images.strides[3:], strict=True))
     return as_strided(
-        images[..., *(slice(start, None) for start in starts)],
+        images[:, :, :, *(slice(start, None) for start in starts)],
         (*lead[:2], *(s.taps for s in sweeps), lead[2], *(s.windows for s in sweeps)),
         (
             *images.strides[:2],

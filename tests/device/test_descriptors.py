@@ -193,12 +193,13 @@ def test_quirks(assignment, compute, plain, quirky):
 
 
 def test_flags_change_the_compute_type():
-    x = paddle.full([1, 1, 1, 1], 1 + 2**-12)
-    assert paddle.nn.functional.conv2d(x, paddle.ones_like(x)).item() == 1
+    # cuDNN takes TF32 only for a convolution of some size.
+    x, weight = paddle.full([1, 64, 40, 40], 1 + 2**-12), paddle.eye(64)[:, :, None, None]
+    assert paddle.nn.functional.conv2d(x, weight).max().item() == 1
     paddle.set_flags(
         {"FLAGS_cudnn_allow_tf32": False, "FLAGS_gemm_use_half_precision_compute_type": True}
     )
-    assert paddle.nn.functional.conv2d(x, paddle.ones_like(x)).item() == 1 + 2**-12
+    assert paddle.nn.functional.conv2d(x, weight).max().item() == 1 + 2**-12
     row = paddle.to_tensor([[2048] + [0.125] * 31], "float16")
     assert (row @ paddle.ones_like(row).T).item() == 2052
     assert (row[None] @ paddle.ones_like(row).T[None]).item() == 2048

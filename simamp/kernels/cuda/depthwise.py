@@ -108,7 +108,7 @@ class _Kernels(Passes):
             for tap in np.ndindex(self.weight[2:]):
                 terms = _shared_out(met[:, *tap])
                 for each in range(dy.shape[1]):
-                    lanes[part, each, *tap] = chains(
+                    lanes[part, each][:, *tap] = chains(
                         terms, factors[:, each], inside[tap], self.totals
                     )
         warps = tree_sum(dealt(lanes, WARP), (5,), accumulator=self.totals)
