@@ -2,7 +2,7 @@
 
     python -m tools.check_functions ../shared/h100/functions.npz [--log FILE] [NAME ...]
 
-With numba a function takes about a minute. A run that is given the log of an interrupted one goes
+With numba a function takes up to a minute. A run that is given the log of an interrupted one goes
 on from there, so start a new log after changing the code.
 """
 
