@@ -52,7 +52,8 @@ def test_whole_products_are_the_cards():
         for case in csv.DictReader(file):
             result = product(case)
             outcomes[grade(events), digest(result) == case["sha256"]] += 1
-    assert outcomes["measured", True] >= 64 and not outcomes["measured", False]
+    assert outcomes["measured", True] >= 64
+    assert not outcomes["measured", False]
     assert outcomes["guessed", True] >= 23
 
 
@@ -129,7 +130,8 @@ def test_a_descriptor_lists_plans_of_its_own(tmp_path):
     assert replay(path, *shape)[1] == replay("h100", *shape)[1] != replay("h100@1", *shape)[1]
     card = pickle.loads(pickle.dumps(find_device(path)))
     plan, is_guess = card.plans.choose("float16", Gemm("linear", 1, 30, 1536, 100))
-    assert is_guess and (plan.chunk, plan.partials) == (256, "half")
+    assert is_guess
+    assert (plan.chunk, plan.partials) == (256, "half")
 
 
 def test_own_plans_go_before_the_table_and_count_in_the_digest():
