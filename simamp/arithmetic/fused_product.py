@@ -75,8 +75,8 @@ def _ties(sums: Array, underflows: bool) -> Array:
 
 
 def _rounded_wrongly(x: Array, y: Array, totals: Array, at: tuple[Array, ...]) -> bool:
-    factors = (factor[at].astype(FLOAT32) for factor in np.broadcast_arrays(x, y))
-    return bool((bits(fma(*factors, totals[at])) != bits(totals[1:][at])).any())
+    left, right = (factor[at].astype(FLOAT32) for factor in np.broadcast_arrays(x, y))
+    return bool((bits(fma(left, right, totals[at])) != bits(totals[1:][at])).any())
 
 
 def _smallest(x: Array) -> float:

@@ -1,5 +1,7 @@
 """Chains of fused multiply-adds, blocked as a BLAS is, but never out of order along K."""
 
+# mypy: allow-untyped-calls
+
 from typing import Any
 
 import numba
@@ -82,7 +84,7 @@ def _emit_block(context: Any, builder: Any, signature: Any, arguments: Any) -> N
 
 
 #: Advances the block at the flat index `corner` of `result` through `depth` packed products.
-_advance = intrinsic(
+_advance: Any = intrinsic(
     lambda typing_context, left, right, result, corner, width, depth: (
         numba.void(left, right, result, numba.intp, numba.intp, numba.intp),
         _emit_block,
