@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from simamp.arithmetic import fused, special
+from simamp.arithmetic import elementary, fused, special
 from simamp.arithmetic.cuda.reducer import reduce_sum
 from simamp.arithmetic.formats import (
     BY_NAME,
@@ -137,6 +137,10 @@ class Arithmetic(NamedTuple):
 
     def log(self, x: Array) -> Array:
         return self._function("log", x)
+
+    def log_through_float64(self, x: Array) -> Array:
+        """For a float32 kernel that calls the float64 function."""
+        return elementary.log_through_float64(x)
 
     def log1p(self, x: Array) -> Array:
         return self._function("log1p", x)

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from simamp.arithmetic import updates
 from simamp.arithmetic.formats import FLOAT32, Array
-from simamp.arithmetic.fused import multiply_add
 from simamp.arithmetic.lanes import evaluate_all
 from simamp.device import Arithmetic
 from simamp.engine.families import call_kernel
@@ -96,21 +96,6 @@ class Momentum(Update):
         return p - R(rate * (R(g + R(v * mu)) if self.nesterov else v)), v
 
 
-def _unfused(a: Array, b: Array, c: Array) -> Array:
-    return a * b + c
-
-
-def _adam(p: Array, g: Array, m: Array, v: Array, *rest: Array, fuses: bool) -> tuple[Array, ...]:
-    """A recipe, so that a large parameter takes one pass."""
-    keep, beta1, beta2, correction, epsilon, stride, *largest = rest
-    mad = multiply_add if fuses else _unfused
-    m = mad(1 - beta1, g, beta1 * m)
-    v = mad((1 - beta2) * g, g, beta2 * v)
-    largest = [np.where((v >= before) | np.isnan(v), v, before) for before in largest]
-    spread = np.sqrt(largest[0] if largest else v) / correction + epsilon
-    return mad(m / spread, stride, p * keep), m, v, *largest
-
-
 class Adam(Update):
     """The state is two moments, two powers of beta and, for AMSGrad, the largest second moment."""
 
@@ -137,9 +122,9 @@ class Adam(Update):
         correction, stride = on.sqrt(1 - power2[0]), -(rate / (1 - power1[0]))
         operands = p, g, m, v, keep, beta1, beta2, correction, epsilon, stride, *largest
         if all(x.dtype == FLOAT32 for x in operands):
-            p, m, v, *rest = evaluate_all(_adam, 3 + len(largest), *operands, fuses=fuses)
+            p, m, v, *rest = evaluate_all(updates.adam, 3 + len(largest), *operands, fuses=fuses)
         else:
-            p, m, v, *rest = _adam(*operands, fuses=False)
+            p, m, v, *rest = updates.adam(*operands, fuses=False)
         return p, m, v, power1 * beta1, power2 * beta2, *rest
 
     def decayed(self, on: Arithmetic, rate: Array, fuses: bool) -> tuple[Array, Array]:
@@ -153,7 +138,7 @@ class AdamW(Adam):
     rate_ratio: float
 
     def decayed(self, on: Arithmetic, rate: Array, fuses: bool) -> tuple[Array, Array]:
-        rate, mad = rate * self.rate_ratio, on.fma if fuses else _unfused
+        rate, mad = rate * self.rate_ratio, on.fma if fuses else updates.unfused
         return rate, mad(-rate, on.constant(self.decay), on.constant(1))
 
 

@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from simamp.arithmetic.elementary import log_through_float64
 from simamp.arithmetic.formats import BFLOAT16, FLOAT32, FLOAT64, FLOATS, Array
 from simamp.device import Arithmetic
 from simamp.engine.op import Op, Saved
@@ -24,13 +23,13 @@ def scale(op: unary.Scale, on: Arithmetic, x: Array) -> Array | None:
 
 @CUDA2.forward(type(unary.LOG))
 def log(op: Op, on: Arithmetic, x: Array) -> Array | None:
-    return log_through_float64(x) if x.dtype == FLOAT32 else None
+    return on.log_through_float64(x) if x.dtype == FLOAT32 else None
 
 
 @CUDA2.forward(type(unary.LOG1P))
 def log1p(op: Op, on: Arithmetic, x: Array) -> Array | None:
     """Adds 1 in float32, and so loses a small input."""
-    return log_through_float64(1 + x) if x.dtype == FLOAT32 else None
+    return on.log_through_float64(1 + x) if x.dtype == FLOAT32 else None
 
 
 @CUDA2.forward(unary.Clip)

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from simamp.arithmetic import fused
+from simamp.arithmetic import updates
 from simamp.arithmetic.formats import FLOAT32, HALVES, Array
 from simamp.arithmetic.lanes import evaluate_all
 from simamp.device import Arithmetic
@@ -43,19 +43,7 @@ def _momentum(
 ) -> tuple[Array, ...]:
     operands = p, g, v, rate, *map(on.constant, (op.mu, op.rescale_grad, op.l2_decay))
     decays = bool(op.l2_decay)
-    return evaluate_all(_momentum_recipe, 2, *operands, decays=decays, nesterov=op.nesterov)
-
-
-def _momentum_recipe(
-    p: Array, g: Array, v: Array, *constants: Array, decays: bool, nesterov: bool
-) -> tuple[Array, Array]:
-    (rate, mu, rescale, decay), fma = constants, fused.multiply_add
-
-    def pushed(v: Array) -> Array:
-        return fma(v, mu, fma(decay, p, g * rescale)) if decays else fma(g, rescale, v * mu)
-
-    v = pushed(v)
-    return fma(-rate, pushed(v) if nesterov else v, p), v
+    return evaluate_all(updates.fused_momentum, 2, *operands, decays=decays, nesterov=op.nesterov)
 
 
 def _half_momentum(
