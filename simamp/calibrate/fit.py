@@ -13,6 +13,9 @@ from simamp.device import Device
 _MISSING = Outcome(error="the result does not hold it")
 # How many other values to try, to see whether an experiment can tell them apart at all.
 _RIVALS = 12
+# A search of every matrix unit is long. Once so many candidates have failed, the card's is hardly
+# among them, and each further question gets only its likeliest.
+_PATIENCE, _LIKELIEST = 3000, 60
 
 
 @dataclass
@@ -33,6 +36,7 @@ class Fit:
     def __init__(self, device: Device, result: Result) -> None:
         self.device, self._result = device, result
         self._questions = list(questions())
+        self._tries_left = _PATIENCE
 
     def run(self) -> None:
         """A question that stays open may be settled once a later one is, so it comes up again."""
@@ -70,7 +74,9 @@ class Fit:
                 if other.is_about_products and self._explains(self.device, other.experiments)
                 for name in other.experiments
             ]
-        for changes in question.choices(self.device, self._result):
+        choices = question.choices(self.device, self._result)
+        for changes in islice(choices, max(self._tries_left, _LIKELIEST)):
+            self._tries_left -= 1
             if self._explains(candidate := changed(self.device, changes), wanted):
                 self.device = candidate
                 return True

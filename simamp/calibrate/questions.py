@@ -96,24 +96,25 @@ def _splits(result: Result) -> list[int]:
         cuts = np.isin(rows + 1, ends)
         if any(len(lost) == SPLIT_DEPTH and (lost[rows] == cuts).all() for lost in seen):
             found.append(runs)
-    return found or [1]
+    return [*found[:2], 1]
 
 
-def _units(steps: dict[str, int], inputs: str) -> Iterator[Changes]:
-    """Every unit, with every step for these inputs. Those like a known card's come first."""
-    for tried, widths in ((_USUAL_STEPS, _USUAL_BITS), (_STEPS, _BITS)):
-        for step in tried:
-            table = {**steps, inputs: step}
-            for model in ("cdna1", "cdna2"):
-                if model == "cdna1" or all(n.bit_count() == 1 for n in table.values()):
-                    yield {f"{_UNIT}.model": model, f"{_UNIT}.step": table}
-            yield from _combinations(
-                {
-                    f"{_UNIT}.fraction_bits": widths,
-                    f"{_UNIT}.model": ("nvidia", "cdna3"),
-                    f"{_UNIT}.step": [table],
-                }
-            )
+def _units(
+    others: dict[str, int], inputs: str, steps: Iterable[int], widths: Iterable[int]
+) -> Iterator[Changes]:
+    """Every model of unit, with each of these steps for these inputs."""
+    for step in steps:
+        table = {**others, inputs: step}
+        yield {f"{_UNIT}.model": "cdna1", f"{_UNIT}.step": table}
+        if all(n.bit_count() == 1 for n in table.values()):
+            yield {f"{_UNIT}.model": "cdna2", f"{_UNIT}.step": table}
+        yield from _combinations(
+            {
+                f"{_UNIT}.fraction_bits": widths,
+                f"{_UNIT}.model": ("nvidia", "cdna3"),
+                f"{_UNIT}.step": [table],
+            }
+        )
 
 
 def _chains(kind: str, dtype: str, device: Device, result: Result) -> Iterator[Changes]:
@@ -123,9 +124,9 @@ def _chains(kind: str, dtype: str, device: Device, result: Result) -> Iterator[C
     unit = device.hardware.matrix_unit
     steps: dict[str, int] = {name: step for name, step in unit.step.items() if name != inputs}
     widths = dict.fromkeys((unit.partial_sums, *get_args(Width)))
-    splits = [
+    splits: list[Changes] = [
         {f"{_UNIT}.split_k": runs, f"{_UNIT}.partial_sums": width}
-        for runs in _splits(result)[:2]
+        for runs in _splits(result)
         for width in (widths if runs > 1 else [unit.partial_sums])
     ]
     libraries: list[Changes] = [{}, {f"{_PRODUCTS}.plans": ""}]
@@ -140,10 +141,15 @@ def _chains(kind: str, dtype: str, device: Device, result: Result) -> Iterator[C
         small += _combinations({f"{_UNIT}.step": [{**steps, inputs: step} for step in fitting]})
     if dtype in HALVES:  # A wider type converts such inputs without a trace.
         small += _combinations({key: (dtype, "float32", "tf32")})
-    for change, split, library in itertools.product(small, splits, libraries):
-        yield {**change, **split, **library}
-    for change in _units(steps, inputs) if takes_unit else ():
-        yield from ({**change, **split} for split in splits)
+    likely = [{**change, **library} for change in small for library in libraries]
+    if takes_unit:
+        likely += _units(steps, inputs, _USUAL_STEPS, _USUAL_BITS)
+    for split in sorted(splits, key=lambda split: split[f"{_UNIT}.split_k"] != unit.split_k):
+        yield from ({**change, **split} for change in likely)
+    # Many short runs are slow to try, and more often the steps of a unit that look like runs.
+    few = [split for split in splits if split[f"{_UNIT}.split_k"] in (*range(17), unit.split_k)]
+    for change in _units(steps, inputs, _STEPS, _BITS) if takes_unit else ():
+        yield from ({**change, **split} for split in few)
 
 
 def _plan_tables(_: Device, __: Result) -> Iterator[Changes]:

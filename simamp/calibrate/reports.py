@@ -1,6 +1,6 @@
 """The first draft of a descriptor: the nearest built-in device, with what the build reported."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 from msgspec import structs
 
@@ -10,7 +10,7 @@ from simamp.calibrate.result import Registry, ReportedPlace, Result, plain
 from simamp.device import Device, find_device
 from simamp.device.catalog import built_ins, latest
 from simamp.device.kernels import kernel_dtypes, known_ops, table_names
-from simamp.framework.op_names import phi_name
+from simamp.framework.op_names import names_of
 
 _NONE: frozenset[str] = frozenset()
 
@@ -55,34 +55,36 @@ def card_registry(result: Result) -> Registry | None:
 
 def unknown_ops(device: Device, result: Result) -> list[str]:
     """Kernels that no table of ours names, and that a descriptor therefore cannot."""
-    known = device.known_ops | set(map(phi_name, device.known_ops))
+    known = {name for op in device.known_ops for name in _spellings(op)}
     return sorted(
-        op for op, dtypes in (card_registry(result) or {}).items() if dtypes and op not in known
+        op for op, has in (card_registry(result) or {}).items() if has and op not in known
     )
+
+
+def _spellings(op: str) -> tuple[str, ...]:
+    """A build may list a kernel under its old IR's name or its phi name, if that is no other's."""
+    names = names_of(op)
+    return op, *(name for name in (names.old_ir, names.phi) if name not in known_ops())
 
 
 def _kernels(base: Device, result: Result) -> Changes:
     """The table that is nearest to the registry, and the rows in which it differs."""
     if not (registry := card_registry(result)):
         return {}
-    own, is_listed = base.paddle.kernels, bool(result.card_kernels)
+    own = base.paddle.kernels
     differences = {
-        table: _differences(table, known_ops(table, *own.build), registry, by_phi_name=is_listed)
+        table: _differences(table, known_ops(table, *own.build), registry)
         for table in (own.table, *sorted(table_names()))
     }
     table = min(differences, key=lambda table: len(differences[table]))
     return {"paddle.kernels.table": table, "paddle.kernels.ops": differences[table]}
 
 
-def _differences(
-    table: str, ops: Iterable[str], registry: Mapping[str, frozenset[str]], *, by_phi_name: bool
-) -> dict[str, tuple[str, ...]]:
-    """An XPU's list may spell an op either way."""
+def _differences(table: str, ops: Iterable[str], registry: Registry) -> dict[str, tuple[str, ...]]:
     rows = {}
     for op in sorted(ops):
-        dtypes = registry.get(op, _NONE)
-        if by_phi_name and op not in registry:
-            dtypes = registry.get(phi_name(op), _NONE)
+        spellings = (op,) if op in registry else _spellings(op)
+        dtypes = next((registry[name] for name in spellings if name in registry), _NONE)
         if dtypes != kernel_dtypes(table, op):
             rows[op] = tuple(sorted(dtypes))
     return rows
