@@ -4,7 +4,6 @@ import ast
 import json
 import subprocess
 import sys
-import tomllib
 from functools import cache, partial
 
 import pytest
@@ -14,7 +13,7 @@ from simamp.calibrate.collect import checksum, collect, noted_in
 from simamp.calibrate.script import probe_text
 from simamp.cli import main
 from simamp.device import find_device
-from simamp.device.overrides import with_overrides
+from simamp.device.overrides import facts, with_overrides
 from simamp.engine.machine import Machine, running
 from tools.round_trip import altered, round_trip
 
@@ -120,9 +119,7 @@ def test_real_paddle_bears_out_the_cpu(tmp_path):
     subprocess.run([sys.executable, "probe.py"], cwd=tmp_path, check=True, capture_output=True)
     assert calibrate(tmp_path, (tmp_path / "probe-result.json").read_text()) == 0
     card, cpu = find_device(tmp_path / "card.toml"), find_device("cpu")
-    written = tomllib.loads((tmp_path / "card.toml").read_text())["paddle"]
-    assert (card.paddle.kernels.table, card.paddle.kernels.ops) == ("cpu", {})
-    for part in ("variants", "backend"):
-        assert written[part].pop("evidence") == "measured"
-        for field in written[part].keys() - {"source"}:
-            assert written[part][field] == getattr(getattr(cpu.paddle, part), field)
+    assert card.paddle.variants.evidence == card.paddle.backend.evidence == "measured"
+    ours, theirs = facts(cpu), facts(card)
+    of_this_machine = ("hardware.products", "hardware.matrix_unit", "paddle.amp.reported_dtypes")
+    assert not [k for k in ours if ours[k] != theirs[k] and not k.startswith(of_this_machine)]

@@ -7,7 +7,7 @@ import numpy as np
 
 from simamp.arithmetic.formats import BY_NAME, FLOAT32, HALVES, Array
 from simamp.arithmetic.plan import Plan
-from simamp.arithmetic.rounding import round_to
+from simamp.arithmetic.rounding import flush_subnormals, round_to
 from simamp.calibrate.candidates import FITTED, KEPT_BACK, changed
 from simamp.calibrate.collect import CORNER, SEEDS, encoded, shape_operands
 from simamp.calibrate.fit import Verdict, disagreement
@@ -111,4 +111,7 @@ class _Case:
                 product = on.product("matmul", a, b, bias=bias, asked=self.gemm)
         except (ValueError, NotImplementedError) as error:
             return Outcome(error=str(error))
-        return Outcome(**encoded(round_to(product, on.dtype).ravel()))
+        product = round_to(product, on.dtype)
+        if device.hardware.functions.flush_subnormals:
+            product = flush_subnormals(product, on.dtype)
+        return Outcome(**encoded(product.ravel()))
