@@ -36,7 +36,7 @@ def outcome(paddle: Any, seed: int, function: Callable[..., Any], *arguments: An
         with warnings.catch_warnings(), np.errstate(all="ignore"):
             warnings.simplefilter("ignore")
             on = Bench(paddle, seed)
-            values = np.concatenate([on.values(x) for x in ([], *function(on, *arguments))])
+            values = np.concatenate([on.values([]), *map(on.values, function(on, *arguments))])
     except Exception as error:
         return {"error": " ".join(f"{type(error).__name__}: {error}".split())[:200]}
     return encoded(values)

@@ -42,7 +42,7 @@ def noise(seed: int, shape: Any, dtype: str = "float32", low: int = -2, high: in
     return np.ldexp(whole.astype(np.float32), exponent)
 
 
-def cancelling(seed: int, m: int, n: int, k: int, dtype: str) -> Any:
+def cancelling(seed: int, m: int, n: int, k: int, dtype: str) -> tuple[Any, Any]:
     """Two matrices whose exact product is zero, so that a computed one is all rounding error."""
     a, b = noise(seed, (m, k), dtype, -3, 5), noise(seed + 1, (k, n), dtype, -3, 5)
     order, half = np.argsort(words(seed + 2, k), kind="stable"), k // 2
@@ -160,6 +160,12 @@ def inputs(on: Bench, kind: str, dtype: str) -> Any:
     a = noise(on.seed, (8, 64), dtype, -8, 2)
     scales = (1,) if dtype == "float16" else (1, 2**20)
     return [on.product(kind, a * scale, np.eye(64), dtype) for scale in scales]
+
+
+@experiment()
+def large_conv(on: Bench) -> Any:
+    """Likewise, at a size from which cuDNN finds TF32 worth its while."""
+    return [on.product("conv", noise(on.seed, (128, 32)), np.tile(np.eye(32), 48), "float32")]
 
 
 @experiment(FLOATS)

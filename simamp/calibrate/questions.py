@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any, NamedTuple, get_args
 
@@ -13,6 +13,7 @@ from simamp.calibrate.experiments import (
     EXPERIMENTS,
     FLOATS,
     HALVES,
+    KERNEL_CALLS,
     KINDS,
     OPTIMIZERS,
     SPLIT_DEPTH,
@@ -41,7 +42,7 @@ class Question(NamedTuple):
     is_about_products: bool = False
 
 
-def _combinations(values: dict[str, Iterable[Any]]) -> Iterator[Changes]:
+def _combinations(values: Mapping[str, Iterable[Any]]) -> Iterator[Changes]:
     for chosen in itertools.product(*values.values()):
         yield dict(zip(values, chosen, strict=True))
 
@@ -141,7 +142,7 @@ def _chains(kind: str, dtype: str, device: Device, result: Result) -> Iterator[C
         small += _combinations({f"{_UNIT}.step": [{**steps, inputs: step} for step in fitting]})
     if dtype in HALVES:  # A wider type converts such inputs without a trace.
         small += _combinations({key: (dtype, "float32", "tf32")})
-    likely = [{**change, **library} for change in small for library in libraries]
+    likely: list[Changes] = [{**change, **library} for change in small for library in libraries]
     if takes_unit:
         likely += _units(steps, inputs, _USUAL_STEPS, _USUAL_BITS)
     for split in sorted(splits, key=lambda split: split[f"{_UNIT}.split_k"] != unit.split_k):
@@ -160,7 +161,8 @@ def _plan_tables(_: Device, __: Result) -> Iterator[Changes]:
 def _about_products() -> Iterator[Question]:
     for kind, dtype in itertools.product(KINDS, FLOATS):
         types = partial(_compute_types, kind, dtype)
-        yield Question((f"paddle.{kind}",), (f"inputs {kind} {dtype}",), types)
+        large = ("large_conv",) if (kind, dtype) == ("conv", "float32") else ()
+        yield Question((f"paddle.{kind}",), (f"inputs {kind} {dtype}", *large), types)
     for kind, dtype in itertools.product(KINDS, (*HALVES, "float32")):
         more = (f"first_run {dtype}", f"splits {dtype}") if kind == "matmul" else ()
         library = _PRODUCTS if kind == "matmul" else "hardware.convolutions"
@@ -176,8 +178,6 @@ def _about_products() -> Iterator[Question]:
 
 def questions() -> Iterator[Question]:
     """In an order in which each needs little more than the answers before it."""
-    for op in WIDTH_CALLS:
-        yield Question(("paddle.kernels",), (f"width {op}",), partial(_widths, op))
     yield _field("hardware.functions.flush_subnormals", _BOTH, "subnormals")
     for dtype in HALVES:
         yield _field(f"hardware.functions.{dtype}_casts", ("nearest", "truncate"), f"casts {dtype}")
@@ -187,8 +187,16 @@ def questions() -> Iterator[Question]:
     yield Question(("hardware.sums",), ("accumulator", "sums"), lambda *_: _combinations(sums))
     # Where the order is not ours, this alone still shows the accumulator.
     yield _field("hardware.sums.accumulator", FLOATS, "accumulator")
+    for op in WIDTH_CALLS:
+        yield Question(("paddle.kernels",), (f"width {op}",), partial(_widths, op))
     yield _field("hardware.processors.threads", (2048, 1536, 1024, 2560, 4096), "long_sums")
-    yield _field("paddle.kernels.family", get_args(KernelFamily), "kernel")
+    # Each shows in the other's results, so they may be found only together.
+    both = {
+        "paddle.kernels.family": get_args(KernelFamily),
+        "hardware.functions.library": ("exact", "cuda"),
+    }
+    kernels = tuple(f"kernel {name}" for name in KERNEL_CALLS)
+    yield Question(("paddle.kernels",), kernels, lambda *_: _combinations(both))
     yield _field("paddle.random.stream", ("h100", "simamp"), "random")
     yield from _about_products()
 

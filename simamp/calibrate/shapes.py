@@ -33,7 +33,7 @@ def shapes_of(event: Event) -> list[Shape]:
     calls: list[Gemm] = []
 
     class Noting(Arithmetic):
-        def product(  # type: ignore[override]
+        def product(
             self, kind: ProductKind, a: Array, b: Array, *, asked: Gemm | None = None, **_: object
         ) -> Array:
             calls.append(asked or gemm_of(Factor(a.shape), Factor(b.shape)))
