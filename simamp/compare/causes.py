@@ -71,6 +71,9 @@ def explain(calls: tuple[Call, Call], devices: tuple[Device, Device]) -> list[Ca
     causes = _arithmetic_causes(first, second, devices)
     if len(calls[0].events) != len(calls[1].events) or first.op.label != second.op.label:
         causes.append(_composition_cause(calls, devices))
+    elif _draws_another_stream(first.op, second.op):
+        key = "paddle.random.stream"
+        causes.append(_cause(devices[1], key, _worded(devices[1], key, second)))
     elif not causes and first.op != second.op:
         causes.append(Cause(f"the program gave {first.op.label} other arguments on each device"))
     return causes or [
@@ -83,6 +86,12 @@ def explain(calls: tuple[Call, Call], devices: tuple[Device, Device]) -> list[Ca
 
 def main_event(call: Call) -> OpEvent:
     return next((event for event in call.events if is_product(event.op)), call.event)
+
+
+def _draws_another_stream(first: Op, second: Op) -> bool:
+    """A random op carries its stream, so running it again on the other device shows nothing."""
+    ours, theirs = (type(getattr(op, "stream", None)) for op in (first, second))
+    return ours is not theirs
 
 
 def _composition_cause(calls: tuple[Call, Call], devices: tuple[Device, Device]) -> Cause:

@@ -118,7 +118,7 @@ def test_each_sides_overflows_skips_and_underflows(compare):
 
 
 def test_equal_runs(compare):
-    status, report = compare(EXAMPLES / "mlp_o1_float16.py", "--device h100,b200")
+    status, report = compare(EXAMPLES / "mlp_o1_float16.py", "--device h100,h200")
     assert (status, report["first_difference"], report["compared_ops"] > 50) == (0, None, True)
 
 

@@ -24,10 +24,10 @@ def test_cudas_clamps_lose_a_nan(device, expected, dtype):
         np.testing.assert_equal([F.relu6(x).item(), F.hardsigmoid(x).item()], expected)
 
 
-def test_cudas_clamps_leave_numbers_as_the_formulas_do():
+def test_the_clamps_leave_numbers_as_the_formulas_do():
     halves = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
     results = []
-    for device in ("a100@1", "a100@2"):
+    for device in ("mi250@1", "mi250@2"):
         with simamp.simulate(device):
             x = paddle.to_tensor(halves[~np.isnan(halves)])
             results.append([F.relu6(x).numpy(), F.hardsigmoid(x).numpy()])

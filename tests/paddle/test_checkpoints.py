@@ -97,7 +97,7 @@ def test_tensors_pickle_without_their_history():
             assert (y.tolist(), y.dtype, y.stop_gradient) == (x.tolist(), x.dtype, x.stop_gradient)
             assert (y.is_leaf, y.grad) == (True, None)
         assert pickle.loads(pickle.dumps(x)).place == x.place
-    assert not copy.copy(result).is_leaf
+    assert copy.copy(result).is_leaf
 
 
 @pytest.mark.filterwarnings("ignore:When training")

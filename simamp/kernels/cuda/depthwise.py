@@ -77,7 +77,7 @@ class _Kernels(Passes):
             return None
         sweeps, totals = op.sweeps(images[2:], weight[2:]), on.dtype
         if _goes_to_cudnn(op, on, sweeps):
-            on.rests_on("guessed", "its order")
+            on.rests_on("guessed", "the order of its products")
             totals = FLOAT32
         elif totals == FLOAT16:
             guess_fusions(on)
