@@ -69,7 +69,7 @@ def shaped_product(on: Bench, dtype: str, layout: str, batch: int, m: int, k: in
 def place_of(paddle: Any) -> Any:
     kind = paddle.get_device().partition(":")[0]
     if kind == "gpu":
-        card, cuda = paddle.device.cuda.get_device_properties(), paddle.version.cuda()
+        card, cuda = paddle.base.core.get_device_properties(0), paddle.version.cuda()
         return {
             "type": kind,
             "rocm": paddle.is_compiled_with_rocm(),
@@ -84,7 +84,7 @@ def place_of(paddle: Any) -> Any:
 
 def processors_of(paddle: Any) -> Any:
     if paddle.get_device().startswith("gpu"):
-        return paddle.device.cuda.get_device_properties().multi_processor_count
+        return paddle.base.core.get_device_properties(0).multi_processor_count
     return None
 
 

@@ -109,13 +109,8 @@ def _units(
         yield {f"{_UNIT}.model": "cdna1", f"{_UNIT}.step": table}
         if all(n.bit_count() == 1 for n in table.values()):
             yield {f"{_UNIT}.model": "cdna2", f"{_UNIT}.step": table}
-        yield from _combinations(
-            {
-                f"{_UNIT}.fraction_bits": widths,
-                f"{_UNIT}.model": ("nvidia", "cdna3"),
-                f"{_UNIT}.step": [table],
-            }
-        )
+        for bits, model in itertools.product(widths, ("nvidia", "cdna3")):
+            yield {f"{_UNIT}.model": model, f"{_UNIT}.fraction_bits": bits, f"{_UNIT}.step": table}
 
 
 def _chains(kind: str, dtype: str, device: Device, result: Result) -> Iterator[Changes]:

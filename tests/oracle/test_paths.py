@@ -22,7 +22,7 @@ COMPILED = "paddle.base.libpaddle"
 OF_OTHER_BUILDS = {
     "XPUVersion", "cuda_empty_cache", "cudnn_version", "get_cuda_current_device_id",
     "get_cuda_device_count", "get_xpu_current_device_id", "get_xpu_device_count",
-    "get_xpu_device_version", "gpu_memory_available", "xpu_empty_cache",
+    "get_xpu_device_op_list", "get_xpu_device_version", "gpu_memory_available", "xpu_empty_cache",
 }  # fmt: skip
 EXTRA = {
     COMPILED: OF_OTHER_BUILDS,
