@@ -73,7 +73,9 @@ def follows_cudnn(on: Arithmetic) -> bool:
     """Whether convolutions take cuDNN's orders. Records what their results rest on."""
     library = on.device.hardware.convolutions
     follows = library.order == "cudnn" and is_unaltered(on)
-    on.rests_on(weakest("guessed" if follows else "assumed", library.evidence), "the order of its products")
+    on.rests_on(
+        weakest("guessed" if follows else "assumed", library.evidence), "the order of its products"
+    )
     return follows
 
 
