@@ -108,6 +108,8 @@ class Arithmetic(NamedTuple):
         elif kind == "conv":
             evidence = self.device.hardware.convolutions.evidence
             self.rests_on(weakest("guessed", evidence), _PRODUCT_ORDER)
+        else:
+            self.rests_on("published", "that an empty product is zero")
         product = compute_product(self.device, kind, self.dtype, a, b, None, accumulator)
         return product if bias is None else product + bias
 

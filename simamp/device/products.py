@@ -66,9 +66,10 @@ def choose_plan(
     if unit.split_k > 1 or accumulator != FLOAT32 or compute in ("int16", "none"):
         return None, "assumed"
     plan, is_guess = device.plans.choose(compute, gemm)
+    is_off_unit = compute == "float32" and not unit.flush_subnormals
     return plan, weakest(
         device.hardware.products.evidence,
-        unit.evidence if compute in unit.step else "measured",
+        "measured" if is_off_unit else unit.evidence,
         "assumed" if types.evidence == "assumed" else "guessed" if is_guess else "measured",
     )
 

@@ -61,6 +61,8 @@ def compute(
 @quietly
 def run_kernel(on: Arithmetic, op: Op, inputs: Arrays, specs: tuple[Spec | None, ...]) -> Arrays:
     distorts = on.device.distorts_values and not op.moves_data
+    if distorts:
+        on.rests_on(on.device.hardware.functions.evidence, "what it does with subnormals")
     results = op.run(on, _distorted(on.device, op, inputs) if distorts else inputs)
     if not isinstance(results, tuple):
         results = (results,)

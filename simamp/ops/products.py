@@ -12,6 +12,8 @@ from simamp.engine.op import Op, Saved, Shape, Shaped, Spec
 from simamp.ops.binary import ADD
 from simamp.ops.shapes import broadcast, differ, has_rank, same_dtype, unbroadcast
 
+_VECTORS = "that a routine for vectors has the plan for matrices"
+
 
 class Matmul(Op):
     name = "matmul_v2"
@@ -37,7 +39,7 @@ class Matmul(Op):
         else:
             asked = gemv_of(left if b.ndim == 1 else right.turned)
             if on.dtype == FLOAT32 or a.ndim == b.ndim:
-                on.rests_on("guessed", "that a routine for vectors has the plan for matrices")
+                on.rests_on("guessed", _VECTORS)
         product = on.product("matmul", *self.matrices(a, b), asked=asked)
         return product.reshape(self.infer(a, b).shape)
 
@@ -46,6 +48,8 @@ class Matmul(Op):
         batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
         dy = dy.reshape(*batch, a.shape[-2], b.shape[-1])
         for_a, for_b = self._gradient_calls(*self._factors(saved.x, saved.input(1)), dy.shape)
+        if min(saved.x.ndim, saved.input(1).ndim) == 1:
+            on.rests_on("guessed", _VECTORS)
         da = db = None
         if saved.wanted[0]:
             da = _over_batch(on, on.product("matmul", dy, _transposed(b), asked=for_a), a.shape)
