@@ -119,9 +119,10 @@ def _locate(
 
 def _as_recorded(shelf: Shelf, revisions: Revisions) -> Entry:
     newest = latest(shelf)
-    name = read_fields(newest.path)["name"]
     if newest.origin == "built-in":
+        name = _built_in(newest, None).name
         return _of_revision(name, shelf, revisions.get(name, max(shelf)))
+    name = read_fields(newest.path)["name"]
     # A user may raise the number without keeping the old file. Reports then tell of the change.
     return shelf.get(revisions.get(_OWN + name, min(shelf)), newest)
 

@@ -70,6 +70,16 @@ def test_both_kernel_sets_draw_the_same_bits(monkeypatch):
     assert drawn("numpy") == drawn("numba")
 
 
+@pytest.mark.parametrize("size", [1, 256, 257])
+def test_a_few_normal_values_are_the_first_of_many(size):
+    def drawn(size):
+        paddle.seed(9)
+        return paddle.normal(0.3, 1.7, [size])
+
+    drawn(size).zero_()
+    assert_same_bits(drawn(size).numpy(), drawn(1000).numpy()[:size])
+
+
 def test_minstd_gives_the_answer_in_the_cpp_standard():
     assert minstd(1, 0, 10_000)[-1] == minstd(1, 9_999, 1)[0] == 399268537
     assert minstd(7, 2**32 - 1, 3)[1:].tolist() == minstd(7, 0, 2).tolist()

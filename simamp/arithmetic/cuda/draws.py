@@ -5,6 +5,7 @@ Results are flat, and float32 unless `dtype` is float64. See "Random numbers" in
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,8 @@ from simamp.arithmetic.random import Stream
 _RESIDENT = 132 * 2048
 _BLOCK = 1 << 13
 _WORTH_COMPILING = 1 << 20
+#: Up to this many elements, numpy's calls are the cost. Tests often draw the same ones again.
+_FEW = 256
 #: The angle of one step of a word.
 _ARC = np.float32(2 * math.pi * 2**-32)
 _HALF_ARC = np.float32(math.pi * 2**-32)
@@ -68,12 +71,24 @@ def gaussian(stream: Stream, n: int, dtype: DType, mean: float, std: float) -> A
     centre, spread = _parameters(dtype, mean, std)
     if stream.has_own_seed:
         return _thrust_normal(minstd(stream.seed, 0, n), centre, spread)
-    rows = _up(n, _RESIDENT)
     if dtype == FLOAT64:
-        u = _fine_unit(_rounds(stream, n, 4 * _up(rows, 2)))
+        u = _fine_unit(_rounds(stream, n, 4 * _up(n, 2 * _RESIDENT)))
         radius = np.sqrt(-2 * special.log(u[::2]))
         pair = sine_and_cosine(u[1::2] * (2 * math.pi), sines())
         return (np.stack(pair, 1) * radius[:, None]).reshape(-1)[:n] * spread + centre
+    if n <= _FEW:
+        return fma(_first_normals(stream)[:n], spread, centre)
+    return _normals(stream, n, centre, spread)
+
+
+@lru_cache(64)
+def _first_normals(stream: Stream) -> Array:
+    """Standard ones: adding -0 changes no value. A smaller draw is the start of a larger one."""
+    return _normals(stream, _FEW, *_parameters(FLOAT32, -0.0, 1))
+
+
+def _normals(stream: Stream, n: int, centre: Array, spread: Array) -> Array:
+    rows = _up(n, _RESIDENT)
     words = _rounds(stream, n, 2 * _up(rows, 2))
     values = np.empty(words.shape, FLOAT32)
     compiled = compiled_kernels(n >= _WORTH_COMPILING)
