@@ -54,6 +54,8 @@ def sweep():
         ["cpu", "v100", "a100", "mi100", "mi250", "mi300x", "xpu2"], dtypes
     ):
         attempt(device, large_ops, dtype)
+    for dtype, edges in itertools.product(dtypes, [[], EDGES]):
+        attempt("h100", card_orders, dtype, edges)
     for name, dtype in itertools.product(
         ["SGD", "Momentum", "Adam", "AdamW", "RMSProp", "Adadelta"], dtypes
     ):
@@ -75,9 +77,9 @@ def one_sample(paddle, sample, dtype, edges):
 
 def without_axes(paddle, sample, dtype):
     """numpy 1 promotes 0-D arrays by another rule. Many ops refuse them, and that is no matter."""
+    others = [0.1 + 0.37 * index for index in range(len(sample.shapes) - 1)]
     for first in (0.3, -1.7, 0.9, 2.3, 0.0, np.nan):
-        values = [first, *(0.1 + 0.37 * index for index in range(len(sample.arrays()) - 1))]
-        inputs = [paddle.to_tensor(x, dtype, stop_gradient=False) for x in values]
+        inputs = [paddle.to_tensor(x, dtype, stop_gradient=False) for x in (first, *others)]
         with suppress(Exception):
             results = [x for x in sample.results(paddle, *inputs) if not x.stop_gradient]
             paddle.autograd.backward(results, [paddle.randn(x.shape, x.dtype) for x in results])
@@ -92,10 +94,38 @@ def large_ops(paddle, dtype):
     paddle.matmul(x, x * 1e-4, transpose_y=True)
 
 
+def card_orders(paddle, dtype, edges):
+    """Shapes that reach an H100's plans of runs and lanes, cuDNN's orders and the long trees."""
+    functional = paddle.nn.functional
+
+    def run(function, *shapes, **options):
+        inputs = [paddle.randn(shape).numpy() for shape in shapes]
+        inputs[0].reshape(-1)[: len(edges)] = edges
+        inputs = [paddle.to_tensor(x.T.copy(), dtype, stop_gradient=False).T for x in inputs]
+        result = function(*inputs, **options)
+        result.backward(paddle.rand(result.shape, result.dtype))
+
+    for m, k, n in (1, 700, 1), (1, 1024, 10), (4, 512, 20), (8, 768, 36):
+        run(functional.linear, [m, k], [k, n], [n])
+    run(functional.conv2d, [2, 3, 9, 9], [8, 3, 3, 3], padding=1)
+    run(functional.conv2d, [1, 40, 7, 7], [48, 40, 3, 3], stride=2)
+    run(functional.conv2d, [2, 8, 15, 15], [8, 1, 3, 3], groups=8)
+    run(paddle.nn.BatchNorm2D(3), [4, 3, 20, 20])
+    for width in 512, 3000:
+        run(functional.softmax, [3, width])
+        run(
+            lambda x, *affine: functional.layer_norm(x, x.shape[1], *affine),
+            [3, width],
+            *[[width]] * 2,
+        )
+    for axis in None, 0, 1:
+        run(paddle.mean, [150, 130], axis=axis)
+    run(functional.dropout, [9000], p=0.3)
+
+
 def updates(paddle, name, dtype):
-    weight = paddle.create_parameter(
-        [40 * len(EDGES)], dtype, default_initializer=paddle.nn.initializer.TruncatedNormal()
-    )
+    start = paddle.nn.initializer.TruncatedNormal() if dtype != "float16" else None  # No kernel.
+    weight = paddle.create_parameter([40 * len(EDGES)], dtype, default_initializer=start)
     scalar = paddle.create_parameter([], dtype, is_bias=True)
     optimizer = getattr(paddle.optimizer, name)(
         paddle.optimizer.lr.CosineAnnealingDecay(0.1, 7, last_epoch=2), parameters=[weight, scalar]
