@@ -42,7 +42,7 @@ class Plan:
     width: int = 0
     #: A lane sums this many of its products from zero, then adds them to its sum. 0 takes them all.
     span: int = 0
-    #: Lanes join in groups of this many, by adding the upper half onto the lower until one is left.
+    #: Lanes join in groups of this many, which are folded in half again and again.
     fold: int = 1
     #: The groups are dealt to this many totals. Each adds its own in order, and so are they added.
     totals: int = 1

@@ -45,9 +45,10 @@ def noise(seed: int, shape: Any, dtype: str = "float32", low: int = -2, high: in
 def cancelling(seed: int, m: int, n: int, k: int, dtype: str) -> tuple[Any, Any]:
     """Two matrices whose exact product is zero, so that a computed one is all rounding error."""
     a, b = noise(seed, (m, k), dtype, -3, 5), noise(seed + 1, (k, n), dtype, -3, 5)
-    order, half = np.argsort(words(seed + 2, k), kind="stable"), k // 2
-    first, second, odd = order[:half], order[half : 2 * half], order[2 * half :]
-    a[:, second], b[second], a[:, odd] = a[:, first], -b[first], 0
+    shuffled = np.argsort(words(seed + 2, k), kind="stable")
+    terms, opposites, unpaired = np.split(shuffled, [k // 2, k - k % 2])
+    a[:, opposites], b[opposites] = a[:, terms], -b[terms]
+    a[:, unpaired] = 0
     return a, b
 
 

@@ -101,14 +101,14 @@ def chain(x: Array) -> Array:
 
 
 def halve(x: Array, until: int) -> Array:
-    """Add the upper half onto the lower, until at most `until` values are left."""
+    """Fold in half and add, down to `until` values or fewer."""
     while (half := x.shape[-1] // 2) >= until:
         x = x[..., :half] + x[..., half:]
     return x
 
 
 def fold(x: Array) -> Array:
-    """Add the upper half onto the lower, until one value is left."""
+    """Fold in half and add, down to a single value."""
     return halve(x, 1)[..., 0]
 
 
