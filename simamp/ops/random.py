@@ -3,10 +3,11 @@
 import math
 
 import numpy as np
+from msgspec.structs import replace
 
 from simamp.arithmetic import sampling
 from simamp.arithmetic.cuda import draws
-from simamp.arithmetic.formats import FLOAT16, FLOAT64, INT64, UINT8, Array
+from simamp.arithmetic.formats import FLOAT16, FLOAT64, INT64, UINT8, Array, DType
 from simamp.arithmetic.random import Stream
 from simamp.device import Arithmetic
 from simamp.engine.op import Arrays, Op, Saved, Shaped, Spec
@@ -36,12 +37,25 @@ class Drawn(Source):
 
 
 class Uniform(Drawn):
+    """A program that learns the shape only as it runs gives a tensor of that shape."""
+
     name = "uniform_random"
     phi_name = "uniform"
     low: float
     high: float
 
-    def forward(self, on: Arithmetic) -> Array:
+    def infer(self, like: Shaped | None = None) -> Spec:
+        return super().infer() if like is None else Spec(like.shape, self.dtype)
+
+    def kernel_dtype(self, like: Shaped | None = None) -> DType:
+        return self.dtype
+
+    def advance(self, like: Shaped | None = None) -> int:
+        return draws.advance(math.prod(self.infer(like).shape))
+
+    def forward(self, on: Arithmetic, like: Array | None = None) -> Array:
+        if like is not None:
+            return replace(self, shape=like.shape).forward(on)
         if _as_on_a_card(on, self.stream):
             values = draws.uniform(self.stream, self.size, self.dtype, self.low, self.high)
             return values.reshape(self.shape)

@@ -49,7 +49,7 @@ def test_switches_are_replayed_whatever_the_environment(simamp, monkeypatch):
     monkeypatch.setenv("XPU_PADDLE_FC_FLOAT", "1")
     simamp("record train.py --device xpu2")
     monkeypatch.delenv("XPU_PADDLE_FC_FLOAT")
-    simamp("record train.py --device a100")
+    simamp("record train.py --device a100@1")  # Its products and sums are the XPU's in float32.
     monkeypatch.setenv("FLAGS_cublas_allow_tf32", "1")
     assert simamp("check")[0] == 0
     assert simamp(f"diff {GOLDEN} golden/train/xpu2.jsonl")[0] == 0

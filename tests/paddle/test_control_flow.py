@@ -44,7 +44,7 @@ def test_a_loop_trains_under_amp_as_its_unrolled_form_does(is_old):
     assert counts == [1]
     assert len(set(looped)) == 3
     # Unrolled in the old IR, both uses share one cast of the weight, and add up in float16.
-    assert looped == (pytest.approx(unrolled, rel=1e-3) if is_old else unrolled)
+    assert looped == (pytest.approx(unrolled, abs=1e-3) if is_old else unrolled)
 
 
 def test_the_old_ir_lists_every_block(capsys):

@@ -48,6 +48,11 @@ def uniform(
     return made(_drawing(op), place)
 
 
+def uniform_like(x: Tensor, min: float, max: float) -> Tensor:
+    """What `uniform` would draw for the shape that `x` has when it runs."""
+    return run(_drawing(ops.Uniform((), x._array.dtype, _stream(), min, max), x), x)
+
+
 def uniform_inplace_(
     x: Tensor,
     min: float = -1.0,

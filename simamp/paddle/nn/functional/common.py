@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from simamp.framework.arguments import Axes, IntArray, integers, is_channels_last
+from simamp.framework.c_ops.random import uniform_like
 from simamp.framework.checks import expect
 from simamp.framework.graph.builder import as_written
 from simamp.framework.keyword_aliases import aliased
@@ -109,7 +110,10 @@ def _kept(x: Tensor, axes: tuple[int, ...], p: float) -> Tensor:
     # The same draws, in a shape that only the running program knows.
     with as_written():
         like = x[tuple(slice(None if axis in axes else 1) for axis in range(x.ndim))]
-        return equal(bernoulli(full_like(like, p, "float32")), 0)
+        chance = full_like(like, p, "float32")
+        if composition() < 2:
+            return equal(bernoulli(chance), 0)
+        return uniform_like(chance, 0.0, 1.0) >= chance
 
 
 def label_smooth(
