@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +41,7 @@ def read_fields(path: Path) -> Fields:
 
 
 def check_fields(source: Path | str, fields: Fields) -> None:
-    _check_keys(source, fields, inspect.type_info(Descriptor))
+    _check_keys(source, fields, Descriptor)
 
 
 def build_descriptor(
@@ -122,13 +123,11 @@ def _checked_name(path: Path, key: str, name: str) -> str:
     return name
 
 
-def _check_keys(path: Path | str, value: Any, kind: inspect.Type, key: str = "") -> None:
+def _check_keys(path: Path | str, value: Any, kind: type[msgspec.Struct], key: str = "") -> None:
     """Check what the file does say. It may leave out any key, which msgspec would not allow."""
-    if not isinstance(kind, inspect.StructType):
-        return
     if not isinstance(value, dict):
         raise InputError(f"{path}: {key} must be a table. Write `[{key}]`, then its keys.")
-    known = {field.name: field for field in msgspec.structs.fields(kind.cls)}
+    known = _field_types(kind)
     for name, item in value.items():
         dotted = f"{key}.{name}" if key else name
         if name not in known:
@@ -136,16 +135,21 @@ def _check_keys(path: Path | str, value: Any, kind: inspect.Type, key: str = "")
                 f"{path}: unknown key {dotted}.{suggest(name, known)} "
                 f"The keys here are {', '.join(known)}."
             )
-        item_kind = inspect.type_info(known[name].type)
+        item_type, item_kind = known[name]
         if isinstance(item_kind, inspect.StructType):
-            _check_keys(path, item, item_kind, dotted)
+            _check_keys(path, item, item_kind.cls, dotted)
             continue
         try:
-            msgspec.convert(item, known[name].type)
+            msgspec.convert(item, item_type)
         except msgspec.ValidationError:
             raise InputError(
                 f"{path}: {dotted} must be {_describe(item_kind)}, not {item!r}."
             ) from None
+
+
+@cache
+def _field_types(kind: type[msgspec.Struct]) -> dict[str, tuple[Any, inspect.Type]]:
+    return {f.name: (f.type, inspect.type_info(f.type)) for f in msgspec.structs.fields(kind)}
 
 
 def _describe(kind: inspect.Type) -> str:
