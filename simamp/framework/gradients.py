@@ -91,6 +91,8 @@ def _lacks_node(x: Tensor) -> bool:
 
 def _start(output: Tensor, seed: Tensor | None) -> Flow:
     machine, shape, dtype = current_machine(), output._array.shape, output._array.dtype
+    if seed is not None and not output._is_initialized():
+        return flow_of(seed, is_taped=True)  # A pipeline frees an output once it has sent it.
     if seed is not None:
         assert seed.shape == output.shape, (
             f"Tensor shape not match: a tensor of shape {list(shape)} cannot take a gradient of "

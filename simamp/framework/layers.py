@@ -208,6 +208,20 @@ def keyed_by_path(
     return keyed
 
 
+def keyed_even_if_direct(
+    forward: Callable[Concatenate[Node, Arguments], Result],
+) -> Callable[Concatenate[Node, Arguments], Result]:
+    """Give a `forward` the same paths, whether or not it is reached through `__call__`."""
+    entering = keyed_by_path(forward)
+
+    @functools.wraps(forward)
+    def keyed(layer: Node, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        is_entered = layer in current_machine().thread_state(_Running)
+        return (forward if is_entered else entering)(layer, *args, **kwargs)
+
+    return keyed
+
+
 def keyed_by_tensor(transform: Callable[..., Tensor]) -> Callable[..., Tensor]:
     """Make another `Layer._transform` key its events as `convert` does."""
 

@@ -10,6 +10,10 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 
+def in_backward_phase(method: Callable[P, R]) -> Callable[P, R]:
+    return _in_phase("backward", method)
+
+
 def in_scaler_phase(method: Callable[P, R]) -> Callable[P, R]:
     return _in_phase("scaler", method)
 

@@ -69,6 +69,16 @@ def clearing(p):
 
 
 @probe
+def backward_from_a_freed_output(p):
+    x = grid(p)
+    x.stop_gradient = False
+    y = (x * x).astype("float64")
+    y._clear_dataptr()
+    p.autograd.backward(y, p.ones(x.shape, "float64"))
+    return x.grad.tolist()
+
+
+@probe
 def layout(p):
     x = p.zeros([2, 3, 4])
     views = x, x.transpose([2, 0, 1]), x[1], x[:, 1:, ::2], x.reshape([6, 4])
