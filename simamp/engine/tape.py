@@ -31,8 +31,8 @@ class Flow(NamedTuple):
 
 
 Flows = Sequence[Flow | None]
-#: Sees a finished gradient, and returns the one to go on with.
-Hook = Callable[["Pass", Flow], Flow]
+#: Sees a finished gradient, and returns the one to go on with, or None if it has used it up.
+Hook = Callable[["Pass", Flow], Flow | None]
 
 
 class _Released(SystemError, RuntimeError):
@@ -126,7 +126,7 @@ class OpNode(Node):
 
 
 class Leaf(Node):
-    #: Called each time that the tensor's gradient has been added to.
+    #: Called each time that a pass gets here, even if a hook or a PyLayer has kept the gradient.
     watchers: tuple[Callable[[], object], ...] = ()
 
     def __init__(self, tensor: BaseTensor) -> None:
@@ -138,13 +138,15 @@ class Leaf(Node):
 
     def gradients(self, walk: "Pass", dys: Flows, wanted: tuple[bool, ...]) -> Flows:
         tensor, (dy,) = self.tensor(), dys
-        if tensor is None or dy is None:
+        if tensor is None:
             return ()
-        if tensor._grad is None or tensor._grad_is_cleared:
-            tensor._grad = tensor._new_gradient(dy.array)
-        else:
-            tensor._grad._write(walk.add(tensor._place, Flow(tensor._grad._array), dy).array)
-        tensor._grad_is_cleared = False
+        if dy is not None:
+            total = tensor._grad
+            if total is None or tensor._grad_is_cleared or not total._is_initialized():
+                tensor._grad = tensor._new_gradient(dy.array)
+            else:
+                total._write(walk.add(tensor._place, Flow(total._array), dy).array)
+            tensor._grad_is_cleared = False
         for watcher in self.watchers:
             watcher()
         return ()
@@ -288,10 +290,13 @@ class Pass:
 
     def _visit(self, node: Node, wanted: tuple[bool, ...]) -> Flows:
         if (dys := self._pending.pop(node, None)) is None:
-            return ()
+            is_watched = isinstance(node, Leaf) and self.targets is None
+            return node.gradients(self, [None], wanted) if is_watched else ()
         for slot, hook in node.hooks:
             if (dy := dys[slot]) is not None:
                 dys[slot] = hook(self, dy)
+        if node.hooks and node.edges and not any(dys):
+            return ()
         if self.targets is not None:
             for slot, dy in enumerate(dys):
                 if dy is not None and Edge(node, slot) in self.targets:

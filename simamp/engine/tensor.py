@@ -26,6 +26,11 @@ class Storage:
         self.array = array
 
     @property
+    def outline(self) -> Array:
+        """Has the array's shape and dtype. Unlike its values, these cost nothing to find."""
+        return self.array
+
+    @property
     def version(self) -> int:
         """How many in-place ops have written to it. Optimizers and `set_value` do not count."""
         return self._writes[0] if self._writes else 0
@@ -78,6 +83,13 @@ class BaseTensor:
             self._viewed = array, self._view(array)
         return self._viewed[1]
 
+    @property
+    def _outline(self) -> Array:
+        return self._storage.outline if self._view is None else self._array
+
+    def _is_initialized(self) -> bool:
+        return True
+
     def _share(self, other: "BaseTensor", view: View | None = None) -> None:
         """Become `other`, or a view of it, as far as storage goes."""
         outer = other._view
@@ -90,7 +102,7 @@ class BaseTensor:
 
     def _write(self, array: Array) -> None:
         """Set the values, for every tensor that shares them."""
-        old = self._array
+        old = self._outline
         if array.shape != old.shape or array.dtype != old.dtype:
             self._rebind(array)
         elif self._view is None:

@@ -1,10 +1,12 @@
 """Paddle's `DenseTensor`: the memory under a tensor, which may also be shared or given up."""
 
+import math
 from typing import NoReturn, Self
 
 import numpy as np
 
 from simamp.arithmetic.formats import Array, DType
+from simamp.framework.buffers import is_stretch, move_into, window_at
 from simamp.framework.dtypes import DataType
 from simamp.framework.lacking import lacks
 from simamp.framework.moment_scales import scale_of, set_scale
@@ -41,7 +43,7 @@ class DenseTensor:
     def _set_dims(self, dims: list[int]) -> None:
         owner = self._owner
         if self._is_initialized():
-            owner._share(owner, lambda array: array.reshape(dims))
+            move_into(owner, window_at(owner, 0, tuple(dims)))
         else:
             owner._rebind(unallocated(dims, owner._array.dtype))
 
@@ -67,23 +69,31 @@ class DenseTensor:
         return self._owner._is_initialized()
 
     def _clear(self) -> None:
-        """Give the memory up, for every tensor that shares it. Shapes and dtypes stay."""
+        """Give the memory up, for its detached twins too, but not for its slices. The shape stays."""
         owner = self._owner
-        empty = unallocated(owner._array.shape, owner._array.dtype)
+        empty = unallocated(owner._outline.shape, owner._outline.dtype)
         if owner._view is None:
             owner._storage.array = empty
         else:
             owner._rebind(empty)
 
     def _slice(self, begin: int, end: int) -> "DenseTensor":
-        if not 0 <= begin < end <= len(self._owner):
+        owner = self._owner
+        shape = owner._outline.shape
+        if not shape or not 0 <= begin < end <= shape[0]:
             raise IndexError(f"(OutOfRange) There are no rows {begin}:{end} in {self.shape()}.")
-        rows = self._owner.detach()
-        rows._share(rows, lambda array: array[begin:end])
+        rows = Tensor._of(unallocated(), owner._place)
+        rows._pinned, row = owner._pinned, shape[1:]
+        move_into(rows, window_at(owner, int(begin) * math.prod(row), (int(end - begin), *row)))
         return self._under(rows)
 
     def _share_data_with(self, other: "DenseTensor") -> Self:
-        self._owner._share(other._owner)
+        source = other._owner
+        if isinstance(source._outline, np.ndarray) and is_stretch(source):
+            move_into(self._owner, window_at(source, 0, source._outline.shape))
+            self._owner._storage.share_version(source._storage)
+        else:
+            self._owner._share(source)
         self._owner._put(other._place())
         return self
 

@@ -124,7 +124,7 @@ def widen_gradients(parameters: Iterable[Tensor]) -> None:
 def with_gradients(parameters: Iterable[Tensor]) -> list[tuple[Tensor, Tensor]]:
     """Each parameter that has a gradient, and that gradient. A `main_grad` stands in for it."""
     pairs = ((p, getattr(p, "main_grad", None)) for p in parameters)
-    chosen = ((p, p._grad if main is None else main) for p, main in pairs)
+    chosen = ((p, p.grad if main is None else main) for p, main in pairs)
     return [(parameter, gradient) for parameter, gradient in chosen if gradient is not None]
 
 
@@ -155,9 +155,27 @@ class HookHandle:
 def register_hook(self: Tensor, hook: Callable[[Tensor], Tensor | None]) -> HookHandle:
     if self._stop_gradient:
         raise RuntimeError("Cannot register hook on a tensor that stop gradient.")
-    place, is_on_leaf = self._place, self.is_leaf
+    return _hook_into(self, hook)
 
-    def on_flow(walk: Pass, flow: Flow) -> Flow:
+
+@method
+def _register_grad_hook(self: Tensor, hook: Callable[[Tensor], Tensor | None]) -> int:
+    """Takes a frozen tensor too. It gives a number for `_remove_grad_hook`."""
+    handles = vars(self).setdefault("_hook_handles", [])
+    handles.append(_hook_into(self, hook))
+    return len(handles) - 1
+
+
+@method
+def _remove_grad_hook(self: Tensor, hook_id: int) -> bool:
+    handles = vars(self).get("_hook_handles", [])
+    return 0 <= hook_id < len(handles) and handles[hook_id].remove()
+
+
+def _hook_into(tensor: Tensor, hook: Callable[[Tensor], Tensor | None]) -> HookHandle:
+    place, is_on_leaf = tensor._place, tensor.is_leaf
+
+    def on_flow(walk: Pass, flow: Flow) -> Flow | None:
         if is_on_leaf and walk.targets is not None:
             return flow
         given = Tensor._of(flow.array, place)._new_gradient(flow.array)
@@ -166,9 +184,10 @@ def register_hook(self: Tensor, hook: Callable[[Tensor], Tensor | None]) -> Hook
         tapes = walk.machine.grad_enabled and (walk.is_taped or composition() >= 2)
         with calling_back(), grad_mode(tapes):
             result = hook(given)
-        return flow_of(_in_place_of(given, result), is_taped=walk.is_taped)
+        onward = _in_place_of(given, result)
+        return flow_of(onward, is_taped=walk.is_taped) if onward._is_initialized() else None
 
-    return HookHandle(self, on_flow)
+    return HookHandle(tensor, on_flow)
 
 
 def _in_place_of(given: Tensor, result: object) -> Tensor:
@@ -208,7 +227,7 @@ def retain_grads(self: Tensor) -> None:
 
 @method
 def clear_gradient(self: Tensor, set_to_zero: bool = True, /) -> None:
-    if (gradient := self._grad) is None:
+    if (gradient := self.grad) is None:
         return
     if set_to_zero:
         gradient._write(filled(gradient._array.shape, 0, gradient._array.dtype))

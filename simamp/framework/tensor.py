@@ -38,7 +38,7 @@ _NO_VALUE: Any = range(0)
 _COPIED = ("_stop_gradient", "_is_gradient")
 _NOT_PICKLED = frozenset(
     {"_storage", "_view", "_viewed", "_place", "_placeholder", "_init_func"}
-    | {"_edge", "_grad", "_grad_is_cleared", "_retains_gradient"}
+    | {"_edge", "_grad", "_grad_is_cleared", "_retains_gradient", "_hook_handles"}
 )
 
 
@@ -47,7 +47,7 @@ class _TensorType(type):
         """A value of a program is a tensor to simamp, but no `paddle.Tensor` to its users."""
         if not issubclass(type(instance), cls):
             return False
-        is_value = cls is Tensor and _is_symbol(instance._array)
+        is_value = cls is Tensor and _is_symbol(instance._outline)
         if not is_value or current_machine().mode.values_are_tensors or composition() < 2:
             return True
         return not is_users(sys._getframe(1))
@@ -142,7 +142,7 @@ class Tensor(BaseTensor, metaclass=_TensorType):
 
     @property
     def shape(self) -> list[int]:
-        array = self._array
+        array = self._outline
         return Size(getattr(array, "declared_shape", array.shape))
 
     @property
@@ -151,14 +151,14 @@ class Tensor(BaseTensor, metaclass=_TensorType):
 
     @property
     def size(self) -> int:
-        shape = self._array.shape
+        shape = self._outline.shape
         dynamic = is_dynamic(math.prod(shape))
         # With a dynamic dimension it is a tensor that the program computes, as in Paddle.
         return cast(int, run(ElementCount(), self)) if dynamic else TensorSize(shape)
 
     @property
     def dtype(self) -> DataType:
-        return paddle_dtype(self._array.dtype)
+        return paddle_dtype(self._outline.dtype)
 
     @property
     def place(self) -> Place:
@@ -190,7 +190,8 @@ class Tensor(BaseTensor, metaclass=_TensorType):
 
     @property
     def grad(self) -> "Tensor | None":
-        return self._grad
+        gradient = self._grad
+        return gradient if gradient is not None and gradient._is_initialized() else None
 
     @grad.setter
     def grad(self, gradient: "Tensor | None") -> None:
@@ -265,10 +266,11 @@ class Tensor(BaseTensor, metaclass=_TensorType):
         return self
 
     def _grad_ivar(self) -> "Tensor | None":
-        return self._grad
+        return self.grad
 
     def _is_initialized(self) -> bool:
-        return self._array is not self._placeholder and not isinstance(self._array, Unallocated)
+        outline = self._outline
+        return outline is not self._placeholder and not isinstance(outline, Unallocated)
 
     def is_dense(self) -> bool:
         return True

@@ -1,16 +1,12 @@
-"""The members of Tensor that Paddle's own Python relies on: its memory, layout and kind."""
+"""The members of Tensor that Paddle's own Python relies on: its memory, gradient and kind."""
 
 import hashlib
 from collections.abc import Callable
 
-import numpy as np
-
-from simamp.arithmetic.formats import Array
 from simamp.engine.tape import Leaf, edge_to
 from simamp.framework.dense import DenseTensor, get_tensor
 from simamp.framework.dtypes import VarType
 from simamp.framework.gradients import clear_gradient
-from simamp.framework.lacking import lacks
 from simamp.framework.mismatch import paddle_rejects
 from simamp.framework.places import Place, pinned_place
 from simamp.framework.tensor import Tensor, method
@@ -23,30 +19,6 @@ from simamp.framework.unallocated import unallocated
 def _share_underline_tensor_to(self: Tensor, other: Tensor) -> None:
     other._share(self)
     other._put(self.place)
-
-
-@method
-def _share_buffer_to(self: Tensor, other: Tensor) -> None:
-    """`other` keeps its shape, and sees the first of this tensor's values."""
-    shape, size = other._array.shape, other.size
-    is_shapeless = not other._is_initialized() and shape in ((), (0,))
-    if is_shapeless or shape == self._array.shape:
-        other._share(self)
-    elif size <= self.size and _laid_out(self).flags.c_contiguous:
-        other._share(self, lambda array: array.reshape(-1)[:size].reshape(shape))
-    else:
-        lacks("paddle.Tensor._share_buffer_to a larger tensor, or from a strided one")
-    other._put(self.place)
-
-
-@method
-def _is_shared_buffer_with(self: Tensor, other: Tensor) -> bool:
-    return self._is_initialized() and self._storage is other._storage
-
-
-@method
-def _is_shared_underline_tensor_with(self: Tensor, other: Tensor) -> bool:
-    return _is_shared_buffer_with(self, other) and self._view is other._view
 
 
 @method
@@ -149,12 +121,21 @@ def detach_(self: Tensor) -> Tensor:
 
 @method
 def _zero_grads(self: Tensor) -> None:
+    """Unlike after `clear_gradient`, the next gradient is added in, so the memory stays."""
+    was_cleared = self._grad_is_cleared
     clear_gradient(self)
+    self._grad_is_cleared = was_cleared
 
 
 @method
 def _copy_gradient_from(self: Tensor, other: Tensor) -> None:
-    self._grad, self._grad_is_cleared = other.detach(), False
+    """Despite its name, it shares the memory."""
+    if self._is_initialized() and self.dtype != other.dtype:
+        raise RuntimeError(
+            f"(PreconditionNotMet) Tensor {self.name} has different data type with Tensor "
+            f"{other.name}"
+        )
+    self._grad = other.detach()
 
 
 @method
@@ -205,45 +186,7 @@ setattr(Tensor, "requires_grad", _requires_grad)  # noqa: B010
 setattr(Tensor, "grad_", vars(Tensor)["grad"])  # noqa: B010
 
 
-# Layout
-
-
-def _memory(tensor: Tensor) -> Array:
-    """Memory like the storage's, as Paddle would order it. Its values are never read."""
-    return np.empty(tensor._storage.array.shape, tensor._storage.array.dtype)
-
-
-def _laid_out(tensor: Tensor, memory: Array | None = None) -> Array:
-    memory = _memory(tensor) if memory is None else memory
-    return memory if tensor._view is None else tensor._view(memory)
-
-
-@method
-def get_strides(self: Tensor) -> list[int]:
-    return [step // self.element_size() for step in _laid_out(self).strides]
-
-
-@method
-def stride(self: Tensor, dim: int | None = None, /) -> list[int] | int:
-    return get_strides(self) if dim is None else get_strides(self)[dim]
-
-
-@method
-def _offset(self: Tensor) -> int:
-    """In bytes."""
-    memory = _memory(self)
-    return _laid_out(self, memory).ctypes.data - memory.ctypes.data
-
-
-@method
-def data_ptr(self: Tensor) -> int:
-    """No address, but equal for two tensors exactly when theirs would be."""
-    return (id(self._storage) << 40) + _offset(self)
-
-
-@method
-def _holder_size(self: Tensor) -> int:
-    return _memory(self).nbytes if self._is_initialized() else 0
+# Kind
 
 
 @method
@@ -264,8 +207,6 @@ def _md5sum(self: Tensor) -> str:
 for _name, _getter in {
     "grad_fn": lambda self: edge_to(self).node,
     "inplace_version": _inplace_version,
-    "strides": get_strides,
-    "offset": _offset,
     "_place_str": lambda self: str(self.place),
     # Every tensor is dense, and whole on its rank.
     "layout": lambda self: "NCHW",
