@@ -69,7 +69,7 @@ class DenseTensor:
         return self._owner._is_initialized()
 
     def _clear(self) -> None:
-        """Give the memory up, for its detached twins too, but not for its slices. The shape stays."""
+        """Give the memory up, as do its detached twins but not its slices. The shape stays."""
         owner = self._owner
         empty = unallocated(owner._outline.shape, owner._outline.dtype)
         if owner._view is None:
