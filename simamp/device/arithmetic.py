@@ -113,6 +113,11 @@ class Arithmetic(NamedTuple):
         product = compute_product(self.device, kind, self.dtype, a, b, None, accumulator)
         return product if bias is None else product + bias
 
+    def wide_product(self, a: Array, b: Array) -> Array:
+        """``a @ b`` of a half type, for a float32 result: no partial sum is stored in half."""
+        self.rests_on("guessed", _PRODUCT_ORDER)
+        return compute_product(self.device, "matmul", self.dtype, a, b, None, FLOAT32)
+
     def cast(self, x: Array, dtype: DType) -> Array:
         functions = self.device.hardware.functions
         rounding = functions.float16_casts if dtype == FLOAT16 else functions.bfloat16_casts

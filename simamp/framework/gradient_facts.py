@@ -42,6 +42,8 @@ _READS = {name: reads for reads, names in _OPS_THAT_READ.items() for name in nam
 _SPARED_INPUTS = {
     "bilinear": (3,),
     "cross_entropy_with_softmax": (0,),
+    "fused_dropout_add": (0, 1),
+    "fused_gemm_epilogue": (2,),
     "fused_rotary_position_embedding": (0, 1, 2),
     "instance_norm": (2,),
     "kldiv_loss": (0,),

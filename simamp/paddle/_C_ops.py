@@ -12,6 +12,7 @@ from simamp.framework.c_ops.detection import *
 from simamp.framework.c_ops.diagonals import *
 from simamp.framework.c_ops.files import *
 from simamp.framework.c_ops.functions import *
+from simamp.framework.c_ops.fused import *
 from simamp.framework.c_ops.images import *
 from simamp.framework.c_ops.indexing import *
 from simamp.framework.c_ops.layout import *

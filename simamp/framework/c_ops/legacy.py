@@ -12,11 +12,12 @@ from simamp.framework.keyword_aliases import also_taking
 from simamp.framework.lacking import lacks, refuse
 from simamp.framework.runtime import announce_loss_scale, current_mode
 from simamp.framework.tensor import Tensor, run
+from simamp.ops.fused import GemmEpilogue
 from simamp.ops.loss_scaling import CheckFiniteAndUnscale
 
 __all__ = [
     "accuracy", "check_finite_and_unscale", "coalesce_tensor",
-    "elementwise_add", "hard_sigmoid", "hard_swish", "relu",
+    "elementwise_add", "fused_gemm_epilogue", "hard_sigmoid", "hard_swish", "relu",
     "relu6", "sigmoid", "swish", "tanh",
 ]  # fmt: skip
 
@@ -88,3 +89,10 @@ def elementwise_add(x: Tensor, y: Tensor, *attributes: object) -> Tensor:
         return tensor if axis == -1 or after <= 0 else reshape(tensor, tensor.shape + [1] * after)
 
     return add(aligned(x), aligned(y))
+
+
+def fused_gemm_epilogue(x: Tensor, y: Tensor, bias: Tensor, *attributes: object) -> Tensor:
+    given = _attributes(
+        "fused_gemm_epilogue", attributes, trans_x=False, trans_y=False, activation="none"
+    )
+    return run(GemmEpilogue(given["trans_x"], given["trans_y"], given["activation"]), x, y, bias)

@@ -29,11 +29,11 @@ def next_stream(seed: int | None = None) -> Stream:
 
 
 def _stream(seed: int | None = None) -> Stream:
-    """A placeholder that `_drawing` fills, or else the op's own seed."""
+    """A placeholder that `with_draw` fills, or else the op's own seed."""
     return Stream(0, 0) if seed is None else Stream(seed, -1)
 
 
-def _drawing(op: Op, *inputs: Tensor) -> Op:
+def with_draw(op: Op, *inputs: Tensor) -> Op:
     """For an op that says how far it moves the generator. A recorded one draws when it runs."""
     machine = current_machine()
     return op if machine.mode.is_static else drawing(machine, op, tuple(x._array for x in inputs))
@@ -45,12 +45,12 @@ def uniform(
 ) -> Tensor:
     bounds = number(min), number(max)
     op = ops.Uniform(integers(shape), numpy_dtype(dtype), _stream(seed or None), *bounds)
-    return made(_drawing(op), place)
+    return made(with_draw(op), place)
 
 
 def uniform_like(x: Tensor, min: float, max: float) -> Tensor:
     """What `uniform` would draw for the shape that `x` has when it runs."""
-    return run(_drawing(ops.Uniform((), x._array.dtype, _stream(), min, max), x), x)
+    return run(with_draw(ops.Uniform((), x._array.dtype, _stream(), min, max), x), x)
 
 
 def uniform_inplace_(
@@ -90,7 +90,7 @@ def gaussian(
     shape: IntArray, mean: float, std: float, seed: int, dtype: DTypeLike, place: PlaceLike = None
 ) -> Tensor:
     op = ops.Gaussian(integers(shape), numpy_dtype(dtype), _stream(seed or None), mean, std)
-    return made(_drawing(op), place)
+    return made(with_draw(op), place)
 
 
 def gaussian_inplace_(x: Tensor, mean: float = 0.0, std: float = 1.0, seed: int = 0) -> Tensor:
@@ -109,60 +109,67 @@ def truncated_gaussian_random(
 ) -> Tensor:
     stream = _stream(seed or None)
     op = ops.TruncatedGaussian(integers(shape), numpy_dtype(dtype), stream, mean, std, a, b)
-    return made(_drawing(op), place)
+    return made(with_draw(op), place)
 
 
 def randint(
     low: int, high: int, shape: IntArray, dtype: DTypeLike = "int64", place: PlaceLike = None
 ) -> Tensor:
     op = ops.RandInt(integers(shape), numpy_dtype(dtype), _stream(), low, high)
-    return made(_drawing(op), place)
+    return made(with_draw(op), place)
 
 
 @with_out
 def randperm(n: int, dtype: DTypeLike, place: PlaceLike = None) -> Tensor:
     op = ops.RandPerm((int(n),), numpy_dtype(dtype), _stream())
-    return made(_drawing(op), place)
+    return made(with_draw(op), place)
 
 
 def bernoulli(x: Tensor) -> Tensor:
-    return run(_drawing(ops.Bernoulli(_stream()), x), x)
+    return run(with_draw(ops.Bernoulli(_stream()), x), x)
 
 
 @with_out
 def multinomial(x: Tensor, num_samples: int | Tensor = 1, replacement: bool = False) -> Tensor:
-    return run(_drawing(ops.Multinomial(_stream(), int(num_samples), replacement), x), x)
+    return run(with_draw(ops.Multinomial(_stream(), int(num_samples), replacement), x), x)
 
 
 def poisson(x: Tensor) -> Tensor:
-    return run(_drawing(ops.Poisson(_stream()), x), x)
+    return run(with_draw(ops.Poisson(_stream()), x), x)
 
 
 def binomial(count: Tensor, prob: Tensor) -> Tensor:
-    return run(_drawing(ops.Binomial(_stream()), count, prob), count, prob)
+    return run(with_draw(ops.Binomial(_stream()), count, prob), count, prob)
 
 
 def standard_gamma(x: Tensor) -> Tensor:
-    return run(_drawing(ops.StandardGamma(_stream()), x), x)
+    return run(with_draw(ops.StandardGamma(_stream()), x), x)
 
 
 def dirichlet(alpha: Tensor) -> Tensor:
-    return run(_drawing(ops.Dirichlet(_stream()), alpha), alpha)
+    return run(with_draw(ops.Dirichlet(_stream()), alpha), alpha)
 
 
 def exponential_(x: Tensor, lam: float) -> Tensor:
-    return run.in_place(_drawing(ops.Exponential(_stream(), lam), x), x)
+    return run.in_place(with_draw(ops.Exponential(_stream(), lam), x), x)
 
 
 def random_(x: Tensor, from_: int, to: int) -> Tensor:
-    return run.in_place(_drawing(ops.RandomIntegers(_stream(), from_, to), x), x)
+    return run.in_place(with_draw(ops.RandomIntegers(_stream(), from_, to), x), x)
+
+
+def dropout_stream(
+    seed_tensor: Tensor | None, is_test: bool, seed: int, fix_seed: bool
+) -> Stream | None:
+    own_seed = int(seed_tensor) if seed_tensor is not None else seed if fix_seed else None
+    return None if is_test else _stream(own_seed)
 
 
 def _dropout(
     seed_tensor: Tensor | None, p: Scalar, is_test: bool, mode: str, seed: int, fix_seed: bool
 ) -> Op:
-    own_seed = int(seed_tensor) if seed_tensor is not None else seed if fix_seed else None
-    return ops.Dropout(None if is_test else _stream(own_seed), float(p), mode == "upscale_in_train")
+    stream = dropout_stream(seed_tensor, is_test, seed, fix_seed)
+    return ops.Dropout(stream, float(p), mode == "upscale_in_train")
 
 
 def dropout(
@@ -174,7 +181,7 @@ def dropout(
     seed: int = 0,
     fix_seed: bool = False,
 ) -> Tensor:
-    return run(_drawing(_dropout(seed_tensor, p, is_test, mode, seed, fix_seed), x), x)
+    return run(with_draw(_dropout(seed_tensor, p, is_test, mode, seed, fix_seed), x), x)
 
 
 def dropout_(
@@ -186,7 +193,7 @@ def dropout_(
     seed: int = 0,
     fix_seed: bool = False,
 ) -> Tensor:
-    return run.in_place(_drawing(_dropout(seed_tensor, p, is_test, mode, seed, fix_seed), x), x)
+    return run.in_place(with_draw(_dropout(seed_tensor, p, is_test, mode, seed, fix_seed), x), x)
 
 
 def top_p_sampling(
