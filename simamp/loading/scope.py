@@ -39,6 +39,8 @@ class Scope:
         self.host, self.outline, self.names = host, outline, names
         self._outer, self._is_outer = outer, is_outer
         self._imported: dict[Import, object] = {}
+        #: What the body has defined under the names for which `is_outer` holds.
+        self._hidden: dict[str, object] = {}
         names["__builtins__"] = _Builtins(self)
 
     def run_all(self, *, strictly: bool) -> None:
@@ -59,6 +61,13 @@ class Scope:
         # `import a.b` and `import a.c` both give `a`, and both are needed.
         values = [self._import(giver) for giver in givers if isinstance(giver, Import)]
         return values[-1] if values else NOTHING
+
+    def find_hidden(self, name: str) -> object:
+        """What the body itself defines, even where `outer` has the name."""
+        if not self._is_outer(name):
+            return self.find(name)
+        self._after([code for code in self.outline.code if name in code.names])
+        return self._hidden.get(name, NOTHING)
 
     def find_unlisted(self, name: str) -> object:
         """A name that a star import gives, or code that writes to `globals()`."""
@@ -116,7 +125,8 @@ class Scope:
             code.has_run = False
             raise
         for name in filter(self._is_outer, list(self.names) if code.writes_globals else code.names):
-            self.names.pop(name, None)
+            if name in self.names:
+                self._hidden[name] = self.names.pop(name)
 
     def _leave_undefined(self, code: Code, error: Exception) -> None:
         """A statement that fails leaves names that fail when they are used, and say why."""

@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 
 STAND_INS: Mapping[str, tuple[str, ...]] = {
+    "paddle.distributed.fleet.meta_optimizers.dygraph_optimizer.dygraph_sharding_optimizer": (
+        "DygraphShardingOptimizerV2",
+    ),
     "paddle.distributed.fleet.meta_parallel": (
         "ColumnParallelLinear", "LayerDesc", "PipelineLayer", "RowParallelLinear",
         "SharedLayerDesc", "VocabParallelEmbedding", "get_rng_state_tracker",

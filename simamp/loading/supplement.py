@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from simamp.errors import InputError
 from simamp.framework.lacking import LackingAttribute, LackingImport, absent_class
 from simamp.loading import state
-from simamp.loading.adapters import ADAPTERS
+from simamp.loading.adapters import ADAPTERS, DEFINITION_ADAPTERS
 from simamp.loading.compiled import compiled_names
 from simamp.loading.outline import Import, Outline
 from simamp.loading.scope import NOTHING, Scope
@@ -38,6 +38,7 @@ class Supplement:
         self._function_scopes: dict[str, Scope] = {}
         self._last_resort: Callable[[str], object] | None = None
         self._absent: dict[str, object] = {}
+        self._hidden: dict[str, object] = {}
         #: What the names that a program has assigned to meant before.
         self._originals: dict[str, object] = {}
 
@@ -73,6 +74,8 @@ class Supplement:
         self._last_resort = vars(self.module).pop("__getattr__", None)
         if adapt := ADAPTERS.get(self.path):
             adapt(self.module)
+        for name, adapted in DEFINITION_ADAPTERS.get(self.path, {}).items():
+            vars(self.module)[name] = adapted(vars(self.module)[name])
 
     # Looking names up.
 
@@ -99,6 +102,18 @@ class Supplement:
     def original(self, name: str) -> object:
         """What an import gives, which runs late here, and on Paddle before any patch is made."""
         return self._originals[name] if name in self._originals else self.find(name)
+
+    def hidden(self, name: str) -> object:
+        """Paddle's own definition of a name, for the built-in one to hand over to."""
+        with state.LOCK:
+            if name not in self._hidden:
+                found = NOTHING if self._scope is None else self._scope.find_hidden(name)
+                if found is NOTHING:
+                    raise self.error(f"{name} in full", LackingAttribute)
+                adapted = DEFINITION_ADAPTERS.get(self.path, {}).get(name)
+                self._hidden[name] = adapted(found) if adapted else found
+        self._borrower.note_use()
+        return self._hidden[name]
 
     def find_inside(self, outer: str, name: str, owner: type) -> object:
         """What the body of a class, or of a function that patches one, defines."""

@@ -1,4 +1,4 @@
-"""Fleet: data parallelism or sharding, over all the ranks."""
+"""Fleet. Data parallelism alone and sharding alone are built in, and all else is Paddle's."""
 
 from simamp.paddle.distributed.fleet import meta_optimizers, meta_parallel, utils
 from simamp.paddle.distributed.fleet.base.distributed_strategy import DistributedStrategy
@@ -6,6 +6,7 @@ from simamp.paddle.distributed.fleet.base.topology import HybridCommunicateGroup
 from simamp.paddle.distributed.fleet.fleet import (
     all_reduce,
     barrier_worker,
+    fleet,
     get_hybrid_communicate_group,
     init,
     is_first_worker,

@@ -3,6 +3,8 @@
 from types import MethodType
 from typing import TYPE_CHECKING, Any
 
+from simamp.framework.fleet_state import is_plain, keep_main_grads, stays_plain
+from simamp.framework.handover import built_in_if
 from simamp.framework.gradients import with_gradients
 from simamp.framework.optimizing import Stepper
 from simamp.framework.runtime import current_machine
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 __all__ = ["distributed_scaler"]
 
 
+@built_in_if(is_plain)
 def distributed_scaler(scaler: Any) -> Any:
     """Under data parallelism an infinity reaches every rank by itself, so nothing changes."""
     if is_sharded():
@@ -28,6 +31,9 @@ def distributed_scaler(scaler: Any) -> Any:
 def _unscale_on_every_rank(scaler: "GradScaler", optimizer: Stepper) -> None:
     """As in Paddle, this does not note that it ran: `unscale_` and then `step` unscale twice."""
     if not scaler._enable:
+        return
+    if not stays_plain(unless=keep_main_grads(optimizer._parameter_list)):
+        distributed_scaler(scaler)._unscale(optimizer)  # Paddle's fleet has taken over since.
         return
     gradients = [gradient for _, gradient in with_gradients(optimizer._parameter_list)]
     with current_machine().scope(phase="scaler"):

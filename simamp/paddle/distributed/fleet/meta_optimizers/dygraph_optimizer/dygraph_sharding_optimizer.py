@@ -6,7 +6,8 @@ import numpy as np
 
 from simamp.framework.flags import is_on
 from simamp.framework.gradients import with_gradients
-from simamp.framework.lacking import absent_class
+from simamp.framework.fleet_state import keep_main_grads, stays_plain
+from simamp.framework.handover import built_in_if
 from simamp.framework.optimizing import Pairs, counts_as_step
 from simamp.framework.runtime import current_machine
 from simamp.framework.tensor import Tensor
@@ -18,10 +19,11 @@ from simamp.paddle.distributed.fleet.base.topology import HybridCommunicateGroup
 from simamp.paddle.distributed.parallel import get_rank, get_world_size
 from simamp.paddle.optimizer import Optimizer
 
-__all__ = ["DygraphShardingOptimizer", "DygraphShardingOptimizerV2"]
+__all__ = ["DygraphShardingOptimizer"]
 
 
-DygraphShardingOptimizerV2 = absent_class("distributed.fleet.DygraphShardingOptimizerV2")
+def is_plain_optimizer(optimizer: object = None, *args: object, **kwargs: object) -> bool:
+    return stays_plain(unless=keep_main_grads(getattr(optimizer, "_parameter_list", None)))
 
 
 class AroundOptimizer:
@@ -40,6 +42,7 @@ class AroundOptimizer:
         return [], with_gradients(self._parameter_list)
 
 
+@built_in_if(is_plain_optimizer)
 class DygraphShardingOptimizer(AroundOptimizer):
     def __init__(self, optimizer: Optimizer, hcg: HybridCommunicateGroup) -> None:
         if isinstance(optimizer._parameter_list[0], dict):

@@ -7,6 +7,8 @@ from simamp.framework.clipping import (
     scaled_by,
     sum_by_dtype,
 )
+from simamp.framework.fleet_state import is_plain
+from simamp.framework.handover import built_in_if
 from simamp.framework.optimizing import Pairs
 from simamp.paddle import tensor as T
 from simamp.paddle.autograd import no_grad
@@ -17,6 +19,7 @@ from simamp.paddle.distributed.fleet.base.topology import HybridCommunicateGroup
 from simamp.paddle.distributed.fleet.meta_optimizers.dygraph_optimizer.dygraph_sharding_optimizer import (  # noqa: E501
     AroundOptimizer,
     DygraphShardingOptimizer,
+    is_plain_optimizer,
 )
 from simamp.paddle.nn.clip import ClipGradByGlobalNorm, _squared_l2_norm
 from simamp.paddle.optimizer import Optimizer
@@ -24,6 +27,7 @@ from simamp.paddle.optimizer import Optimizer
 __all__ = ["HybridParallelClipGrad", "HybridParallelOptimizer"]
 
 
+@built_in_if(is_plain)
 class HybridParallelClipGrad:
     """Clips by the norm over all the ranks' shards."""
 
@@ -42,6 +46,7 @@ class HybridParallelClipGrad:
     _dygraph_clip = __call__
 
 
+@built_in_if(is_plain_optimizer)
 class HybridParallelOptimizer(AroundOptimizer):
     """Under sharding, gradients are reduced here, after the scaler has checked them."""
 
