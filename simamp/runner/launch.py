@@ -89,6 +89,10 @@ class Launch:
         inherited = {name: value for name, value in os.environ.items() if not is_switch(name)}
         switches = {name: value for name, value in header.switches.items() if is_switch(name)}
         ranks = {"PADDLE_TRAINER_ID": str(rank), "PADDLE_TRAINERS_NUM": str(header.ranks)}
+        # Only names, which fleet counts: the ranks talk through the hub.
+        endpoints = [f"127.0.0.1:{6170 + other}" for other in range(header.ranks)]
+        ranks["PADDLE_TRAINER_ENDPOINTS"] = ",".join(endpoints)
+        ranks["PADDLE_CURRENT_ENDPOINT"] = endpoints[rank]
         limits = thread_limits(self._options.neighbours * header.ranks)
         return inherited | switches | ranks | limits | {"PYTHONHASHSEED": str(header.seed)}
 

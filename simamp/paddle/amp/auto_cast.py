@@ -256,12 +256,18 @@ def _models(models: _Models) -> list[nn.Layer]:
     return layers
 
 
+def _shards(optimizer: object) -> bool:
+    """By name, since the second version is Paddle's alone."""
+    names = {kind.__name__ for kind in type(optimizer).__mro__}
+    return bool(names & {"DygraphShardingOptimizer", "DygraphShardingOptimizerV2"})
+
+
 def _optimizers(optimizers: _Optimizers) -> list[Optimizer]:
     """Those that do the updates, inside any sharding optimizer."""
-    if not isinstance(optimizers, Optimizer | DygraphShardingOptimizer | list):
+    if not (isinstance(optimizers, Optimizer | list) or _shards(optimizers)):
         raise TypeError("optimizers must be either a single optimizer or a list of optimizers.")
-    given = optimizers if isinstance(optimizers, list) else [optimizers]
-    inner = [x._inner_opt if isinstance(x, DygraphShardingOptimizer) else x for x in given]
+    given: list[Any] = optimizers if isinstance(optimizers, list) else [optimizers]
+    inner = [x._inner_opt if _shards(x) else x for x in given]
     for optimizer in inner:
         if not isinstance(optimizer, Optimizer):
             raise RuntimeError(

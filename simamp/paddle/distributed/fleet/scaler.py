@@ -4,8 +4,8 @@ from types import MethodType
 from typing import TYPE_CHECKING, Any
 
 from simamp.framework.fleet_state import is_plain, keep_main_grads, stays_plain
-from simamp.framework.handover import built_in_if
 from simamp.framework.gradients import with_gradients
+from simamp.framework.handover import built_in_if
 from simamp.framework.optimizing import Stepper
 from simamp.framework.runtime import current_machine
 from simamp.paddle import _C_ops, _legacy_C_ops

@@ -61,7 +61,11 @@ class DistributedStrategy:
             setattr(self._in_full(), name, value)
 
     def __repr__(self) -> str:
-        return f"DistributedStrategy({self._degrees})" if self._paddles is None else repr(self._paddles)
+        return (
+            f"DistributedStrategy({self._degrees})"
+            if self._paddles is None
+            else repr(self._paddles)
+        )
 
     def _is_plain(self) -> bool:
         """Whether it asks for no more than data parallelism alone, or sharding alone."""

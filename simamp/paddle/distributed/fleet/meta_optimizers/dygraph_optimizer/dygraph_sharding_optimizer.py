@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from simamp.framework.flags import is_on
-from simamp.framework.gradients import with_gradients
 from simamp.framework.fleet_state import keep_main_grads, stays_plain
+from simamp.framework.gradients import with_gradients
 from simamp.framework.handover import built_in_if
 from simamp.framework.optimizing import Pairs, counts_as_step
 from simamp.framework.runtime import current_machine
