@@ -14,7 +14,7 @@ def paddles_own(module: str, name: str) -> Any:
 
 
 def built_in_if(is_plain: Callable[..., bool]) -> Callable[[Definition], Definition]:
-    """A call of the function or class goes to Paddle's, unless `is_plain` holds of its arguments."""
+    """A call of the function or class goes to Paddle's unless `is_plain` holds of it."""
 
     def decorate(ours: Definition) -> Definition:
         def chosen(*args: object, **kwargs: object) -> Any:
