@@ -11,10 +11,11 @@ from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from simamp.arithmetic.cuda.draws import CardStream
-from simamp.arithmetic.formats import Array, require_subnormals
+from simamp.arithmetic.formats import require_subnormals
 from simamp.arithmetic.random import Stream
 from simamp.device import Device, default_device
 from simamp.engine.events import Event, Key, Listener
+from simamp.engine.link import Link
 from simamp.engine.mode import EAGER, Mode
 from simamp.engine.strands import Strand, follow_threads, here
 from simamp.engine.witness import is_watched_by_parent, tell_parent_of_ops, witness
@@ -23,11 +24,6 @@ from simamp.threads import limit_library_threads
 State = TypeVar("State")
 #: A key in the memo of `copy.deepcopy`, which no object has as its id.
 SHARE_TENSORS = 0
-Exchange = Callable[[str, Array], list[Array]]
-
-
-def _alone(call: str, array: Array) -> list[Array]:
-    return [array]
 
 
 @dataclass(slots=True)
@@ -57,8 +53,8 @@ class Machine:
         self.has_strided_views = True
         #: How many processes run the program, each with a card of its own.
         self.ranks = 1
-        #: Gives this rank's array to a named collective call, and gets every rank's.
-        self.exchange: Exchange = _alone
+        #: To the other ranks, if there are any.
+        self.link: Link | None = None
         self.listeners: list[Listener] = [tell_parent_of_ops] if is_watched_by_parent() else []
         #: Called once each, when the next backward pass ends.
         self.after_backward: list[Callable[[], None]] = []

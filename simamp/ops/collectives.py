@@ -53,3 +53,31 @@ class AllGather(Broadcast):
     """One rank's part of the result."""
 
     name = "all_gather"
+
+
+class ReduceScatter(AllReduce):
+    """Takes each rank's part of this rank's share."""
+
+    name = "reduce_scatter"
+
+
+class Receive(Collective):
+    """What came from one rank."""
+
+    name = "p_recv"
+    moves_data = True
+
+    def forward(self, on: Arithmetic, part: Array) -> Array:
+        return part
+
+
+class AllToAll(Receive):
+    name = "all_to_all"
+
+
+class Gather(Receive):
+    name = "gather_to"
+
+
+class Scatter(Receive):
+    name = "scatter_from"

@@ -11,14 +11,12 @@ import time
 import traceback
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
-from simamp.arithmetic.formats import Array
 from simamp.engine.events import Event, OpEvent
 from simamp.engine.machine import Machine, install
 from simamp.engine.mismatch import is_users
@@ -34,6 +32,7 @@ from simamp.runner.job import Assignment, Job
 from simamp.runner.keep_going import KeepGoing
 from simamp.runner.stream import EventSender
 from simamp.runner.trail import Trail
+from simamp.runner.wires import Wire
 from simamp.strictness import strictly
 
 _FOR_GOOD = ExitStack()
@@ -68,7 +67,7 @@ def _run(assignment: Assignment, stack: ExitStack) -> None:
     machine = install(Machine(device, header.seed, assignment.rank))
     machine.ranks = header.ranks
     if assignment.hub is not None:
-        machine.exchange = partial(_exchange, Connection(assignment.hub))
+        machine.link = Wire(Connection(assignment.hub))
     if assignment.stream is not None:
         machine.listeners.append(EventSender(Connection(assignment.stream)))
     # Never left, so that the script's threads and exit handlers see the same `paddle`.
@@ -154,11 +153,6 @@ def _call_exit_handlers() -> None:
 
     sys.unraisablehook = note
     atexit._run_exitfuncs()
-
-
-def _exchange(hub: Connection, call: str, array: Array) -> list[Array]:
-    hub.send((call, array))
-    return hub.recv()
 
 
 def _exit_with_parent(parent: int) -> None:

@@ -1,4 +1,4 @@
-"""Starting a job's processes, carrying their collective calls, and stopping them all."""
+"""Starting a job's processes, waiting for them, and stopping them all."""
 
 import errno
 import os
@@ -10,11 +10,11 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from multiprocessing import Pipe
-from multiprocessing.connection import Connection, wait
+from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 from msgspec import structs
@@ -26,7 +26,9 @@ from simamp.golden.format import read_events, read_header
 from simamp.golden.recorder import Recorder
 from simamp.golden.store import is_switch
 from simamp.golden.tensors import TensorReader, tensors_path
+from simamp.runner.hub import Hub
 from simamp.runner.job import Assignment, Job
+from simamp.runner.wires import serve
 from simamp.threads import thread_limits
 
 _SHOWN_OUTPUT_LINES = 30
@@ -122,34 +124,16 @@ class Launch:
         """Serve collective calls until every rank has ended, or until one fails."""
         if not self._hubs:
             return self._outcome_of(0)
-        calls: dict[int, tuple[str, Any]] = {}
-        ended: list[int] = []
-        while len(ended) < len(self._hubs):
-            busy = [hub for rank, hub in enumerate(self._hubs) if rank not in ended]
-            ready = wait(busy, timeout=0.2)
-            for rank, hub in enumerate(self._hubs):
-                if hub not in busy or (hub not in ready and self._processes[rank].poll() is None):
-                    continue
-                if (call := _received(hub)) is not None:
-                    calls[rank] = call
-                elif (outcome := self._outcome_of(rank)).status:
-                    waiting = "".join(
-                        f"; rank {other} was waiting in {calls[other][0]}"
-                        for other in sorted(calls)
-                    )
-                    return outcome._replace(
-                        problem=f"rank {rank} failed with exit status {outcome.status}{waiting}."
-                    )
-                else:
-                    ended.append(rank)
-            if len({call for call, _ in calls.values()}) + bool(ended and calls) > 1:
-                return Outcome(2, _mismatch(calls, ended))
-            if len(calls) == len(self._hubs):
-                arrays = [calls.pop(rank)[1] for rank in range(len(self._hubs))]
-                for hub in self._hubs:
-                    with suppress(OSError):  # Its rank has died, which the next round reports.
-                        hub.send(arrays)
-        return Outcome(0)
+        hub = Hub(len(self._hubs))
+        for rank in serve(hub, self._hubs, lambda rank: self._processes[rank].poll() is not None):
+            if (outcome := self._outcome_of(rank)).status:
+                waiting = "".join(
+                    f"; rank {other} was waiting in {call}" for other, call in hub.waiting().items()
+                )
+                return outcome._replace(
+                    problem=f"rank {rank} failed with exit status {outcome.status}{waiting}."
+                )
+        return Outcome(2, problem) if (problem := hub.problem()) else Outcome(0)
 
     def _outcome_of(self, rank: int) -> Outcome:
         code = self._processes[rank].wait()
@@ -270,18 +254,3 @@ def _shortage(scratch: Path, output: str) -> int | None:
         return errno.ENOSPC
     last_line = output.rpartition("\n")[2]
     return next((n for n in NO_ROOM if last_line == f"OSError: {OSError(n, os.strerror(n))}"), None)
-
-
-def _received(hub: Connection) -> Any:
-    try:
-        return hub.recv() if hub.poll() else None
-    except (EOFError, OSError):
-        return None
-
-
-def _mismatch(calls: dict[int, tuple[str, Any]], ended: list[int]) -> str:
-    doings = {rank: f"called {call}" for rank, (call, _) in calls.items()} | dict.fromkeys(
-        ended, "ended"
-    )
-    told = ", but ".join(f"rank {rank} {doings[rank]}" for rank in sorted(doings))
-    return f"the ranks disagree: {told}. Every rank must make the same collective calls."

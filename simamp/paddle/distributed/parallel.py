@@ -6,7 +6,9 @@ from contextlib import contextmanager
 from itertools import compress
 from typing import Any
 
-from simamp.framework.collectives import Joined, on_any_rank
+import numpy as np
+
+from simamp.framework.collectives import Ring
 from simamp.framework.lacking import lacks
 from simamp.framework.mismatch import paddle_rejects
 from simamp.framework.parameter_usage import ParameterUsage
@@ -14,7 +16,7 @@ from simamp.framework.runtime import current_machine
 from simamp.framework.tensor import Tensor
 from simamp.paddle.base.core import get_all_custom_device_type
 from simamp.paddle.distributed.communication import all_reduce, broadcast
-from simamp.paddle.distributed.communication.group import Group
+from simamp.paddle.distributed.communication.group import Group, groups
 from simamp.paddle.distributed.communication.group import is_initialized as is_initialized
 from simamp.paddle.nn import Layer
 from simamp.paddle.tensor import zeros_like
@@ -23,19 +25,18 @@ __all__ = ["DataParallel", "ParallelEnv", "get_rank", "get_world_size", "init_pa
 
 
 def get_rank(group: Group | None = None) -> int:
-    return current_machine().key.rank
+    return current_machine().key.rank if group is None else group.rank
 
 
 def get_world_size(group: Group | None = None) -> int:
-    return current_machine().ranks
+    return current_machine().ranks if group is None else group.world_size
 
 
 def init_parallel_env(nccl_config: object = None) -> Group:
     backend = os.environ.get("PADDLE_DISTRI_BACKEND")
     if backend in ("gloo", "heter") and get_world_size() > 1 and current_machine().device.host:
         lacks(f"PADDLE_DISTRI_BACKEND={backend} for ranks that have cards")
-    current_machine().state(Joined).is_initialized = get_world_size() > 1
-    return Group()
+    return groups().setdefault(0, Group()) if get_world_size() > 1 else Group()
 
 
 class ParallelEnv:
@@ -48,12 +49,13 @@ class ParallelEnv:
         self.current_endpoint = self.trainer_endpoints[self.rank]
 
 
-def share_parameters(model: Layer) -> None:
+def share_parameters(model: Layer, group: Group | None = None) -> None:
     """Start every rank from the first one's weights."""
-    machine = current_machine()
-    for tensor in model.state_dict(use_hook=False).values() if machine.ranks > 1 else ():
-        with machine.scope(phase="init", layer=tensor._name):
-            broadcast(tensor, 0, group=Group())
+    group = group or Group()
+    for tensor in model.state_dict(use_hook=False).values() if group.nranks > 1 else ():
+        if not getattr(tensor, "no_sync", False):
+            with current_machine().scope(phase="init", layer=tensor._name):
+                broadcast(tensor, group.ranks[0], group)
 
 
 class Wrapper(Layer):
@@ -61,10 +63,10 @@ class Wrapper(Layer):
 
     _is_wrapper = True
 
-    def __init__(self, layers: Layer) -> None:
+    def __init__(self, layers: Layer, group: Group | None = None) -> None:
         super().__init__(f"{layers.full_name()}_data_parallel")
         self._layers = layers
-        share_parameters(layers)
+        share_parameters(layers, group)
 
     def __call__(self, *inputs: object, **kwargs: object) -> object:
         """Adds nothing to layer paths, so that wrapped and plain runs line up."""
@@ -95,19 +97,20 @@ class DataParallel(Wrapper):
         group: Group | None = None,
     ) -> None:
         machine = current_machine()
-        if machine.ranks > 1 and not machine.state(Joined).is_initialized:
+        if machine.ranks > 1 and not is_initialized():
             paddle_rejects(
                 AssertionError(
                     "ParallelContext must be initialized before. Call init_parallel_env() first."
                 )
             )
-        super().__init__(layers)
+        super().__init__(layers, group)
+        self.group = group or groups().get(0) or Group()
         self.find_unused_parameters, self.grad_need_sync = find_unused_parameters, True
         self._usage = ParameterUsage([p for p in layers.parameters() if p.trainable])
 
     def forward(self, *inputs: object, **kwargs: object) -> object:
         machine = current_machine()
-        syncs = machine.ranks > 1 and machine.grad_enabled and self.grad_need_sync
+        syncs = self.group.nranks > 1 and machine.grad_enabled and self.grad_need_sync
         if syncs and self._average_gradients not in machine.after_backward:
             # First, since Paddle does this during backward and so before `master_grad` widens.
             machine.after_backward.insert(0, self._average_gradients)
@@ -125,13 +128,15 @@ class DataParallel(Wrapper):
 
     def _average_gradients(self) -> None:
         self._usage.after_backward()
-        trained = [parameter for parameter in self.parameters() if parameter.trainable]
+        trained = [p for p in self.parameters() if p.trainable and not getattr(p, "no_sync", False)]
         reached = [parameter.grad is not None for parameter in trained]
         if self.find_unused_parameters:
-            reached = on_any_rank("the search for unused parameters", reached)
+            ring = Ring(self.group.id, tuple(self.group.ranks))
+            answers = ring.from_all("the search for unused parameters", np.array(reached, bool))
+            reached = np.any(answers, axis=0).tolist()
         for parameter in compress(trained, reached):
             if parameter.grad is None:
                 parameter.grad = zeros_like(parameter)
             with current_machine().scope(layer=parameter.name):
-                all_reduce(parameter.grad.scale_(1 / get_world_size()), group=Group())
+                all_reduce(parameter.grad.scale_(1 / self.group.nranks), group=self.group)
             parameter._grad_is_cleared = False

@@ -38,43 +38,124 @@ from simamp.framework.places import (
     kind_of,
 )
 from simamp.framework.printing import set_printoptions
+from simamp.framework.process_group import ProcessGroup, ReduceOp
 from simamp.framework.registry import registered_kernels
 from simamp.framework.runtime import AmpLevel, Tracer, current_machine, runtime
+from simamp.framework.tasks import Task, finish_tasks
 from simamp.framework.tensor import Size, Tensor
 from simamp.paddle.base.libpaddle import eager
 
 __all__ = [
-    "BFLOAT16", "FLOAT16", "FLOAT32",
-    "AmpLevel", "CPUPlace", "CUDAPinnedPlace", "CUDAPlace", "CustomPlace", "DataType",
-    "DenseTensor", "Generator", "GlobalVarGetterSetterRegistry", "Partial", "Place", "Placement",
-    "Replicate", "Scope", "Shard", "Size", "Tensor",
-    "Tracer", "VarDesc", "XPUPinnedPlace", "XPUPlace", "XPUVersion", "_device_synchronize",
+    "BFLOAT16",
+    "FLOAT16",
+    "FLOAT32",
+    "AmpLevel",
+    "CPUPlace",
+    "CUDAPinnedPlace",
+    "CUDAPlace",
+    "CustomPlace",
+    "DataType",
+    "DenseTensor",
+    "Generator",
+    "GlobalVarGetterSetterRegistry",
+    "Partial",
+    "Place",
+    "Placement",
+    "ProcessGroup",
+    "ReduceOp",
+    "Replicate",
+    "Scope",
+    "Shard",
+    "Size",
+    "Tensor",
+    "Tracer",
+    "VarDesc",
+    "XPUPinnedPlace",
+    "XPUPlace",
+    "XPUVersion",
+    "_device_synchronize",
     "_get_all_register_op_kernels",
-    "_get_amp_attrs", "_get_amp_op_list", "_get_phi_kernel_name", "_has_grad",
-    "_is_all_prim_enabled", "_is_bwd_prim_enabled", "_is_eager_prim_enabled",
-    "_is_fwd_prim_enabled", "_set_amp_op_list", "_set_has_grad", "_set_warmup",
+    "_get_amp_attrs",
+    "_get_amp_op_list",
+    "_get_phi_kernel_name",
+    "_has_grad",
+    "_is_all_prim_enabled",
+    "_is_bwd_prim_enabled",
+    "_is_eager_prim_enabled",
+    "_is_fwd_prim_enabled",
+    "_set_amp_op_list",
+    "_set_has_grad",
+    "_set_warmup",
     "_xpu_device_synchronize",
-    "broadcast_shape", "clear_low_precision_op_list", "cuda_empty_cache", "cudnn_version",
-    "default_cpu_generator", "default_cuda_generator", "default_custom_device_generator",
-    "default_xpu_generator", "device_empty_cache", "device_memory_stat_current_value",
-    "device_memory_stat_peak_value", "device_memory_stat_reset_peak_value",
-    "disable_signal_handler", "eager", "finfo", "get_all_custom_device_type", "get_all_device_type",
-    "get_available_custom_device", "get_available_device", "get_cublas_switch",
-    "get_cuda_current_device_id", "get_cuda_device_count", "get_cudnn_switch",
-    "get_custom_device_count", "get_device_properties", "get_low_precision_op_list",
-    "get_xpu_current_device_id", "get_xpu_device_count", "get_xpu_device_op_list",
-    "get_xpu_device_version", "globals",
-    "gpu_memory_available", "grad_var_suffix", "host_memory_stat_current_value",
-    "host_memory_stat_peak_value", "host_memory_stat_reset_peak_value", "iinfo",
-    "is_bfloat16_supported", "is_compiled_with_avx", "is_compiled_with_brpc",
-    "is_compiled_with_cinn", "is_compiled_with_cuda", "is_compiled_with_cudnn_frontend",
-    "is_compiled_with_custom_device", "is_compiled_with_deepep", "is_compiled_with_dist",
-    "is_compiled_with_distribute", "is_compiled_with_flagcx", "is_compiled_with_ipu",
-    "is_compiled_with_mkldnn", "is_compiled_with_mpi", "is_compiled_with_mpi_aware",
-    "is_compiled_with_nccl", "is_compiled_with_onednn", "is_compiled_with_rocm",
-    "is_compiled_with_xpu", "is_float16_supported", "set_checked_op_list", "set_cublas_switch",
-    "set_cudnn_switch", "set_nan_inf_debug_path", "set_nan_inf_stack_limit", "set_printoptions",
-    "set_skipped_op_list", "size_of_dtype", "supports_bfloat16", "xpu_empty_cache",
+    "broadcast_shape",
+    "clear_low_precision_op_list",
+    "cuda_empty_cache",
+    "cudnn_version",
+    "default_cpu_generator",
+    "default_cuda_generator",
+    "default_custom_device_generator",
+    "default_xpu_generator",
+    "device_empty_cache",
+    "device_memory_stat_current_value",
+    "device_memory_stat_peak_value",
+    "device_memory_stat_reset_peak_value",
+    "disable_signal_handler",
+    "eager",
+    "finfo",
+    "get_all_custom_device_type",
+    "get_all_device_type",
+    "get_available_custom_device",
+    "get_available_device",
+    "get_cublas_switch",
+    "get_cuda_current_device_id",
+    "get_cuda_device_count",
+    "get_cudnn_switch",
+    "get_custom_device_count",
+    "get_device_properties",
+    "get_low_precision_op_list",
+    "get_xpu_current_device_id",
+    "get_xpu_device_count",
+    "get_xpu_device_op_list",
+    "get_xpu_device_version",
+    "globals",
+    "gpu_memory_available",
+    "grad_var_suffix",
+    "host_memory_stat_current_value",
+    "host_memory_stat_peak_value",
+    "host_memory_stat_reset_peak_value",
+    "iinfo",
+    "is_bfloat16_supported",
+    "is_compiled_with_avx",
+    "is_compiled_with_brpc",
+    "is_compiled_with_cinn",
+    "is_compiled_with_cuda",
+    "is_compiled_with_cudnn_frontend",
+    "is_compiled_with_custom_device",
+    "is_compiled_with_deepep",
+    "is_compiled_with_dist",
+    "is_compiled_with_distribute",
+    "is_compiled_with_flagcx",
+    "is_compiled_with_ipu",
+    "is_compiled_with_mkldnn",
+    "is_compiled_with_mpi",
+    "is_compiled_with_mpi_aware",
+    "is_compiled_with_nccl",
+    "is_compiled_with_onednn",
+    "is_compiled_with_rocm",
+    "is_compiled_with_xpu",
+    "is_float16_supported",
+    "nccl_version",
+    "set_checked_op_list",
+    "set_cublas_switch",
+    "set_cudnn_switch",
+    "set_nan_inf_debug_path",
+    "set_nan_inf_stack_limit",
+    "set_printoptions",
+    "set_skipped_op_list",
+    "size_of_dtype",
+    "supports_bfloat16",
+    "task",
+    "xpu_empty_cache",
 ]  # fmt: skip
 
 VarDesc = SimpleNamespace(VarType=VarType)
@@ -109,6 +190,13 @@ def is_compiled_with_custom_device(device_type: str) -> bool:
 
 def is_compiled_with_nccl() -> bool:
     return is_compiled_with_cuda()
+
+
+def nccl_version() -> int:
+    return 22105 if is_compiled_with_nccl() else 0
+
+
+task = Task
 
 
 def is_compiled_with_dist() -> bool:
@@ -194,7 +282,8 @@ device_empty_cache = xpu_empty_cache = cuda_empty_cache
 
 
 def _device_synchronize(device_id: int = -1) -> None:
-    """Every op has finished by the time it returns."""
+    """Only calls among ranks can still be under way."""
+    finish_tasks()
 
 
 _xpu_device_synchronize = _device_synchronize

@@ -1,4 +1,4 @@
-"""Collective calls among all the ranks."""
+"""Collective calls among ranks."""
 
 from simamp.paddle.distributed.communication.all_gather import all_gather
 from simamp.paddle.distributed.communication.all_reduce import all_reduce

@@ -2,10 +2,9 @@
 
 from enum import IntEnum
 
-from simamp.framework.c_ops import collectives
-from simamp.framework.collectives import Task, expect_group
+from simamp.framework.tasks import Task
 from simamp.framework.tensor import Tensor
-from simamp.paddle.distributed.communication.group import Group
+from simamp.paddle.distributed.communication.group import Group, backend_of, blocks, position_of
 
 __all__ = ["ReduceOp", "reduce"]
 
@@ -24,7 +23,7 @@ def reduce(
     op: int = ReduceOp.SUM,
     group: Group | None = None,
     sync_op: bool = True,
-) -> Task:
-    expect_group(group)
-    collectives.reduce_(tensor, root_id=dst, reduce_type=ReduceOp(op))
-    return Task()
+) -> Task | None:
+    if (backend := backend_of(group)) is None:
+        return None
+    return backend.reduce(tensor, position_of(dst, backend), ReduceOp(op), blocks(backend, sync_op))
