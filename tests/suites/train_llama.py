@@ -1,0 +1,109 @@
+"""Trains a tiny Llama with PaddleNLP's or PaddleFormers' Trainer, and resumes it from halfway.
+
+    simamp run train_llama.py --device a100 -- paddlenlp --device {place}
+    simamp run train_llama.py --device a100 --ranks 4 -- paddlenlp --device {place} --pipeline 2
+
+Ranks that tensor, sharding and pipeline parallelism leave over are data-parallel.
+"""
+
+import argparse
+import importlib
+
+import numpy as np
+import paddle
+
+parser = argparse.ArgumentParser()
+parser.add_argument("library", choices=["paddlenlp", "paddleformers"])
+parser.add_argument("--device", default="gpu")
+parser.add_argument("--dtypes", nargs="+", default=["float16", "bfloat16"])
+parser.add_argument("--output", default="out")
+for kind in ("tensor", "sharding", "pipeline"):
+    parser.add_argument(f"--{kind}", type=int, default=1)
+options = parser.parse_args()
+trainers = importlib.import_module(f"{options.library}.trainer")
+models = importlib.import_module(f"{options.library}.transformers")
+
+STEPS, BATCH, WORDS, LENGTH = 4, 4, 32, 8
+# The libraries have different words for the same thing.
+TENSOR, PIPELINE, SHARDING = {
+    "paddlenlp": ("tensor_parallel_degree", "pipeline_parallel_degree", "sharding_parallel_degree"),
+    "paddleformers": (
+        "tensor_model_parallel_size",
+        "pipeline_model_parallel_size",
+        "sharding_parallel_size",
+    ),
+}[options.library]
+RECOMPUTE = {
+    "paddlenlp": {"recompute": True},
+    "paddleformers": {
+        "recompute_granularity": "full",
+        "recompute_method": "uniform",
+        "recompute_num_layers": 1,
+    },
+}[options.library]
+
+
+class Counting(paddle.io.Dataset):
+    """Each word is followed by the next."""
+
+    def __len__(self):
+        return STEPS * BATCH
+
+    def __getitem__(self, index):
+        words = np.arange(5 * index, 5 * index + LENGTH + 1) % WORDS
+        return {"input_ids": words[:-1], "labels": words[1:]}
+
+
+def train(dtype, output, checkpoint=None):
+    """Gives each step's loss, and this rank's final weights."""
+    readers = paddle.distributed.get_world_size() // (options.tensor * options.pipeline)
+    arguments = trainers.TrainingArguments(
+        output_dir=output,
+        device=options.device,
+        do_train=True,
+        max_steps=STEPS,
+        save_steps=STEPS // 2,
+        logging_steps=1,
+        learning_rate=0.01,
+        per_device_train_batch_size=BATCH // (2 * readers),
+        gradient_accumulation_steps=2,
+        fp16=dtype == "float16",
+        bf16=dtype == "bfloat16",
+        fp16_opt_level="O2",
+        amp_master_grad=True,
+        scale_loss=1024,
+        sharding="stage1" if options.sharding > 1 else "",
+        report_to=[],
+        disable_tqdm=True,
+        **{TENSOR: options.tensor, PIPELINE: options.pipeline, SHARDING: options.sharding},
+        **RECOMPUTE,
+    )
+    trainers.set_seed(arguments.seed)
+    config = models.LlamaConfig(
+        vocab_size=WORDS,
+        hidden_size=32,
+        intermediate_size=64,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        max_position_embeddings=LENGTH,
+        tensor_parallel_rank=arguments.tensor_parallel_rank,
+        **{TENSOR: options.tensor, PIPELINE: options.pipeline},
+        **RECOMPUTE,
+    )
+    llama = models.LlamaForCausalLMPipe if options.pipeline > 1 else models.LlamaForCausalLM
+    # A checkpoint knows parameters by their generated names, so count them as a new process does.
+    with paddle.utils.unique_name.guard():
+        model = llama.from_config(config, dtype=dtype)
+        trainer = trainers.Trainer(model=model, args=arguments, train_dataset=Counting())
+        trainer.train(resume_from_checkpoint=checkpoint)
+    losses = [entry["loss"] for entry in trainer.state.log_history if "loss" in entry]
+    return losses, [weight.numpy().tobytes() for weight in model.parameters()]
+
+
+for dtype in options.dtypes:
+    folder = f"{options.output}/{dtype}"
+    losses, weights = train(dtype, f"{folder}/unbroken")
+    print(f"{dtype} losses: {losses}")
+    assert losses[-1] < losses[0]
+    resumed = train(dtype, f"{folder}/resumed", f"{folder}/unbroken/checkpoint-{STEPS // 2}")
+    assert resumed == (losses, weights), f"the resumed run differs: {resumed[0]}"
