@@ -54,6 +54,15 @@ class Counting(paddle.io.Dataset):
         return {"input_ids": words[:-1], "labels": words[1:]}
 
 
+class Losses(trainers.TrainerCallback):
+    def __init__(self):
+        self.values = []
+
+    def on_log(self, args, state, control, logs=None, **others):
+        if "loss" in logs:
+            self.values.append(logs["loss"])
+
+
 def train(dtype, output, checkpoint=None):
     """Gives each step's loss, and this rank's final weights."""
     readers = paddle.distributed.get_world_size() // (options.tensor * options.pipeline)
@@ -94,10 +103,11 @@ def train(dtype, output, checkpoint=None):
     # A checkpoint knows parameters by their generated names, so count them as a new process does.
     with paddle.utils.unique_name.guard():
         model = llama.from_config(config, dtype=dtype)
-        trainer = trainers.Trainer(model=model, args=arguments, train_dataset=Counting())
+        trainer = trainers.Trainer(
+            model=model, args=arguments, train_dataset=Counting(), callbacks=[losses := Losses()]
+        )
         trainer.train(resume_from_checkpoint=checkpoint)
-    losses = [entry["loss"] for entry in trainer.state.log_history if "loss" in entry]
-    return losses, [weight.numpy().tobytes() for weight in model.parameters()]
+    return losses.values, [weight.numpy().tobytes() for weight in model.parameters()]
 
 
 for dtype in options.dtypes:
@@ -106,4 +116,4 @@ for dtype in options.dtypes:
     print(f"{dtype} losses: {losses}")
     assert losses[-1] < losses[0]
     resumed = train(dtype, f"{folder}/resumed", f"{folder}/unbroken/checkpoint-{STEPS // 2}")
-    assert resumed == (losses, weights), f"the resumed run differs: {resumed[0]}"
+    assert resumed == (losses[STEPS // 2 :], weights), f"the resumed run differs: {resumed[0]}"
