@@ -10,7 +10,12 @@ import paddle
 
 TABLE = Path(__file__).parent.parent / "simamp" / "loading" / "names.toml"
 LIBRARY = "paddle.base.libpaddle"
-CLASSES = ["paddle.Tensor", "paddle.nn.Layer", "paddle.optimizer.Optimizer"]
+CLASSES = [
+    "paddle.Tensor",
+    "paddle.nn.Layer",
+    "paddle.optimizer.Optimizer",
+    "paddle.optimizer.AdamW",
+]
 # Paddle's Python asks these of a GPU or XPU build, and the CPU wheel has none of them.
 OF_OTHER_BUILDS = """
     CUDAGraph XPUGraph cuda_empty_cache get_cuda_current_device_id get_device_properties

@@ -47,6 +47,16 @@ def _share_buffer_to(self: Tensor, other: Tensor) -> None:
     other._put(self.place)
 
 
+@method
+def _unsafe_share_buffer_to(self: Tensor, other: Tensor) -> None:
+    """Paddle skips its check of the layout, and `other` misreads a strided tensor. Not so here."""
+    if self._is_initialized() and other._outline.shape == self._outline.shape:
+        other._share(self)
+        other._put(self.place)
+    else:
+        _share_buffer_to(self, other)
+
+
 def _holder(x: Tensor) -> object:
     return x._storage.memory if isinstance(x._storage, Window) else x._storage
 

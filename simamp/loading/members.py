@@ -1,4 +1,4 @@
-"""Borrowing the members that our Tensor, Layer and Optimizer lack."""
+"""Borrowing the members that our Tensor, Layer, Optimizer and AdamW lack."""
 
 from contextlib import suppress
 from functools import cached_property, reduce
