@@ -90,11 +90,7 @@ class Launch:
         header = self.job.header
         inherited = {name: value for name, value in os.environ.items() if not is_switch(name)}
         switches = {name: value for name, value in header.switches.items() if is_switch(name)}
-        ranks = {"PADDLE_TRAINER_ID": str(rank), "PADDLE_TRAINERS_NUM": str(header.ranks)}
-        # Only names, which fleet counts: the ranks talk through the hub.
-        endpoints = [f"127.0.0.1:{6170 + other}" for other in range(header.ranks)]
-        ranks["PADDLE_TRAINER_ENDPOINTS"] = ",".join(endpoints)
-        ranks["PADDLE_CURRENT_ENDPOINT"] = endpoints[rank]
+        ranks = _launcher_variables(rank, header.ranks)
         limits = thread_limits(self._options.neighbours * header.ranks)
         return inherited | switches | ranks | limits | {"PYTHONHASHSEED": str(header.seed)}
 
@@ -236,6 +232,18 @@ def launched(job: Job, options: Options) -> Iterator[Launch]:
     """On leaving the block, no process of the job is left and its files are gone."""
     with tempfile.TemporaryDirectory(prefix="simamp-") as scratch, ExitStack() as stack:
         yield Launch(job, Path(scratch), stack, options)
+
+
+def _launcher_variables(rank: int, ranks: int) -> dict[str, str]:
+    """What `paddle.distributed.launch` tells a process on one node."""
+    # Only names, which fleet counts: the ranks talk through the hub.
+    endpoints = [f"127.0.0.1:{6170 + other}" for other in range(ranks)]
+    variables: dict[str, object] = {"TRAINER_ID": rank, "TRAINERS_NUM": ranks}
+    variables |= {"CURRENT_ENDPOINT": endpoints[rank], "TRAINER_ENDPOINTS": ",".join(endpoints)}
+    if ranks > 1:
+        variables |= dict.fromkeys(("RANK_IN_NODE", "LOCAL_RANK", "GLOBAL_RANK"), rank)
+        variables |= {"LOCAL_SIZE": ranks, "GLOBAL_SIZE": ranks, "NNODES": 1}
+    return {f"PADDLE_{name}": str(value) for name, value in variables.items()}
 
 
 def _kept(command: list[str], descriptors: list[int]) -> list[str]:
