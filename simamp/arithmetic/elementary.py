@@ -28,6 +28,10 @@ def exp(x: Array) -> Array:
     return _evaluate(np.exp, partial(_precisely, lambda mp, x: mp.exp(x)), x)
 
 
+def exp2(x: Array) -> Array:
+    return _evaluate(np.exp2, lambda x: _settle_power(np.full_like(x, 2), x), x)
+
+
 def expm1(x: Array) -> Array:
     return _evaluate(np.expm1, partial(_precisely, lambda mp, x: mp.expm1(x)), x)
 

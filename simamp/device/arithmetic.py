@@ -6,6 +6,7 @@ import numpy as np
 
 from simamp.arithmetic import elementary, fused, special
 from simamp.arithmetic.cuda.reducer import reduce_sum
+from simamp.arithmetic.cuda.unit import lg2
 from simamp.arithmetic.formats import (
     BY_NAME,
     FLOAT16,
@@ -16,6 +17,7 @@ from simamp.arithmetic.formats import (
     Array,
     DType,
 )
+from simamp.arithmetic.lanes import evaluate
 from simamp.arithmetic.promotion import promoting
 from simamp.arithmetic.rounding import convert, round_to, truncate, widen
 from simamp.arithmetic.sums import tree_sum
@@ -118,6 +120,13 @@ class Arithmetic(NamedTuple):
         self.rests_on("guessed", _PRODUCT_ORDER)
         return compute_product(self.device, "matmul", self.dtype, a, b, None, FLOAT32)
 
+    def accumulate(self, a: Array, b: Array, c: Array | None = None) -> Array:
+        """``a @ b + c`` as one running sum, for a kernel that drives the matrix unit itself."""
+        if self.dtype == FLOAT64:
+            return self.product("matmul", a, b, bias=c)
+        self.rests_on(self.device.hardware.matrix_unit.evidence, "its matrix unit")
+        return compute_product(self.device, "matmul", self.dtype, a, b, c)
+
     def cast(self, x: Array, dtype: DType) -> Array:
         functions = self.device.hardware.functions
         rounding = functions.float16_casts if dtype == FLOAT16 else functions.bfloat16_casts
@@ -139,6 +148,9 @@ class Arithmetic(NamedTuple):
     def exp(self, x: Array) -> Array:
         return self._function("exp", x)
 
+    def exp2(self, x: Array) -> Array:
+        return self._function("exp2", x)
+
     def expm1(self, x: Array) -> Array:
         return self._function("expm1", x)
 
@@ -154,6 +166,12 @@ class Arithmetic(NamedTuple):
 
     def log2(self, x: Array) -> Array:
         return self._function("log2", x)
+
+    def quick_log2(self, x: Array) -> Array:
+        """By the bare instruction, on a device with CUDA's functions."""
+        if self.device.hardware.functions.library == "cuda" and x.dtype == FLOAT32:
+            return evaluate(lg2, x)
+        return self.log2(x)
 
     def log10(self, x: Array) -> Array:
         return self._function("log10", x)

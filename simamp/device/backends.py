@@ -27,6 +27,7 @@ def implied_by(place: Place) -> dict[str, Any]:
         "sign_keeps_nan": False,
         "leaky_relu_passes_zero": False,
         "long_bfloat16_softmax": True,
+        "attention": "chosen" if gpu else "flash" if xpu else "math",
     }
 
 

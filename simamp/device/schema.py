@@ -164,6 +164,8 @@ class Backend(Part, frozen=True):
     leaky_relu_passes_zero: bool | UnsetType = UNSET
     #: The library that long rows of a softmax are handed to takes bfloat16.
     long_bfloat16_softmax: bool | UnsetType = UNSET
+    #: From composition 2, attention's backend: one `chosen` to suit the inputs, or always the same.
+    attention: Literal["chosen", "flash", "math"] | UnsetType = UNSET
 
 
 class Hardware(Table, frozen=True):

@@ -14,8 +14,10 @@ _HONOURED: dict[str, FlagValue] = {
     "FLAGS_check_nan_inf_level": 0,
     "FLAGS_cublas_allow_tf32": False,
     "FLAGS_cudnn_allow_tf32": True,
+    "FLAGS_flash_attn_available": True,
     "FLAGS_gemm_use_half_precision_compute_type": False,
     "FLAGS_low_precision_op_list": 0,
+    "FLAGS_mem_efficient_attn_available": True,
     "FLAGS_use_legacy_linear": False,
     "FLAGS_use_stride_kernel": True,
 }

@@ -4,6 +4,7 @@
 from simamp.framework.c_ops.activations import *
 from simamp.framework.c_ops.adaptive_optimizers import *
 from simamp.framework.c_ops.amp import *
+from simamp.framework.c_ops.attention import *
 from simamp.framework.c_ops.binary import *
 from simamp.framework.c_ops.class_sampling import *
 from simamp.framework.c_ops.collectives import *
