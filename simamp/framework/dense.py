@@ -112,6 +112,12 @@ class DenseTensor:
     def _to_dlpack(self) -> NoReturn:
         lacks("DLPack, since its tensors cannot share memory with another library")
 
+    def _share_cuda(self) -> tuple[object, ...]:
+        """What another process would need. Fused buffers always ask, but none can open it."""
+        owner = self._owner
+        size = owner.size * owner.element_size()
+        return b"", owner._offset(), size, owner.dtype, self.shape(), self.lod(), owner.place
+
     def lod(self) -> list[list[int]]:
         return []
 

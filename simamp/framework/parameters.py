@@ -35,7 +35,7 @@ class Parameter(Tensor):
 
     def _from_shape(self, shape: list[int], dtype: DTypeLike, **settings: Any) -> None:
         self._rebind(np.zeros(shape, numpy_dtype(dtype)))
-        self._place = device_at(None)
+        self._place, self._placeholder = device_at(None), self._array
         self._configure(**settings)
 
     def _from_data(self, data: Any = None, requires_grad: bool = True, **settings: Any) -> None:

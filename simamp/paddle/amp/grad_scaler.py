@@ -77,7 +77,7 @@ class AmpScaler:
         if enable and is_static():
             self._scale = counter("loss_scaling", init_loss_scaling, "float32")
         elif enable:
-            self._found_inf, self._never_found = _flag(), _flag()
+            self._found_inf, self._temp_found_inf_value_false = _flag(), _flag()
             #: One for each dtype of gradient: float16, bfloat16 and float32.
             self._found_by_dtype = [_flag(), _flag(), _flag()]
             self.set_init_loss_scaling(init_loss_scaling)
@@ -145,7 +145,7 @@ class AmpScaler:
         parameters = (
             [p for g in groups or () for p in g["params"]] if grouped else optimizer._parameter_list
         )
-        self._found_inf = self._never_found
+        self._found_inf = self._temp_found_inf_value_false
         for gradients, found in zip(
             core.eager.get_grads_lists(parameters), self._found_by_dtype, strict=True
         ):
