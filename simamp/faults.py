@@ -40,7 +40,9 @@ class Fault:
             outputs[slot] = self._struck(event.key, outputs[slot])
             event.outputs = tuple(outputs)
 
-    def _on_gradient(self, walk: Pass, gradient: Flow) -> Flow:
+    def _on_gradient(self, walk: Pass, gradient: Flow | None) -> Flow | None:
+        if gradient is None:
+            return None
         return gradient._replace(array=self._struck(walk.machine.key, gradient.array))
 
     def _struck(self, key: Key, array: Array) -> Array:
@@ -113,6 +115,8 @@ def inject(
         machine.listeners.insert(0, fault)
     else:
         node, slot = edge_to(gradient_of)
-        node.hooks += ((slot, fault._on_gradient),)
+        hook = ((slot, fault._on_gradient),)
+        # The hook that adds to a `main_grad` leaves nothing for later ones.
+        node.hooks = hook + node.hooks if hasattr(gradient_of, "main_grad") else node.hooks + hook
     machine.final_checks.append(fault._require_fired)
     return fault

@@ -31,8 +31,8 @@ class Flow(NamedTuple):
 
 
 Flows = Sequence[Flow | None]
-#: Sees a finished gradient, and returns the one to go on with, or None if it has used it up.
-Hook = Callable[["Pass", Flow], Flow | None]
+#: Sees a finished gradient, and returns the one to go on with. None is one that was used up.
+Hook = Callable[["Pass", Flow | None], Flow | None]
 
 
 class _Released(SystemError, RuntimeError):
@@ -290,12 +290,12 @@ class Pass:
 
     def _visit(self, node: Node, wanted: tuple[bool, ...]) -> Flows:
         if (dys := self._pending.pop(node, None)) is None:
-            is_watched = isinstance(node, Leaf) and self.targets is None
-            return node.gradients(self, [None], wanted) if is_watched else ()
+            if not isinstance(node, Leaf) or self.targets is not None:
+                return ()
+            dys = [None]
         for slot, hook in node.hooks:
-            if (dy := dys[slot]) is not None:
-                dys[slot] = hook(self, dy)
-        if node.hooks and node.edges and not any(dys):
+            dys[slot] = hook(self, dys[slot])
+        if node.edges and not any(dys):
             return ()
         if self.targets is not None:
             for slot, dy in enumerate(dys):

@@ -30,10 +30,12 @@ class DenseTensor:
     def __array__(self, dtype: DType | None = None, copy: bool | None = None) -> Array:
         return np.asarray(self._owner, dtype)
 
-    def set(self, array: Array, place: Place | None = None, zero_copy: bool = False) -> None:
+    def set(
+        self, array: "Array | DenseTensor", place: Place | None = None, zero_copy: bool = False
+    ) -> None:
         if place is not None and not self._is_initialized():
             self._owner._put(place)
-        self._owner._write(imported(array))
+        self._owner._write(imported(array._owner if isinstance(array, DenseTensor) else array))
 
     def shape(self) -> list[int]:
         return list(self._owner.shape)

@@ -20,6 +20,7 @@ from simamp.strictness import is_strict
 Tensors = Tensor | Sequence[Tensor]
 #: The gradients that a backward pass starts from. None stands for ones.
 Seeds = Tensor | Sequence[Tensor | None] | None
+GradientHook = Callable[[Tensor | None], Tensor | None]
 Item = TypeVar("Item")
 
 
@@ -155,12 +156,12 @@ class HookHandle:
 def register_hook(self: Tensor, hook: Callable[[Tensor], Tensor | None]) -> HookHandle:
     if self._stop_gradient:
         raise RuntimeError("Cannot register hook on a tensor that stop gradient.")
-    return _hook_into(self, hook)
+    return _hook_into(self, lambda gradient: None if gradient is None else hook(gradient))
 
 
 @method
-def _register_grad_hook(self: Tensor, hook: Callable[[Tensor], Tensor | None]) -> int:
-    """Takes a frozen tensor too. It gives a number for `_remove_grad_hook`."""
+def _register_grad_hook(self: Tensor, hook: GradientHook) -> int:
+    """It takes a frozen tensor too, and the hook gets None for a gradient that was used up."""
     handles = vars(self).setdefault("_hook_handles", [])
     handles.append(_hook_into(self, hook))
     return len(handles) - 1
@@ -172,12 +173,16 @@ def _remove_grad_hook(self: Tensor, hook_id: int) -> bool:
     return 0 <= hook_id < len(handles) and handles[hook_id].remove()
 
 
-def _hook_into(tensor: Tensor, hook: Callable[[Tensor], Tensor | None]) -> HookHandle:
+def _hook_into(tensor: Tensor, hook: GradientHook) -> HookHandle:
     place, is_on_leaf = tensor._place, tensor.is_leaf
 
-    def on_flow(walk: Pass, flow: Flow) -> Flow | None:
+    def on_flow(walk: Pass, flow: Flow | None) -> Flow | None:
         if is_on_leaf and walk.targets is not None:
             return flow
+        if flow is None:
+            with calling_back():
+                made = hook(None)
+            return None if made is None else flow_of(made, is_taped=walk.is_taped)
         given = Tensor._of(flow.array, place)._new_gradient(flow.array)
         if flow.edge is not None:
             given._edge, given._stop_gradient = flow.edge, False
@@ -215,8 +220,8 @@ def retain_grads(self: Tensor) -> None:
     """Unlike a leaf, the tensor holds only the gradient of the latest pass."""
     owner = weakref.ref(self)
 
-    def keep(walk: Pass, flow: Flow) -> Flow:
-        if (tensor := owner()) is not None:
+    def keep(walk: Pass, flow: Flow | None) -> Flow | None:
+        if flow is not None and (tensor := owner()) is not None:
             tensor._grad = tensor._new_gradient(flow.array)
         return flow
 

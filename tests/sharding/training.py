@@ -19,8 +19,9 @@ BATCHES = np.random.default_rng(0).normal(size=(STEPS, MICRO_STEPS, 8, 12)).asty
 FLEET_OPTIONS = "split_param", "tensor_fusion", "comm_overlap", "release_gradients"
 
 
-def network():
-    layers = paddle.nn.Linear(12, 25), paddle.nn.LayerNorm(25), paddle.nn.Linear(25, 12)
+def network(words):
+    middle = paddle.nn.Tanh() if "no_norm" in words else paddle.nn.LayerNorm(25)
+    layers = paddle.nn.Linear(12, 25), middle, paddle.nn.Linear(25, 12)
     net, values = paddle.nn.Sequential(*layers), np.random.default_rng(1)
     for parameter in net.parameters():
         parameter.set_value(values.normal(0, 0.3, parameter.shape).astype("float32"))
@@ -55,16 +56,16 @@ def sharded(words, model, optimizer, scaler):
 
 def train(words, is_sharded):
     dtype = next((word for word in words if word.endswith("16")), None)
-    level, net = "O2" if "O2" in words else "O1", network()
+    level, net = "O2" if "O2" in words else "O1", network(words)
     clip = paddle.nn.ClipGradByGlobalNorm(0.5) if "clip" in words else None
-    kind = paddle.optimizer.AdamW if "adamw" in words else paddle.optimizer.Momentum
-    model, optimizer = net, kind(0.02, parameters=net.parameters(), grad_clip=clip)
+    kind = paddle.optimizer.AdamW if "adamw" in words else paddle.optimizer.SGD
+    model, optimizer = net, kind(0.05, parameters=net.parameters(), grad_clip=clip)
     if level == "O2":
         model, optimizer = paddle.amp.decorate(net, optimizer, level, dtype)
     if "main_grad" in words and is_sharded:
         mix_precision_utils.MixPrecisionLayer(net, dtype or "float16")
         optimizer = mix_precision_utils.MixPrecisionOptimizer(optimizer)
-    scaler = paddle.amp.GradScaler(dtype == "float16", 64.0)
+    scaler = paddle.amp.GradScaler(dtype == "float16", 1.0 if "unscaled" in words else 64.0)
     rank, ranks = (dist.get_rank(), dist.get_world_size()) if is_sharded else (0, 1)
     if is_sharded:
         model, optimizer, scaler = sharded(words, model, optimizer, scaler)
