@@ -8,16 +8,17 @@ from simamp.ops.pooling import Pool2d
 _OPS_THAT_READ = {
     Reads.NOTHING: """
         add add_n affine_grid argsort assign assign_out_ bicubic_interp bilinear_interp
-        broadcast_tensors cast ceil channel_shuffle concat conj diag diag_embed diagonal
-        disable_check_model_nan_inf div_scale dropout embedding embedding_with_scaled_gradient
-        enable_check_model_nan_inf expand expand_as exponential_ fill fill_diagonal
-        fill_diagonal_tensor flatten flip floor fold gather gather_nd gaussian_inplace increment
-        index_add index_elementwise_get index_elementwise_put index_put index_sample index_select
-        index_select_strided interp_antialias label_smooth linear_interp masked_fill masked_select
-        mean mean_all nearest_interp pad pad3d pixel_shuffle pixel_unshuffle poisson reshape reverse
-        roll round scale scatter scatter_nd_add set_value shuffle_channel sign slice split
-        split_with_num squeeze stack strided_slice subtract sum temporal_shift tile trace transpose
-        tril trilinear_interp triu trunc unbind unfold uniform_inplace unsqueeze unstack where
+        broadcast_tensors c_concat c_identity cast ceil channel_shuffle concat conj diag diag_embed
+        diagonal disable_check_model_nan_inf div_scale dropout embedding
+        embedding_with_scaled_gradient enable_check_model_nan_inf expand expand_as exponential_ fill
+        fill_diagonal fill_diagonal_tensor flatten flip floor fold gather gather_nd gaussian_inplace
+        increment index_add index_elementwise_get index_elementwise_put index_put index_sample
+        index_select index_select_strided interp_antialias label_smooth linear_interp masked_fill
+        masked_select mean mean_all mp_allreduce_sum nearest_interp pad pad3d pixel_shuffle
+        pixel_unshuffle poisson reshape reverse roll round scale scatter scatter_nd_add set_value
+        shuffle_channel sign slice split split_with_num squeeze stack strided_slice subtract sum
+        temporal_shift tile trace transpose tril trilinear_interp triu trunc unbind unfold
+        uniform_inplace unsqueeze unstack where
     """,
     Reads.OUTPUT: """
         cholesky eig eigh erfinv exp expm1 fused_softmax_mask fused_softmax_mask_upper_triangle
@@ -41,6 +42,7 @@ _READS = {name: reads for reads, names in _OPS_THAT_READ.items() for name in nam
 #: By position, the inputs that are not read, of ops that read the others.
 _SPARED_INPUTS = {
     "bilinear": (3,),
+    "c_softmax_with_cross_entropy": (0,),
     "cross_entropy_with_softmax": (0,),
     "fused_dropout_add": (0, 1),
     "fused_gemm_epilogue": (2,),
@@ -53,9 +55,9 @@ _SPARED_INPUTS = {
 }
 _OPS_THAT_READ_LATER_OUTPUTS = {
     (1,): """
-        argsort cross_entropy_with_softmax cummax cummin eigh fractional_max_pool2d
-        fractional_max_pool3d kthvalue lu max_pool2d_with_index max_pool3d_with_index median mode
-        nanmedian qr slogdet_v2 topk
+        argsort c_softmax_with_cross_entropy cross_entropy_with_softmax cummax cummin eigh
+        fractional_max_pool2d fractional_max_pool3d kthvalue lu max_pool2d_with_index
+        max_pool3d_with_index median mode nanmedian qr slogdet_v2 topk
     """,
     (1, 2): "lu_unpack svd",
 }

@@ -6,7 +6,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, Any
 
 from simamp.arithmetic.formats import FLOAT32
 from simamp.engine.events import Listener, LossScaleEvent, WarningEvent
@@ -69,8 +69,20 @@ class Tracer:
     def _generate_unique_name(self, key: str = "dygraph_tmp") -> str:
         return unique_name(key)
 
-    def trace_op(self, type: str, *args: object, **kwargs: object) -> NoReturn:
-        lacks(f"running the op `{type}` through the tracer")
+    def trace_op(
+        self,
+        type: str,
+        inputs: Any = None,
+        outputs: Any = None,
+        attrs: Any = None,
+        *args: object,
+        **kwargs: object,
+    ) -> None:
+        from simamp.framework.c_ops.legacy import split
+
+        if type != "split":
+            lacks(f"running the op `{type}` through the tracer")
+        split(inputs["X"], outputs["Out"], *(item for pair in attrs.items() for item in pair))
 
     def _get_amp_op_list(self) -> tuple[set[str], set[str]]:
         return set(self.white), set(self.black)

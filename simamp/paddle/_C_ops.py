@@ -33,6 +33,7 @@ from simamp.framework.c_ops.scattering import *
 from simamp.framework.c_ops.searching import *
 from simamp.framework.c_ops.sequences import *
 from simamp.framework.c_ops.statistics import *
+from simamp.framework.c_ops.tensor_parallel import *
 from simamp.framework.c_ops.unary import *
 from simamp.framework.c_ops.windows import *
 

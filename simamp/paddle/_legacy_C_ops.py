@@ -2,6 +2,7 @@
 
 from simamp.framework.c_ops.legacy import (
     accuracy,
+    c_identity,
     check_finite_and_unscale,
     coalesce_tensor,
     elementwise_add,
@@ -10,6 +11,7 @@ from simamp.framework.c_ops.legacy import (
     relu,
     relu6,
     sigmoid,
+    split,
     swish,
     tanh,
 )
@@ -23,7 +25,8 @@ from simamp.framework.c_ops.legacy_detection import (
 )
 
 __all__ = [
-    "accuracy", "anchor_generator", "box_coder", "check_finite_and_unscale", "coalesce_tensor",
-    "distribute_fpn_proposals", "elementwise_add", "generate_proposals_v2", "hard_sigmoid",
-    "hard_swish", "matrix_nms", "multiclass_nms3", "relu", "relu6", "sigmoid", "swish", "tanh",
+    "accuracy", "anchor_generator", "box_coder", "c_identity", "check_finite_and_unscale",
+    "coalesce_tensor", "distribute_fpn_proposals", "elementwise_add", "generate_proposals_v2",
+    "hard_sigmoid", "hard_swish", "matrix_nms", "multiclass_nms3", "relu", "relu6", "sigmoid",
+    "split", "swish", "tanh",
 ]  # fmt: skip

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from simamp.framework.arguments import TensorFunction, named
-from simamp.framework.c_ops import activations, metrics, recurrent, unary
+from simamp.framework.c_ops import activations, layout, metrics, recurrent, tensor_parallel, unary
 from simamp.framework.c_ops.binary import add
 from simamp.framework.c_ops.layout import reshape
 from simamp.framework.c_ops.signatures import overwritten
@@ -16,9 +16,9 @@ from simamp.ops.fused import GemmEpilogue
 from simamp.ops.loss_scaling import CheckFiniteAndUnscale
 
 __all__ = [
-    "accuracy", "check_finite_and_unscale", "coalesce_tensor",
-    "elementwise_add", "fused_gemm_epilogue", "hard_sigmoid", "hard_swish", "relu",
-    "relu6", "sigmoid", "swish", "tanh",
+    "accuracy", "c_identity", "check_finite_and_unscale", "coalesce_tensor", "elementwise_add",
+    "fused_gemm_epilogue", "hard_sigmoid", "hard_swish", "relu", "relu6", "sigmoid", "split",
+    "swish", "tanh",
 ]  # fmt: skip
 
 
@@ -96,3 +96,19 @@ def fused_gemm_epilogue(x: Tensor, y: Tensor, bias: Tensor, *attributes: object)
         "fused_gemm_epilogue", attributes, trans_x=False, trans_y=False, activation="none"
     )
     return run(GemmEpilogue(given["trans_x"], given["trans_y"], given["activation"]), x, y, bias)
+
+
+def c_identity(x: Tensor, *attributes: object) -> Tensor:
+    defaults = {"ring_id": 0, "use_calc_stream": False, "use_model_parallel": True}
+    return tensor_parallel.c_identity(x, **_attributes("c_identity", attributes, **defaults))
+
+
+def split(x: Tensor, outs: Sequence[Tensor], *attributes: object) -> list[Tensor]:
+    """As fleet takes a bucket apart: into the memory of tensors that keep their shapes."""
+    given = _attributes("split", attributes, sections=(), axis=0)
+    sections = [int(length) for length in given["sections"]]
+    for out, part in zip(outs, layout.split(x, sections, given["axis"]), strict=True):
+        if (out.size, out.dtype) != (part.size, part.dtype):
+            lacks("paddle._legacy_C_ops.split into tensors of other sizes or dtypes than its parts")
+        out._write(part._array.reshape(out.shape))
+    return list(outs)

@@ -18,6 +18,7 @@ from simamp.kernels.cuda import (
     reductions,
     rms_norm,
     softmax,
+    tensor_parallel,
 )
 
 __all__ = [
@@ -38,4 +39,5 @@ __all__ = [
     "reductions",
     "rms_norm",
     "softmax",
+    "tensor_parallel",
 ]

@@ -37,7 +37,9 @@ def packed_and_unpadded(p, qkv):
 
 def efficient(p, q, k, v, bias):
     absent = [None] * 4
-    return p._C_ops.memory_efficient_attention(q, k, v, bias, *absent, -1, -1, True, 0, 0.7, False)[0]
+    return p._C_ops.memory_efficient_attention(q, k, v, bias, *absent, -1, -1, True, 0, 0.7, False)[
+        0
+    ]
 
 
 # tests/ops/test_attention.py checks their gradients against a formula in float64.
