@@ -43,6 +43,7 @@ class DataType(NumberedEnum):
     BFLOAT16 = 16
     FLOAT8_E4M3FN = 17
     FLOAT8_E5M2 = 18
+    ALL_DTYPE = UNDEFINED
 
     def __str__(self) -> str:
         if self in (DataType.UNDEFINED, DataType.PSTRING):
