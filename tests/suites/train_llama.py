@@ -44,13 +44,13 @@ RECOMPUTE = {
 
 
 class Counting(paddle.io.Dataset):
-    """Each word is followed by the next."""
+    """Each word is followed by the next. Word 0 is for padding."""
 
     def __len__(self):
         return STEPS * BATCH
 
     def __getitem__(self, index):
-        words = np.arange(5 * index, 5 * index + LENGTH + 1) % WORDS
+        words = np.arange(5 * index, 5 * index + LENGTH + 1) % (WORDS - 1) + 1
         return {"input_ids": words[:-1], "labels": words[1:]}
 
 
