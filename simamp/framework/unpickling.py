@@ -25,10 +25,13 @@ from simamp.framework.nested import replaced
 from simamp.framework.pickled_arrays import PickledArray, PickledType, as_bytes
 from simamp.framework.tensor import Tensor
 
+#: Given a module and a name: the class, if it is one that only holds plain data.
+Records = Callable[[str, str], type | None]
 
-def unpickle(file: BinaryIO, source: object) -> Any:
+
+def unpickle(file: BinaryIO, source: object, records: Records) -> Any:
     try:
-        return _without_stand_ins(_Unpickler(file, encoding="latin1").load())
+        return _without_stand_ins(_Unpickler(file, records).load())
     except _Refused as refusal:
         raise InputError(
             f"{source}: refused, since loading it would call {refusal}. simamp loads only tensors, "
@@ -181,6 +184,10 @@ _NAMES = {"xrange": "range", "unicode": "str", "long": "int"}
 
 
 class _Unpickler(pickle.Unpickler):
+    def __init__(self, file: BinaryIO, records: Records) -> None:
+        super().__init__(file, encoding="latin1")
+        self._records = records
+
     def find_class(self, module: str, name: str) -> Any:
         today = _NAMES.get(name, name) if module == "__builtin__" else name
         known = f"{_MODULES.get(module, module)}.{today}"
@@ -190,6 +197,8 @@ class _Unpickler(pickle.Unpickler):
             return _Name(known, _TYPES[kind], kind)
         if known in _FUNCTIONS or known in _ONLY_MENTIONED:
             return _Name(known, _FUNCTIONS.get(known), None)
+        if record := self._records(module, name):
+            return _class_giving(lambda: object.__new__(record))
         raise _Refused(f"{module}.{name}")
 
 

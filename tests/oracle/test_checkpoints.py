@@ -69,3 +69,12 @@ def test_pickled_tensors(real):
         return [(shown(p, y), y.is_leaf, y.grad) for y in copies]
 
     assert pickled(paddle) == pickled(real)
+
+
+def test_a_distributed_checkpoint_loads_whoever_wrote_it(real, tmp_path):
+    values = np.float32([[1, 2, 3], [4, 5, 6]])
+    for name, p in (("ours", paddle), ("theirs", real)):
+        p.distributed.save_state_dict({"w": p.to_tensor(values)}, str(tmp_path / name))
+        state = {"w": paddle.zeros([2, 3])}
+        paddle.distributed.load_state_dict(state, str(tmp_path / name))
+        assert state["w"].tolist() == values.tolist()
