@@ -3,7 +3,10 @@
 import functools
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
+
+from simamp.errors import UnsupportedError
 
 Definition = TypeVar("Definition", bound=Callable[..., object])
 
@@ -53,6 +56,14 @@ class _Front(type):
         if hasattr(ours, name) or name.startswith("__"):
             return _of_the_class_behind(ours, name)
         return getattr(paddles_own(ours.__module__, ours.__name__), name)
+
+    def __dir__(cls) -> list[str]:
+        """Programs look through it to learn what their Paddle supports."""
+        ours = cls.__wrapped__
+        names = {*super().__dir__(), *dir(ours)}
+        with suppress(UnsupportedError):  # There is no source.
+            names.update(dir(paddles_own(ours.__module__, ours.__name__)))
+        return list(names)
 
 
 def _of_the_class_behind(ours: type, name: str) -> object:
