@@ -1,10 +1,13 @@
 """Where a tensor lies in memory, and tensors that lie in another's: what fused buffers rest on."""
 
+from collections import Counter
+from collections.abc import Sequence
+
 import numpy as np
 
-from simamp.arithmetic.formats import Array
+from simamp.arithmetic.formats import Array, DType
 from simamp.engine.memory import Window
-from simamp.framework.lacking import lacks
+from simamp.framework.lacking import lacks, refuse
 from simamp.framework.tensor import Tensor, method
 
 
@@ -30,6 +33,32 @@ def move_into(x: Tensor, window: Window) -> None:
         window.replace(x._storage)
     else:
         x._storage, x._view, x._viewed = window, None, None
+
+
+def eager_assign_group_by_size(
+    tensors: Sequence[Tensor],
+    is_sparse_gradient: Sequence[bool],
+    group_size_limits: Sequence[int] = (25 << 20,),
+    tensor_indices: Sequence[int] = (),
+) -> list[list[int]]:
+    """Which tensors share a buffer. Each dtype fills one up to each limit in turn, in bytes."""
+    refuse("base.core.eager_assign_group_by_size", tensor_indices=tensor_indices or None)
+    groups: list[list[int]] = []
+    filling: dict[DType, list[int]] = {}
+    filled: Counter[DType] = Counter()
+    held: Counter[DType] = Counter()
+    for index, (x, is_sparse) in enumerate(zip(tensors, is_sparse_gradient, strict=True)):
+        if is_sparse:
+            groups.append([index])
+            continue
+        if (dtype := x._outline.dtype) not in filling:
+            groups.append(filling.setdefault(dtype, []))
+        filling[dtype].append(index)
+        held[dtype] += x.size * dtype.itemsize
+        if held[dtype] >= group_size_limits[min(filled[dtype], len(group_size_limits) - 1)]:
+            del filling[dtype], held[dtype]
+            filled[dtype] += 1
+    return groups
 
 
 @method

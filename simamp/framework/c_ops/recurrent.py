@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from simamp.arithmetic.formats import Array
+from simamp.framework.buffers import move_into, window_at
 from simamp.framework.c_ops.random import next_stream
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
 from simamp.framework.lacking import refuse
@@ -41,23 +41,15 @@ def rnn(
 def coalesce(
     inputs: Sequence[Tensor], outputs: Sequence[Tensor], fused: Tensor, dtype: DTypeLike
 ) -> None:
-    """Copy the inputs into `fused`, end to end, and make each output a view of its part."""
+    """Copy the inputs into `fused`, end to end, and make each output lie in its part."""
     arrays = [x._array for x in inputs]
     if any(array.dtype != numpy_dtype(dtype) for array in arrays):
         raise ValueError(f"(InvalidArgument) coalesce_tensor: every input must be {dtype}.")
     fused._rebind(np.concatenate([array.reshape(-1) for array in arrays]))
     start = 0
     for output, array in zip(outputs, arrays, strict=True):
-        output._share(fused, _Part(start, array))
+        move_into(output, window_at(fused, start, array.shape))
         start += array.size
-
-
-class _Part:
-    def __init__(self, start: int, like: Array) -> None:
-        self._span, self._shape = slice(start, start + like.size), like.shape
-
-    def __call__(self, whole: Array) -> Array:
-        return whole[self._span].reshape(self._shape)
 
 
 def coalesce_tensor(
@@ -82,6 +74,6 @@ def coalesce_tensor(
     )
     if is_static():
         return list(input), None
-    fused, *outputs = (x.detach() for x in (input[0], *input))
+    fused, *outputs = (Tensor._of(x._array, x._place) for x in (input[0], *input))
     coalesce(input, outputs, fused, dtype)
     return outputs, fused

@@ -10,6 +10,7 @@ import numpy as np
 
 from simamp.arithmetic.random import Stream
 from simamp.device import schema
+from simamp.framework.buffers import eager_assign_group_by_size
 from simamp.framework.dense import DenseTensor
 from simamp.framework.dtypes import (
     DataType,
@@ -101,6 +102,7 @@ __all__ = [
     "device_memory_stat_reset_peak_value",
     "disable_signal_handler",
     "eager",
+    "eager_assign_group_by_size",
     "finfo",
     "get_all_custom_device_type",
     "get_all_device_type",
