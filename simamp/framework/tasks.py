@@ -4,19 +4,22 @@ A call takes its inputs when it is made, and gives its results at a point that t
 itself fixes. When they really arrived never shows.
 """
 
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
+from functools import cache
 
-from simamp.engine.link import Call, Parcels
+from simamp.arithmetic.formats import Array
+from simamp.engine.link import Call, Lane, Parcels
+from simamp.engine.tensor import Storage
 from simamp.framework.lacking import lacks
 from simamp.framework.runtime import current_machine, is_static
 from simamp.framework.tensor import Tensor
 
 
 class Traffic:
-    """A rank's unfinished tasks, oldest first."""
-
     def __init__(self) -> None:
-        self.tasks: list[Task] = []
+        #: A rank's unfinished tasks, oldest first.
+        self.lanes: defaultdict[Lane, deque[Task]] = defaultdict(deque)
         #: The tasks of the open batch, and how many times it has been opened.
         self.batch: list[Task] = []
         self.depth = 0
@@ -30,21 +33,21 @@ class Task:
     ) -> None:
         if is_static():
             lacks("collective calls in static programs")
-        machine = current_machine()
-        self._traffic, self._key = machine.state(Traffic), machine.key
-        self._lane, self._finish, self._targets = call.lane, finish, list(targets)
+        machine = self._machine = current_machine()
+        self._traffic, self._key, self._lane = machine.state(Traffic), machine.key, call.lane
+        self._finish: Callable[[Parcels], object] | None = finish
+        self._storages = [x._storage for x in targets]
         self._is_sync = self._was_polled = False
-        self._batch = [self]
-        parcels = dict(call.parcels)
-        rank = machine.key.rank
+        parcels, rank = dict(call.parcels), machine.key.rank
         self._own = {rank: parcels.pop(rank)} if rank in parcels else {}
-        self._ticket = None
-        if len(call.lane.ranks) > 1:
-            assert machine.link, "Ranks are started by `simamp run --ranks`."
-            self._ticket = machine.link.post(call._replace(parcels=parcels))
-        self._traffic.tasks.append(self)
-        if self._traffic.depth:
-            self._batch = self._traffic.batch
+        self._link = machine.link if len(call.lane.ranks) > 1 else None
+        if self._link is not None:
+            self._ticket = self._link.post(call._replace(parcels=parcels))
+        elif len(call.lane.ranks) > 1:
+            lacks("calls among ranks on a machine other than the one that `--ranks` started")
+        self._traffic.lanes[call.lane].append(self)
+        self._batch = self._traffic.batch if self._traffic.depth else None
+        if self._batch is not None:
             self._batch.append(self)
 
     def wait(self, timeout: object = None) -> bool:
@@ -52,46 +55,85 @@ class Task:
         if self._batch is self._traffic.batch:
             self._is_sync = True
         else:
-            for task in self._batch:
+            for task in self._batch or [self]:
                 task._settle()
         return True
 
     def synchronize(self) -> None:
         self.wait()
 
-    cpu_wait = synchronize
-
     def is_completed(self) -> bool:
         """An unfinished task says no once. Asked again it waits, so that a polling loop ends."""
         if self._was_polled:
             self.wait()
         self._was_polled = True
-        return self not in self._traffic.tasks
+        return self._finish is None
 
     def is_sync(self) -> bool:
         return self._is_sync
 
     def blocking(self, sync_op: bool) -> "Task":
+        self._is_sync = sync_op
         if sync_op:
-            self._is_sync = True
             self.wait()
+        if self._finish is not None and not self._lane.is_one_way:
+            for storage in self._storages:
+                _Awaiting.hold(storage, self)
         return self
 
     def _settle(self) -> None:
         """After the earlier tasks of its lane, as on a stream."""
-        tasks = self._traffic.tasks
-        while self in tasks:
-            first = next(task for task in tasks if task._lane == self._lane)
-            tasks.remove(first)
-            first._collect()
+        while self._finish is not None:
+            self._traffic.lanes[self._lane].popleft()._collect()
 
     def _collect(self) -> None:
-        machine = current_machine()
-        came = (
-            machine.link.collect(self._ticket) if machine.link and self._ticket is not None else {}
-        )
-        with machine.scope(phase=self._key.phase, layer=self._key.layer):
-            self._finish(came | self._own)
+        finish, own, storages = self._finish, self._own, self._storages
+        self._finish, self._own, self._storages = None, {}, []
+        assert finish is not None
+        came = {} if self._link is None else self._link.collect(self._ticket)
+        for storage in storages:
+            if isinstance(storage, _Awaiting) and storage.task is self:
+                storage.let_go()
+        with self._machine.scope(phase=self._key.phase, layer=self._key.layer):
+            finish(came | own)
+
+
+class _Awaiting(Storage):
+    """What a storage turns into until a collective has filled it. Using its values waits."""
+
+    task: Task
+    _before: tuple[type[Storage], Array]
+
+    @staticmethod
+    def hold(storage: Storage, task: Task) -> None:
+        if isinstance(storage, _Awaiting) and storage.task is not task:
+            storage.task._settle()
+        if not isinstance(storage, _Awaiting):
+            vars(storage).update(task=task, _before=(type(storage), storage.outline))
+            storage.__class__ = _awaiting(type(storage))
+
+    def let_go(self) -> None:
+        self.__class__ = self._before[0]  # type: ignore[assignment]
+        del self.task, self._before
+
+    @property
+    def outline(self) -> Array:
+        return self._before[1]
+
+    @property
+    def array(self) -> Array:
+        self.task._settle()
+        return self.array
+
+    @array.setter
+    def array(self, array: Array) -> None:
+        self.task._settle()
+        self.array = array
+
+
+@cache
+def _awaiting(kind: type[Storage]) -> type[Storage]:
+    return _Awaiting if kind is Storage else type(kind.__name__, (_Awaiting, kind), {})
 
 
 def open_batch() -> None:
@@ -111,7 +153,7 @@ def close_batch() -> None:
 
 def finish_tasks(writing_to: Tensor | None = None, group: int | None = None) -> None:
     """Wait for all tasks, or only for those that fill a tensor or belong to a group."""
-    for task in list(current_machine().state(Traffic).tasks):
-        fills = writing_to is None or any(x._storage is writing_to._storage for x in task._targets)
-        if fills and group in (None, task._lane.group):
+    lanes = current_machine().state(Traffic).lanes
+    for task in [task for lane in lanes if group in (None, lane.group) for task in lanes[lane]]:
+        if writing_to is None or writing_to._storage in task._storages:
             task.wait()

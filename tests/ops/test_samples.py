@@ -18,6 +18,7 @@ from tests.support import assert_same_bits, op_events
 
 # These are reached through optimizers, scalers, initializers and ranks, and are tested there.
 TESTED_ELSEWHERE = {
+    "sync_batch_norm", "sync_batch_norm_totals",
     "all_to_all", "gather_to", "scatter_from", "p_recv", "reduce_scatter",
     "adadelta_", "adam_", "adamw_", "all_gather", "all_reduce", "broadcast",
     "check_finite_and_unscale", "full_", "momentum_", "reduce", "rmsprop_", "sgd_",

@@ -3,6 +3,7 @@
 import json
 import sys
 
+import numpy as np
 import paddle
 import paddle.distributed as dist
 
@@ -140,6 +141,55 @@ def partial():
     half = x.tolist()
     backend.all_gather_partial_on_calc_stream(x, x, 2, pair.rank)
     return [half, x]
+
+
+@case
+def unawaited():
+    """Ranks start on two groups in opposite orders, and read the results without waiting."""
+    x, y = mine(), mine()
+    for tensor, group in [(x, pair), (y, None)][:: 1 if rank < 2 else -1]:
+        dist.all_reduce(tensor, group=group, sync_op=False)
+    dist.all_reduce(x, group=pair, sync_op=False)
+    return [x.tolist(), y + 0]
+
+
+@case
+def data_parallel():
+    layer = paddle.nn.Linear(1, 1, bias_attr=False)
+    layer.weight.set_value(paddle.full([1, 1], rank))
+    model = paddle.DataParallel(layer, find_unused_parameters=True, group=pair)
+    model(mine(1).reshape([1, 1])).sum().backward()
+    return [layer.weight.item(), layer.weight.grad.item()]
+
+
+@case
+def sync_batch_norm():
+    """How far it is from one card's batch norm of the whole batch. Rank r has r + 1 samples."""
+    own, gaps = slice(rank * (rank + 1) // 2, (rank + 1) * (rank + 2) // 2), []
+    for layout, dtype in [("NCHW", "float32"), ("NHWC", "float32"), ("NCHW", "float16")]:
+        random = np.random.default_rng(0)
+        x, dy = (paddle.to_tensor(random.normal(1, 2, (10, 3, 2, 3)), dtype) for _ in "xy")
+        outcomes = []
+        for kind, rows in [(paddle.nn.SyncBatchNorm, own), (paddle.nn.BatchNorm2D, slice(None))]:
+            norm, part = kind(3, data_format=layout), x[rows].clone()
+            norm.weight.set_value(paddle.to_tensor([0.5, -1, 2]))
+            part.stop_gradient = False
+            (y := norm(part)).backward(dy[rows])
+            if rows is own:
+                synced = norm
+                dist.all_reduce(norm.weight.grad)
+                dist.all_reduce(norm.bias.grad)
+            shown = slice(None) if rows is own else own
+            outcomes.append(
+                [y[shown], part.grad[shown], norm.weight.grad, norm.bias.grad, norm._mean]
+            )
+        variance = 0.9 + 0.1 * x.numpy().astype(float).var(
+            (0, 2, 3) if layout == "NCHW" else (0, 1, 2)
+        )
+        outcomes[1].append(paddle.to_tensor(variance, "float32"))
+        outcomes[0].append(synced._variance)
+        gaps.append(max(float((a - b).abs().max()) for a, b in zip(*outcomes, strict=True)))
+    return gaps
 
 
 results = {name: CASES[name]() for name in sys.argv[1:] or CASES}

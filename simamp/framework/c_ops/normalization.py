@@ -6,9 +6,11 @@ from simamp.framework.arguments import IntArray, integers, is_channels_last
 from simamp.framework.c_ops.creation import full
 from simamp.framework.lacking import lacks
 from simamp.framework.runtime import composition, current_machine
+from simamp.framework.sync_batch_norm import normalize_across_ranks
 from simamp.framework.tensor import Tensor, run
 from simamp.ops import normalization as ops
 from simamp.ops.spectral import SpectralNorm
+from simamp.ops.sync_batch_norm import SyncBatchNorm
 
 __all__ = [
     "batch_norm", "batch_norm_", "fused_rms_norm_ext", "group_norm", "instance_norm", "layer_norm",
@@ -66,8 +68,14 @@ def sync_batch_norm_(
     trainable_statistics: bool,
 ) -> Results:
     """On one card, this is a plain batch norm."""
-    if not is_test and current_machine().ranks > 1:
-        lacks("SyncBatchNorm across ranks")
+    if (trainable_statistics or not is_test) and current_machine().ranks > 1:
+        op = SyncBatchNorm(True, momentum, epsilon, channels_last=is_channels_last(data_format))
+        y, new_mean, new_variance, *batch = normalize_across_ranks(
+            op, x, scale, bias, mean, variance
+        )
+        mean._write(new_mean._array)
+        variance._write(new_variance._array)
+        return y, mean, variance, *batch, None
     settings = is_test, momentum, epsilon, data_format, use_global_stats, trainable_statistics
     return batch_norm(x, mean, variance, scale, bias, *settings)
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from simamp.device.schema import Place
 from simamp.framework.places import PlaceLike, device_at
+from simamp.framework.tasks import finish_tasks
 from simamp.paddle.base.core import get_cuda_device_count
 
 __all__ = [
@@ -32,7 +33,8 @@ def get_device_name(device: PlaceLike = None) -> str:
 
 
 def synchronize(device: PlaceLike = None) -> None:
-    """Every op has finished by the time it returns."""
+    """Only calls among ranks can still be under way."""
+    finish_tasks()
 
 
 def empty_cache() -> None:

@@ -1,12 +1,13 @@
 """Normalization layers."""
 
 import math
+from typing import cast
 
 from simamp.framework.arguments import integers, is_channels_last
+from simamp.framework.c_ops.normalization import sync_batch_norm_
 from simamp.framework.checks import expect
 from simamp.framework.dtypes import DTypeLike
 from simamp.framework.keyword_aliases import also_taking
-from simamp.framework.lacking import lacks
 from simamp.framework.layers import Tree, describe
 from simamp.framework.parameters import Parameter
 from simamp.framework.places import PlaceLike
@@ -237,7 +238,9 @@ class SyncBatchNorm(_BatchNormBase):
     @also_taking(input="x")
     def forward(self, x: Tensor) -> Tensor:
         if self.training and current_machine().ranks > 1:
-            lacks("SyncBatchNorm across ranks")
+            tensors = x, self._mean, self._variance, self.weight, self.bias
+            settings = False, self._momentum, self._epsilon, self._data_format, False, False
+            return cast(Tensor, sync_batch_norm_(*tensors, *settings)[0])
         return self._normalize(x, self._data_format, None)
 
     @classmethod
