@@ -4,6 +4,7 @@ import numpy as np
 
 from simamp.arithmetic.formats import Array
 from simamp.device import Arithmetic
+from simamp.engine.mismatch import paddle_rejects
 from simamp.engine.op import Arrays, Op, Saved, Shaped, Spec
 from simamp.ops.shapes import has_rank, same_dtype
 
@@ -25,6 +26,8 @@ class Rotary(Op):
         has_rank(self, q, 4)
         if q.shape[-1] % 2 or (others[2] is None) != (others[3] is None):
             raise self.invalid("the width of a head must be even, and sin and cos come together.")
+        if (sin := others[2]) is not None and len(sin.shape) == 4 and sin.shape[::2] != (1, 1):
+            paddle_rejects(self.invalid("The batch_size and num_heads of sin and cos must be 1."))
         return tuple(x if x is None else Spec(x.shape, x.dtype) for x in (q, *others[:2]))
 
     def forward(self, on: Arithmetic, q: Array, *others: Array | None) -> Arrays:

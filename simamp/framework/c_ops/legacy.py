@@ -4,7 +4,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from simamp.framework.arguments import TensorFunction, named
-from simamp.framework.c_ops import activations, layout, metrics, recurrent, tensor_parallel, unary
+from simamp.framework.c_ops import (
+    activations,
+    layout,
+    metrics,
+    random,
+    recurrent,
+    tensor_parallel,
+    unary,
+)
 from simamp.framework.c_ops.binary import add
 from simamp.framework.c_ops.layout import reshape
 from simamp.framework.c_ops.signatures import overwritten
@@ -14,11 +22,12 @@ from simamp.framework.runtime import announce_loss_scale, current_mode
 from simamp.framework.tensor import Tensor, run
 from simamp.ops.fused import GemmEpilogue
 from simamp.ops.loss_scaling import CheckFiniteAndUnscale
+from simamp.ops.random import Dropout
 
 __all__ = [
-    "accuracy", "c_identity", "check_finite_and_unscale", "coalesce_tensor", "elementwise_add",
-    "fused_gemm_epilogue", "hard_sigmoid", "hard_swish", "relu", "relu6", "sigmoid", "split",
-    "swish", "tanh",
+    "accuracy", "c_identity", "check_finite_and_unscale", "coalesce_tensor", "dropout",
+    "elementwise_add", "fused_gemm_epilogue", "hard_sigmoid", "hard_swish", "relu", "relu6",
+    "sigmoid", "split", "swish", "tanh",
 ]  # fmt: skip
 
 
@@ -77,6 +86,19 @@ def coalesce_tensor(
     )
     recurrent.coalesce(inputs, outputs, fused, given["dtype"])
     return list(outputs), fused
+
+
+def dropout(x: Tensor, *attributes: object) -> tuple[Tensor, Tensor | None]:
+    """Unlike its successor, it also gives the mask."""
+    given = _attributes(
+        "dropout", attributes, dropout_prob=0.5, is_test=False, fix_seed=False, seed=0,
+        dropout_implementation="downgrade_in_infer",
+    )  # fmt: skip
+    stream = random.dropout_stream(None, given["is_test"], given["seed"], given["fix_seed"])
+    upscales = given["dropout_implementation"] == "upscale_in_train"
+    op = Dropout(stream, float(given["dropout_prob"]), upscales)
+    result, mask = run.outputs(random.with_draw(op, x), x)
+    return result, mask
 
 
 def elementwise_add(x: Tensor, y: Tensor, *attributes: object) -> Tensor:
