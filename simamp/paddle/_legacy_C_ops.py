@@ -5,7 +5,9 @@ from simamp.framework.c_ops.legacy import (
     c_identity,
     check_finite_and_unscale,
     coalesce_tensor,
+    dropout,
     elementwise_add,
+    fused_gemm_epilogue,
     hard_sigmoid,
     hard_swish,
     relu,
@@ -26,7 +28,7 @@ from simamp.framework.c_ops.legacy_detection import (
 
 __all__ = [
     "accuracy", "anchor_generator", "box_coder", "c_identity", "check_finite_and_unscale",
-    "coalesce_tensor", "distribute_fpn_proposals", "elementwise_add", "generate_proposals_v2",
-    "hard_sigmoid", "hard_swish", "matrix_nms", "multiclass_nms3", "relu", "relu6", "sigmoid",
-    "split", "swish", "tanh",
+    "coalesce_tensor", "distribute_fpn_proposals", "dropout", "elementwise_add",
+    "fused_gemm_epilogue", "generate_proposals_v2", "hard_sigmoid", "hard_swish", "matrix_nms",
+    "multiclass_nms3", "relu", "relu6", "sigmoid", "split", "swish", "tanh",
 ]  # fmt: skip

@@ -38,7 +38,8 @@ def test_call_gives_and_writes_what_paddle_does(real, call):
 
 def test_every_name_is_one_of_paddles(real):
     for module in ("_C_ops", "_legacy_C_ops"):
-        assert set(getattr(paddle, module).__all__) <= set(getattr(real, module).__all__)
+        ours = set(getattr(paddle, module).__all__) - {"fused_gemm_epilogue"}  # Cards' builds only.
+        assert ours <= set(getattr(real, module).__all__)
 
 
 def test_parameters_are_those_of_paddles_stubs(wheel):
