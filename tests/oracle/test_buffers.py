@@ -92,7 +92,8 @@ def hooks_after_a_layer_keeps_the_gradient(p):
 
 def setting_from_a_dense_tensor(p):
     buffer = p.zeros([4], "float16")
-    buffer._slice(1, 3).get_tensor().set(p.ones([2], "float16").get_tensor(), p.CPUPlace())
+    part, ones = buffer._slice(1, 3), p.ones([2], "float16")
+    part.get_tensor().set(ones.get_tensor(), p.CPUPlace())
     return buffer.tolist()
 
 

@@ -86,7 +86,7 @@ def test_micro_steps_add_up_in_float32(real, dtype):
         assert accumulated(paddle, dtype) == accumulated(real, dtype) == (2049.5, "main_grad", None)
 
 
-@pytest.mark.filterwarnings("ignore:(?s).*deprecated")
+@pytest.mark.filterwarnings("ignore:(?s).*(deprecated|is not in group)")
 def test_its_scaler_unscales_main_grad_and_skips_an_overflow(real):
     with simamp.simulate("a100"):
         mixed, fleet = utilities(paddle), paddle.distributed.fleet
@@ -104,5 +104,5 @@ def test_its_scaler_unscales_main_grad_and_skips_an_overflow(real):
             scaler.step(optimizer)
             scaler.update()
             optimizer.clear_grad()
-            seen.append((net.weight.item(), float(scaler._scale)))
+            seen.append((net.weight.item(), scaler._scale.item()))
         assert seen == [(1.0, 2.0**15), (0.75, 2.0**15)]

@@ -48,7 +48,7 @@ def sharded(words, model, optimizer, scaler):
         rows = [dist.new_group(ranks) for ranks in ([0, 1], [2, 3], [0, 2], [1, 3])]
         groups = {"group": rows[dist.get_rank() // 2], "dp_group": rows[2 + dist.get_rank() % 2]}
     # So small that the matrices are sliced, and have no room in the buffer of gradients.
-    sizes = {"segment_size": 100, "buffer_max_size": 256}
+    sizes = {} if "roomy" in words else {"segment_size": 100, "buffer_max_size": 256}
     return group_sharded_parallel(
         model, optimizer, words[0], scaler, offload="offload" in words, **sizes, **groups
     )
@@ -81,6 +81,9 @@ def train(words, is_sharded):
             losses.append(loss.item())
         scaler.step(optimizer)
         scaler.update()
+        if "zero_padding" in words:
+            for buffer in optimizer._comm_buffer_list:
+                buffer.grad_storage.zero_()
         if "release_gradients" in words:
             optimizer.clear_grad(False)
         else:
