@@ -1,6 +1,7 @@
 """Trains a small language model on 4 ranks, as tensor 2 x data 2, and whole on each for comparison.
 
 It prints, for each way of training, every step's loss and loss scale, and one of the weights.
+In float16, one gradient of the last rank overflows in the second step.
 """
 
 import json
@@ -12,6 +13,7 @@ from paddle import nn
 from paddle.distributed import fleet
 from paddle.distributed.fleet import meta_parallel as mp
 from paddle.distributed.fleet.utils import sequence_parallel_utils as sp
+from paddle.optimizer import AdamW, Momentum
 
 WORDS, WIDTH, LENGTH, BATCH, STEPS = 12, 8, 4, 4, 3
 #: The shape of each parameter, and the axis along which the ranks split it.
@@ -50,8 +52,8 @@ class Model(nn.Layer):
                 sp.mark_as_sequence_parallel_parameter(parameter)
         gathers = split == "gathered"
         self.words = mp.VocabParallelEmbedding(WORDS, WIDTH)
-        self.up = by_columns(WIDTH, 2 * WIDTH, has_bias=True, gather_output=gathers)
-        self.down = by_rows(2 * WIDTH, WIDTH, has_bias=True, input_is_parallel=not gathers)
+        self.up = by_columns(WIDTH, 2 * WIDTH, has_bias=True, gather_output=False)
+        self.down = by_rows(2 * WIDTH, WIDTH, has_bias=True, input_is_parallel=True)
         self.head = mp.ColumnParallelLinear(WIDTH, WORDS, has_bias=False, gather_output=gathers)
         self.loss = nn.CrossEntropyLoss(reduction="none") if gathers else mp.ParallelCrossEntropy()
 
@@ -65,7 +67,7 @@ class Model(nn.Layer):
         return self.loss(self.head(x), labels.unsqueeze(-1)).mean()
 
 
-def train(split, level="O0", dtype="float16", overflows=False):
+def train(split, level="O0", dtype="float16"):
     random, model = np.random.RandomState(0), Model(split)
     for name, (shape, axis) in LAYOUT.items():
         values = random.uniform(-0.5, 0.5, shape).astype("float32")
@@ -75,8 +77,11 @@ def train(split, level="O0", dtype="float16", overflows=False):
     ids, labels = random.randint(WORDS, size=(2, LENGTH, BATCH)).astype("int64")
     labels[0, 0] = -100
     clip = nn.ClipGradByGlobalNorm(0.25)
-    optimizer = paddle.optimizer.Momentum(0.5, parameters=model.parameters(), grad_clip=clip)
-    scaler = paddle.amp.GradScaler(enable=level != "O0", init_loss_scaling=64)
+    # Adam would hide a wrong norm, and Momentum has no kernel for bfloat16.
+    kind, rate = (AdamW, 0.05) if dtype == "bfloat16" else (Momentum, 0.5)
+    optimizer = kind(rate, parameters=model.parameters(), grad_clip=clip)
+    scales = level != "O0" and dtype == "float16"
+    scaler = paddle.amp.GradScaler(enable=scales, init_loss_scaling=64)
     if level == "O2":
         model, optimizer = paddle.amp.decorate(model, optimizer, "O2", dtype)
     up, copies = model.up.weight, topology.get_data_parallel_world_size()
@@ -91,18 +96,19 @@ def train(split, level="O0", dtype="float16", overflows=False):
         with paddle.amp.auto_cast(level != "O0", level=level, dtype=dtype):
             loss = model(paddle.to_tensor(ids), paddle.to_tensor(labels))
         scaler.scale(loss).backward()
-        if overflows and step == 1 and dist.get_rank() == dist.get_world_size() - 1:
-            up.grad.scale_(float("inf"))
+        if scales and step == 1 and dist.get_rank() == dist.get_world_size() - 1:
+            with paddle.no_grad():
+                up.grad.scale_(float("inf"))
         scaler.step(optimizer)
         scaler.update()
         optimizer.clear_grad()
-        scale = float(scaler._scale) if level != "O0" else 1
+        scale = scaler._scale.item() if scales else 1
         history.append({"loss": float(loss), "scale": scale, "up": up.astype("float32").tolist()})
     return history
 
 
 runs = {"whole": train(None)} | {way: train(way) for way in ("tensor", "gathered", "sequence")}
-runs["O1"] = train("tensor", "O1", overflows=True)
-runs["O2"] = train("sequence", "O2", overflows=True)
-runs["O2 bfloat16"] = train("tensor", "O2", "bfloat16", overflows=True)
+runs["O1"] = train("tensor", "O1")
+runs["O2"] = train("sequence", "O2")
+runs["O2 bfloat16"] = train("tensor", "O2", "bfloat16")
 print(json.dumps(runs))
