@@ -1,4 +1,4 @@
-"""Replays the convolutions, batch norms and long softmaxes that were recorded on an H200."""
+"""Replays the convolutions, batch norms, long softmaxes and attention recorded on an H200."""
 
 import json
 from pathlib import Path
@@ -10,9 +10,9 @@ from tests.h100_products import digest, tensor
 F = paddle.nn.functional
 
 
-def recorded():
+def recorded(library="cudnn"):
     """Each case that gave the same result twice on the card, with the digests of its results."""
-    lines = (Path(__file__).parent / "data/h100/cudnn.jsonl").read_text().splitlines()
+    lines = (Path(__file__).parent / f"data/h100/{library}.jsonl").read_text().splitlines()
     return [json.loads(line) for line in lines]
 
 
@@ -75,4 +75,19 @@ def softmax(case):
     return {"y": y, "log": F.log_softmax(x), "dx": x.grad}
 
 
-REPLAYS = {"conv2d": conv2d, "batch_norm": batch_norm, "softmax": softmax}
+def flash_attention(case):
+    """The card's tensors were (batch, head, position, width)."""
+    arrays = [operand(case["seed"] + i, case["shape"], case["dtype"]) for i in range(4)]
+    q, k, v, dy = (leaf(x.swapaxes(1, 2)) for x in arrays)
+    y = F.scaled_dot_product_attention(q, k, v, is_causal=case["causal"])
+    y.backward(dy.detach())
+    results = {"y": y, "dq": q.grad, "dk": k.grad, "dv": v.grad}
+    return {name: x.transpose([0, 2, 1, 3]) for name, x in results.items()}
+
+
+REPLAYS = {
+    "flash_attention": flash_attention,
+    "conv2d": conv2d,
+    "batch_norm": batch_norm,
+    "softmax": softmax,
+}

@@ -40,12 +40,12 @@ def products(path: Path) -> Iterator[Outcome]:
 
 
 def cudnn(path: Path) -> Iterator[Outcome]:
-    """Leaves out attention, and the cases that differ from run to run on the card."""
+    """Leaves out the cases that differ from run to run on the card."""
     for case in cases(path):
         if case["op"] in h100_cudnn.REPLAYS and case.get("repeatable", True):
             kind = "float32" if case["dtype"] == "float32" else "half-precision"
             for name, is_equal in h100_cudnn.outcomes(case).items():  # type: ignore[no-untyped-call]
-                part = name if "part" in case else ""
+                part = name if "part" in case or "causal" in case else ""
                 yield Outcome(f"{kind} {case['op']} {part}", f"{case['id']} {name}", is_equal)
 
 

@@ -12,9 +12,10 @@ from simamp.device import Arithmetic, Device
 from simamp.device.overrides import facts, with_overrides
 from simamp.engine.events import OpEvent
 from simamp.engine.execute import find_kernel, run_kernel
-from simamp.engine.op import Op
+from simamp.engine.op import Gradient, Op
 from simamp.errors import InputError, UnsupportedError
 from simamp.framework.cast_policy import is_unsupported
+from simamp.ops.attention import Attention
 
 _WORDING = {
     "hardware.convolutions.order": "{device} adds a convolution's products in the {value} order",
@@ -66,6 +67,8 @@ _PLAIN_WORDS = {
 def explain(calls: tuple[Call, Call], devices: tuple[Device, Device]) -> list[Cause]:
     """Causes are told from the second run's side, except where only the first lacks something."""
     first, second = (main_event(call) for call in calls)
+    if first.op.label != second.op.label and any(_is_attention(x.op) for x in (first, second)):
+        return [_attention_cause((first, second), devices)]
     if first.dtype != second.dtype:
         return _dtype_causes((first, second), devices)
     causes = _arithmetic_causes(first, second, devices)
@@ -92,6 +95,25 @@ def _draws_another_stream(first: Op, second: Op) -> bool:
     """A random op carries its stream, so running it again on the other device shows nothing."""
     ours, theirs = (type(getattr(op, "stream", None)) for op in (first, second))
     return ours is not theirs
+
+
+def _is_attention(op: Op) -> bool:
+    return isinstance(op.of if isinstance(op, Gradient) else op, Attention)
+
+
+def _attention_cause(events: tuple[OpEvent, OpEvent], devices: tuple[Device, Device]) -> Cause:
+    """Why the two took different backends."""
+    ways = [f"as {x.op.label}" if _is_attention(x.op) else "unfused" for x in events]
+    text = f"{devices[1].label} runs attention {ways[1]}, and {devices[0].label} {ways[0]}"
+    ours, theirs = (device.paddle for device in devices)
+    differs = {
+        "paddle.composition.version": ours.composition.version != theirs.composition.version,
+        "paddle.backend.attention": ours.backend.attention != theirs.backend.attention,
+        "paddle.place.capability": ours.place.capability != theirs.place.capability,
+        "paddle.kernels.table": ours.kernels.table != theirs.kernels.table,
+    }
+    key = next((key for key, is_apart in differs.items() if is_apart), None)
+    return Cause(text) if key is None else _cause(devices[1], key, text)
 
 
 def _composition_cause(calls: tuple[Call, Call], devices: tuple[Device, Device]) -> Cause:

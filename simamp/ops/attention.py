@@ -10,9 +10,11 @@ import numpy as np
 from simamp.arithmetic.formats import FLOAT32, FLOAT64, INT32, INT64, Array
 from simamp.arithmetic.random import Stream
 from simamp.device import Arithmetic
-from simamp.engine.op import UNKNOWN, Arrays, Op, Saved, Shape, Shaped, Spec
+from simamp.engine.op import Arrays, Op, Saved, Shape, Shaped, Spec
 from simamp.ops import attention_tiles as tiles
 from simamp.ops.attention_launch import Launch, backward_launch, forward_launch, split_launch
+from simamp.ops.layout import Transpose
+from simamp.ops.products import Matmul
 from simamp.ops.shapes import has_rank
 
 WIDEST_FLASH_HEAD = 256
@@ -51,6 +53,7 @@ class Attention(Op, kw_only=True):
     """
 
     differentiable = 3
+    replaces = (Matmul, Transpose)  # With which the unfused form ends.
     #: The weights and the logs are padded to a multiple of this.
     padding: ClassVar[int] = 128
 
@@ -60,6 +63,8 @@ class Attention(Op, kw_only=True):
     dropout: float = 0.0
     stream: Stream | None = None
     gives_weights: bool = False
+    #: The mask may have another dtype than q.
+    widens_mask: bool = False
     #: The most queries and keys in a sequence, if they lie end to end.
     longest: tuple[int, int] | None = None
 
@@ -68,10 +73,10 @@ class Attention(Op, kw_only=True):
         raise NotImplementedError
 
     def infer(self, *inputs: Shaped | None) -> tuple[Spec | None, ...]:
-        given = self.named(*(x if x is None else Spec(x.shape, x.dtype) for x in inputs))
+        given = self._named_specs(inputs)
         self.check(given)
         q, shape = given.q, self._weights_shape(given)
-        padded = (*shape[:2], *(n if n == UNKNOWN else n + -n % self.padding for n in shape[2:]))
+        padded = (*shape[:2], *(n + -n % self.padding for n in shape[2:]))
         return (
             Spec(self.result_shape((*q.shape[:3], given.v.shape[3])), q.dtype),
             Spec(padded, q.dtype) if self.gives_weights else None,
@@ -83,15 +88,12 @@ class Attention(Op, kw_only=True):
         q, k, v, mask = given[:4]
         for x in (q, k, v):
             has_rank(self, x, 4)
-        if any(x is not None and x.dtype != q.dtype for x in (k, v, mask)):
-            dtypes = ", ".join(x.dtype.name for x in (q, k, v, mask) if x is not None)
-            raise self.invalid(f"q, k, v and the mask need one dtype, but are {dtypes}.")
-        fit = _agree(k.shape[:3], v.shape[:3]) and _agree(q.shape[::3], k.shape[::3])
-        if (
-            not fit
-            or not k.shape[2]
-            or (min(q.shape[2], k.shape[2]) > 0 and q.shape[2] % k.shape[2])
-        ):
+        alike = [k, v] if mask is None or self.widens_mask else [k, v, mask]
+        if any(x.dtype != q.dtype for x in alike):
+            dtypes = ", ".join(x.dtype.name for x in (q, *alike))
+            raise self.invalid(f"q, k, v and any mask need one dtype, but are {dtypes}.")
+        fit = k.shape[:3] == v.shape[:3] and q.shape[::3] == k.shape[::3]
+        if not fit or not k.shape[2] or q.shape[2] % k.shape[2] != 0:
             raise self.invalid(f"q {q.shape}, k {k.shape} and v {v.shape} do not fit together.")
         if mask is not None and not _spreads(mask.shape, shape := self._weights_shape(given)):
             raise self.invalid(f"the mask {mask.shape} does not fit the scores {shape}.")
@@ -104,8 +106,7 @@ class Attention(Op, kw_only=True):
         return shape
 
     def advance(self, *inputs: Any) -> int:
-        specs = (x if x is None else Spec(x.shape, x.dtype) for x in inputs)
-        return 32 * math.prod(self._weights_shape(self.named(*specs))[:2])
+        return 32 * math.prod(self._weights_shape(self._named_specs(inputs))[:2])
 
     def forward(self, on: Arithmetic, *inputs: Array | None) -> Arrays:
         given, specs = self.named(*inputs), self.infer(*inputs)
@@ -126,22 +127,22 @@ class Attention(Op, kw_only=True):
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Arrays:
         inputs = (x if x is None else saved.input(i) for i, x in enumerate(saved.inputs))
         given = self.named(*inputs)
-        q, k, v = given[:3]
+        q, k, v, mask = given[:4]
         dy, out = (x.reshape(*q.shape[:3], v.shape[3]) for x in (dy, saved.y))
         dq, dk, dv = (np.zeros((*x.shape[:2], q.shape[2], x.shape[3]), q.dtype) for x in (q, k, v))
         wants_mask = self.differentiable == 4 and saved.wanted[3]
         dmask = np.zeros(self._weights_shape(given), q.dtype) if wants_mask else None
         launch = backward_launch(on.device, q.shape[3])
         for part, problem in self._problems(on, given, saved.outputs[3]):
-            known = (x[:, part.rows].swapaxes(1, 2) for x in (dy, out))
+            own_dy, own_out = (x[:, part.rows].swapaxes(1, 2) for x in (dy, out))
             lse = saved.output(2)[part.sequences, :, : problem.q.shape[2]]
             dbias = None if dmask is None else dmask[part.sequences]
-            grads = tiles.gradients(on, problem, launch, *known, lse=lse, dbias=dbias)
+            grads = tiles.gradients(on, problem, launch, own_dy, own_out, lse, dbias)
             dq[:, part.rows], dk[:, part.keys], dv[:, part.keys] = (x.swapaxes(1, 2) for x in grads)
         dk, dv = (_over_sharers(on, x, k.shape[2]) for x in (dk, dv))
-        if dmask is None:
+        if mask is None or dmask is None:
             return self.arranged(dq, dk, dv)
-        return dq, dk, dv, _summed_to(on, dmask, given.mask.shape)
+        return dq, dk, dv, _summed_to(on, dmask, mask.shape)
 
     def arranged(self, dq: Array, dk: Array, dv: Array) -> Arrays:
         """The gradients, laid out as the inputs are."""
@@ -165,11 +166,14 @@ class Attention(Op, kw_only=True):
             raise self.invalid(f"{problem}, with at most {longest} in each.")
         return spans
 
+    def _named_specs(self, inputs: tuple[Shaped | None, ...]) -> Operands[Spec]:
+        return self.named(*(x if x is None else Spec(x.shape, x.dtype) for x in inputs))
+
     def _weights_shape(self, given: Operands[Any]) -> Shape:
         batch, length, heads, _ = given.q.shape
         if self.longest is None or given.q_starts is None:
             return batch, heads, length, given.k.shape[1]
-        return max(given.q_starts.shape[0] - 1, UNKNOWN), heads, *self.longest
+        return given.q_starts.shape[0] - 1, heads, *self.longest
 
     def _parts(self, given: Operands[Array]) -> list[Part]:
         if self.longest is None or given.q_starts is None or given.k_starts is None:
@@ -188,7 +192,7 @@ class Attention(Op, kw_only=True):
         streams = itertools.repeat(None) if not self.dropout else Stream(*seed.tolist()).branches()
         if self.dropout:
             on.rests_on("assumed", "which weights its dropout strikes")
-        if given.mask is not None:
+        if given.mask is not None or given.row_bounds is not None:
             on.rests_on("assumed", "how its mask joins the scores")
         for part, stream in zip(self._parts(given), streams, strict=False):
             q = given.q[:, part.rows].swapaxes(1, 2)
@@ -204,6 +208,8 @@ class Attention(Op, kw_only=True):
 
 
 class Flash(Attention):
+    """What the forms of flash attention have in common."""
+
     def check(self, given: Operands[Spec]) -> None:
         super().check(given)
         if given.q.shape[3] > WIDEST_FLASH_HEAD:
@@ -240,8 +246,9 @@ class FlashMaskAttention(Flash):
         super().check(given)
         bounds, (batch, keys, heads, _) = given.row_bounds, given.k.shape
         assert bounds is not None
-        shapes = itertools.product([batch], [1, heads, given.q.shape[2]], [keys], [1, 2, 4])
-        if bounds.dtype != INT32 or not any(_agree(bounds.shape, shape) for shape in shapes):
+        has_rank(self, bounds, 4)
+        fit = bounds.shape[::2] == (batch, keys) and bounds.shape[1] in (1, heads, given.q.shape[2])
+        if bounds.dtype != INT32 or not fit or bounds.shape[3] not in (1, 2, 4):
             raise self.invalid(
                 "startend_row_indices must be int32 of (batch, head, key, 1, 2 or 4), "
                 f"not {bounds.dtype.name} of {bounds.shape}."
@@ -317,7 +324,7 @@ class MemoryEfficientAttention(Attention):
 
     def check(self, given: Operands[Spec]) -> None:
         super().check(given)
-        if not _agree(given.q.shape[2:3], given.k.shape[2:3]):
+        if given.q.shape[2] != given.k.shape[2]:
             raise self.invalid("The head number of Query, Key, Value should be equal.")
 
     def masked(self, problem: tiles.Problem, bias: Array | None) -> tiles.Problem:
@@ -326,14 +333,9 @@ class MemoryEfficientAttention(Attention):
         return problem._replace(diagonal=diagonal, bias=bias, scales_first=True)
 
 
-def _agree(first: Shape, second: Shape) -> bool:
-    pairs = zip(first, second, strict=False)
-    return len(first) == len(second) and all(a == b or UNKNOWN in (a, b) for a, b in pairs)
-
-
 def _spreads(shape: Shape, over: Shape) -> bool:
     pairs = zip(reversed(shape), reversed(over), strict=False)
-    return len(shape) <= len(over) and all(a in (1, b) or UNKNOWN in (a, b) for a, b in pairs)
+    return len(shape) <= len(over) and all(a in (1, b) for a, b in pairs)
 
 
 def _batched(x: Any) -> Any:

@@ -170,6 +170,8 @@ def gradients(
     """Those of q, k and v, from weights that are computed again. It fills `dbias`, if given."""
     q, k, v, keep = problem.q, problem.k, problem.v, problem.keep(on)
     dq, dk, dv = (np.zeros(x.shape, x.dtype) for x in (q, k, v))
+    if k.shape[2] > 2 * launch.keys:  # The card adds them atomically, as they finish.
+        on.rests_on("guessed", "the order in which blocks add to the queries' gradient")
     threads = 4 if -(-v.shape[3] // 32) % 2 else 8
     mean = _butterfly(reduce(np.add, _dealt(dy * out, threads, each=8))) * keep
     for rows, keys in problem.blocks(range(k.shape[2]), launch.keys, launch.rows):
@@ -184,7 +186,6 @@ def gradients(
         dscores = on.round(dscores)
         dv[of] = _over_queries(on, on.round(used), dy[at], launch.rows)
         dk[of] = _over_queries(on, dscores, q[at], launch.rows)
-        # The card adds these atomically, in whatever order its blocks finish.
         dq[at] += on.accumulate(dscores, k[of])
     factor = (1 / keep) * on.constant(problem.scale)
     return dq * factor, dk * factor, dv * (1 / keep)

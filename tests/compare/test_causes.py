@@ -41,3 +41,15 @@ def test_the_changed_field_is_named(line, change, tmp_path, capfd):
     assert main(["compare", str(script), "--device", "h100", "--set", change, "--json"]) == 1
     causes = json.loads(capfd.readouterr().out)["causes"]
     assert [cause["field"] for cause in causes] == [change.partition("=")[0]]
+
+
+@pytest.mark.parametrize(
+    ("other", "field"),
+    [("v100", "paddle.place.capability"), ("a100@1", "paddle.composition.version")],
+)
+def test_another_backend_of_attention_is_named(other, field, tmp_path, capfd):
+    lines = "x = t(2, 200, 2, 8, dtype='float16') * 0.125\n"
+    lines += "paddle.nn.functional.scaled_dot_product_attention(x, x, x)"
+    script = write(tmp_path / "one.py", HEAD + lines)
+    assert main(["compare", str(script), "--device", f"a100,{other}", "--json"]) == 1
+    assert [cause["field"] for cause in json.loads(capfd.readouterr().out)["causes"]] == [field]

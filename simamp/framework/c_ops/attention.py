@@ -150,6 +150,7 @@ def _settings(
         "dropout": 0.0 if is_test else float(dropout),
         "stream": Stream(0, 0) if draws else None,
         "gives_weights": bool(weights),
+        "widens_mask": current_machine().place.paddle.backend.attention == "flash",
     }
 
 

@@ -21,6 +21,7 @@ from simamp.framework.graph.facts import facts
 from simamp.framework.lacking import lacks
 from simamp.framework.runtime import UniqueNameGenerator, current_machine, is_static, runtime
 from simamp.framework.tensor import Tensor
+from simamp.ops.attention import Attention
 from simamp.ops.creation import Cast
 from simamp.ops.normalization import BatchNorm
 from simamp.ops.optimizers import Skippable, Update
@@ -375,4 +376,6 @@ def _for_inference(op: Op) -> Op:
         return structs.replace(op, blocks=tuple(map(Program.for_test, op.blocks)))
     if isinstance(op, Dropout):
         return structs.replace(op, stream=None)
+    if isinstance(op, Attention):
+        return structs.replace(op, stream=None, dropout=0.0)
     return structs.replace(op, training=False) if isinstance(op, BatchNorm) else op

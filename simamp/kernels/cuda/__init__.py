@@ -2,6 +2,7 @@
 
 from simamp.kernels.cuda import (
     activations,
+    attention,
     clamps,
     confirmed,
     cudnn,
@@ -23,6 +24,7 @@ from simamp.kernels.cuda import (
 
 __all__ = [
     "activations",
+    "attention",
     "clamps",
     "confirmed",
     "cudnn",

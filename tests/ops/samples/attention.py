@@ -49,4 +49,4 @@ row("flashmask_attention", flashmask, (1, 3, 2, 8), **FUSED)
 row("flash_attn packed and unpadded", packed_and_unpadded, (6, 4, 2, 8), **FUSED)
 row("memory_efficient_attention", efficient, Q, (2, 5, 2, 8), (2, 5, 2, 4), MASK, **FUSED)
 
-misuse("flash_attn of unfit widths", lambda p, *xs: p._C_ops.flash_attn(*xs), Q, (2, 5, 1, 4), KV)
+misuse("memory_efficient_attention of unfit widths", efficient, Q, (2, 5, 2, 4), (2, 5, 2, 4), MASK)

@@ -138,9 +138,8 @@ def _flash(call: _Call) -> Tensor:
         mask = T.expand(mask, [q.shape[0], 1, *mask.shape])
     elif mask is not None and mask.ndim == 3:
         mask = T.unsqueeze(mask, 1)
-    return flash_attn(q, k, v, None, mask, call.dropout, call.is_causal, False, not call.training)[
-        0
-    ]
+    is_test = not call.training
+    return flash_attn(q, k, v, None, mask, call.dropout, call.is_causal, is_test=is_test)[0]
 
 
 def _memory_efficient(call: _Call) -> Tensor:
