@@ -1,6 +1,6 @@
 """Matrix products and attention."""
 
-from tests.ops.samples.table import COMPOSED, NO_CPU_KERNEL, T3, F, M, V, misuse, row
+from tests.ops.samples.table import NO_CPU_KERNEL, T3, F, M, V, misuse, row
 
 row("matmul", lambda p, x, y: x @ y, M, (4, 5))
 row("matmul transposed", lambda p, x, y: p.matmul(x, y, True, True), (2, 4, 3), (5, 4))
@@ -25,7 +25,6 @@ row(
     "attention",
     lambda p, *qkv: F(p).scaled_dot_product_attention(*qkv, is_causal=True),
     *[(1, 3, 2, 4)] * 3,
-    **COMPOSED,
 )
 row(
     "rotary",
