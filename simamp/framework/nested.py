@@ -12,6 +12,19 @@ _Walk = Generator[Any, Any, Any]
 _ATOMS = frozenset({type(None), bool, int, float, str, bytes})
 
 
+class Fields:
+    """Stands for an instance of `kind`, which `replaced` makes without calling its constructor."""
+
+    def __init__(self, kind: type) -> None:
+        self.kind = kind
+        self.values: dict[str, Any] = {}
+
+    def __setstate__(self, values: object) -> None:
+        if type(values) is not dict:
+            raise TypeError(f"fields cannot be made of a {type(values).__name__}")
+        self.values = values
+
+
 def within(root: object) -> Iterator[Any]:
     """`root`, and all that its dicts, lists and tuples hold."""
     seen, waiting = set(), [root]
@@ -58,9 +71,13 @@ def _rebuilt(x: Any, done: dict[int, tuple[Any, Any]]) -> _Walk:
     if isinstance(x, tuple | frozenset):
         # A cycle through it may have finished it meanwhile.
         return done.setdefault(id(x), (x, type(x)((yield from _each(x)))))[1]
-    result = np.asarray(x) if isinstance(x, np.ndarray) else x
+    result: Any = np.asarray(x) if isinstance(x, np.ndarray) else x
+    if isinstance(x, Fields):
+        result = object.__new__(x.kind)
     done[id(x)] = x, result
-    if isinstance(x, dict | Namespace | SimpleNamespace):
+    if isinstance(x, Fields):
+        vars(result).update((yield x.values))
+    elif isinstance(x, dict | Namespace | SimpleNamespace):
         table = x if isinstance(x, dict) else vars(x)
         keys, values = (yield from _each(table)), (yield from _each(table.values()))
         table.clear()

@@ -6,14 +6,17 @@ stand-ins that build a value from its parts.
 
 import argparse
 import array
+import dataclasses
 import datetime
 import decimal
 import fractions
 import pathlib
 import pickle
+import sys
 import types
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable, Mapping
+from importlib import import_module
 from typing import Any, BinaryIO, NoReturn
 
 import numpy as np
@@ -21,21 +24,19 @@ import numpy as np
 from simamp.errors import InputError
 from simamp.framework import pickled_arrays
 from simamp.framework.dtypes import DataType, VarType
-from simamp.framework.nested import replaced
+from simamp.framework.nested import Fields, replaced
 from simamp.framework.pickled_arrays import PickledArray, PickledType, as_bytes
 from simamp.framework.tensor import Tensor
 
-#: Given a module and a name: the class, if it is one that only holds plain data.
-Records = Callable[[str, str], type | None]
 
-
-def unpickle(file: BinaryIO, source: object, records: Records) -> Any:
+def unpickle(file: BinaryIO, source: object) -> Any:
     try:
-        return _without_stand_ins(_Unpickler(file, records).load())
+        return _without_stand_ins(_Unpickler(file, encoding="latin1").load())
     except _Refused as refusal:
         raise InputError(
             f"{source}: refused, since loading it would call {refusal}. simamp loads only tensors, "
-            "arrays, plain values and containers of them. Save a state dict instead."
+            "arrays, plain values, and containers and dataclasses of them. "
+            "Save a state dict instead."
         ) from None
     except Exception as error:
         raise damaged(source, f"{type(error).__name__}: {error}") from None
@@ -181,13 +182,23 @@ _MODULES = {
     "pathlib._local": "pathlib",
 }
 _NAMES = {"xrange": "range", "unicode": "str", "long": "int"}
+#: Describes a distributed checkpoint. Borrowed code imports it only when it first uses it.
+_METADATA = "paddle.distributed.flex_checkpoint.dcp.metadata"
+_PICKLING_HOOKS = ("__setstate__", "__del__", "__slots__")
+
+
+def _plain_dataclass(module: str, name: str) -> type | None:
+    """One that the program has imported already, and that only holds its fields."""
+    is_metadata = module.removeprefix("simamp.") == _METADATA
+    home = import_module(f"simamp.{_METADATA}") if is_metadata else sys.modules.get(module)
+    kind = getattr(home, "__dict__", {}).get(name)
+    if not isinstance(kind, type) or not dataclasses.is_dataclass(kind):
+        return None
+    is_plain = kind.__new__ is object.__new__ and not any(hasattr(kind, x) for x in _PICKLING_HOOKS)
+    return kind if is_plain else None
 
 
 class _Unpickler(pickle.Unpickler):
-    def __init__(self, file: BinaryIO, records: Records) -> None:
-        super().__init__(file, encoding="latin1")
-        self._records = records
-
     def find_class(self, module: str, name: str) -> Any:
         today = _NAMES.get(name, name) if module == "__builtin__" else name
         known = f"{_MODULES.get(module, module)}.{today}"
@@ -197,8 +208,8 @@ class _Unpickler(pickle.Unpickler):
             return _Name(known, _TYPES[kind], kind)
         if known in _FUNCTIONS or known in _ONLY_MENTIONED:
             return _Name(known, _FUNCTIONS.get(known), None)
-        if record := self._records(module, name):
-            return _class_giving(lambda: object.__new__(record))
+        if plain := _plain_dataclass(module, name):
+            return _class_giving(lambda: Fields(plain))
         raise _Refused(f"{module}.{name}")
 
 

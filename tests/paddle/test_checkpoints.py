@@ -1,5 +1,6 @@
 import collections
 import copy
+import dataclasses
 import io
 import pickle
 
@@ -85,6 +86,30 @@ def test_a_file_cannot_alter_a_class():
     with pytest.raises(simamp.InputError, match="refused"):
         loaded(b"ccollections\nCounter\n(N}Vmarked\nI1\nstb.")
     assert not hasattr(collections.Counter, "marked")
+
+
+@dataclasses.dataclass(frozen=True)
+class Progress:
+    step: int
+    more: object = None
+
+
+@dataclasses.dataclass
+class Restoring:
+    step: int
+
+    def __setstate__(self, state):
+        raise AssertionError("it ran")
+
+
+def test_a_dataclass_is_filled_from_its_fields():
+    state = Progress(3, {Progress(1): [np.dtype("int8")]})
+    assert loaded(saved(state)) == state
+
+
+def test_a_dataclass_that_restores_itself_is_refused():
+    with pytest.raises(simamp.InputError, match=r"refused.*Restoring"):
+        loaded(saved(Restoring(1)))
 
 
 def test_tensors_pickle_without_their_history():

@@ -5,7 +5,6 @@ import os
 import pickle
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from importlib import import_module
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
@@ -30,9 +29,6 @@ __all__ = ["load", "save"]
 _NAME_TABLE = "StructuredToParameterName@@"
 #: Protocols 2 and 3 cannot hold 4 GiB in one piece, so Paddle cuts large parameters up.
 _SLICE_TABLE = "UnpackBigParamInfor@@"
-#: The classes that describe a distributed checkpoint, and their module.
-_RECORDS = ("Metadata", "LocalTensorMetadata", "LocalTensorIndex")
-_RECORDS_HOME = "paddle.distributed.flex_checkpoint.dcp.metadata"
 
 _Place = str | os.PathLike[str] | io.IOBase
 
@@ -98,11 +94,6 @@ class _Pickler(pickle.Pickler):
         return NotImplemented
 
 
-def _record(module: str, name: str) -> type | None:
-    is_record = module.removeprefix("simamp.") == _RECORDS_HOME and name in _RECORDS
-    return getattr(import_module(f"simamp.{_RECORDS_HOME}"), name) if is_record else None
-
-
 def load(path: _Place, **configs: Any) -> Any:
     as_arrays = configs.pop("return_numpy", False)
     keep_names = configs.pop("keep_name_table", False)
@@ -112,10 +103,7 @@ def load(path: _Place, **configs: Any) -> Any:
         raise ValueError(f"The ``path`` ({path}) to load model not exists.")
     source = "this buffer" if isinstance(path, io.IOBase) else path
     with _opened(path, lambda path: path.open("rb")) as file:
-        if _is_binary(file):
-            loaded: Any = binary_tensor.read_tensor(file, source)
-        else:
-            loaded = unpickle(file, source, _record)
+        loaded = (binary_tensor.read_tensor if _is_binary(file) else unpickle)(file, source)
 
     restored = (lambda name, array: array) if as_arrays else _Tensors().named
     if isinstance(loaded, dict):
