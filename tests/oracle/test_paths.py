@@ -27,6 +27,7 @@ OF_OTHER_BUILDS = {
 EXTRA = {
     COMPILED: OF_OTHER_BUILDS,
     "paddle.base.core": OF_OTHER_BUILDS,
+    "paddle._legacy_C_ops": {"fused_gemm_epilogue"},
     "paddle.device": {"empty_cache", "memory_allocated", "memory_reserved"},
     # Paddle has these elsewhere. Programs written for simamp may take them from here.
     "paddle.jit": {"StaticFunction"},

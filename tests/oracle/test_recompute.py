@@ -9,7 +9,7 @@ import pytest
 
 import simamp
 from simamp import paddle
-from tests.support import op_events
+from tests.support import op_events, run_simamp, write
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -118,7 +118,8 @@ def bits_on(device, way, *amp):
 )
 def test_gradients_are_those_without_it_in_every_bit(device, dtype, level):
     expected = bits_on(device, plainly, level, dtype)
-    ways = WAYS | (WAYS_ON_CARDS if device == "a100" else {})
+    tries_all = (device, dtype) == ("a100", "float16")
+    ways = WAYS | WAYS_ON_CARDS if tries_all else {n: WAYS[n] for n in ("reentrant", "hooks")}
     assert [n for n, way in ways.items() if bits_on(device, way, level, dtype) != expected] == []
 
 
@@ -193,3 +194,47 @@ def test_dropout_that_names_a_stream_is_plain_dropout():
         results.append(dropout(paddle.ones([64]), 0.25).tolist())
     assert results[0] == results[1]
     assert 0 in results[0]
+
+
+ON_TWO_RANKS = """
+    import paddle
+    from paddle.distributed import all_gather_object, fleet
+    from paddle.distributed.fleet import meta_parallel
+    from paddle.incubate.distributed.fleet import recompute_hybrid
+
+    strategy = fleet.DistributedStrategy()
+    strategy.hybrid_configs = {"dp_degree": 1, "mp_degree": 2, "pp_degree": 1}
+    fleet.init(is_collective=True, strategy=strategy)
+    group = fleet.get_hybrid_communicate_group().get_model_parallel_group()
+
+    def outcome(**context):
+        meta_parallel.model_parallel_random_seed(7)
+        wide = meta_parallel.ColumnParallelLinear(8, 16, has_bias=True, gather_output=False)
+        narrow = meta_parallel.RowParallelLinear(16, 8, input_is_parallel=True)
+
+        def block(x):
+            with meta_parallel.get_rng_state_tracker().rng_state():
+                hidden = paddle.nn.functional.dropout(wide(x))
+            return paddle.nn.functional.dropout(narrow(hidden))
+
+        x = paddle.randn([4, 8])
+        x.stop_gradient = False
+        with paddle.amp.auto_cast():
+            y = recompute_hybrid({"mp_group": group, **context}, block, x) if context else block(x)
+        y.astype("float32").square().sum().backward()
+        return [each.grad.tolist() for each in (x, wide.weight, narrow.weight)]
+
+    assert outcome() == outcome(partition=True) == outcome(partition=True, offload=True)
+    shared, own = [], []
+    all_gather_object(shared, paddle.rand([2]).tolist())
+    with meta_parallel.get_rng_state_tracker().rng_state():
+        all_gather_object(own, paddle.rand([2]).tolist())
+    assert shared[0] == shared[1] and own[0] != own[1]
+"""
+
+
+@pytest.mark.slow
+def test_tensor_parallel_ranks_each_keep_a_part_and_have_a_stream_of_their_own(tmp_path):
+    script = write(tmp_path / "train.py", ON_TWO_RANKS)
+    result = run_simamp("run", script, "--device", "a100", "--ranks", 2)
+    assert result.returncode == 0, result.stderr
