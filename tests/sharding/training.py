@@ -1,7 +1,7 @@
 """Run by each rank: trains one small network in several ways, and prints what each gave.
 
-An argument is a way to train, such as `p_g_os,float16,O2,main_grad`. Each is followed by the same
-training on one card, with the whole batch.
+The first argument is a folder for checkpoints. Each other is a way to train, in words such as
+`p_g_os,float16,O2,main_grad`. Rank 0 also trains that way on one card, with the whole batch.
 """
 
 import json
@@ -12,7 +12,7 @@ import paddle
 import paddle.distributed as dist
 from paddle.distributed import fleet
 from paddle.distributed.fleet.utils import mix_precision_utils
-from paddle.distributed.sharding import group_sharded_parallel
+from paddle.distributed.sharding import group_sharded_parallel, save_group_sharded_model
 
 STEPS, MICRO_STEPS, OVERFLOW_STEP = 3, 2, 1
 BATCHES = np.random.default_rng(0).normal(size=(STEPS, MICRO_STEPS, 8, 12)).astype("float32")
@@ -42,6 +42,8 @@ def sharded(words, model, optimizer, scaler):
     if words[0] == "fleet":
         start_fleet(words)
         model, optimizer = fleet.distributed_model(model), fleet.distributed_optimizer(optimizer)
+        if "slices_first" in words:
+            optimizer._assign_slice_grad()
         return model, optimizer, fleet.distributed_scaler(scaler) if scaler.is_enable() else scaler
     groups = {}
     if dist.get_world_size() == 4:
@@ -81,20 +83,40 @@ def train(words, is_sharded):
             losses.append(loss.item())
         scaler.step(optimizer)
         scaler.update()
-        if "zero_padding" in words:
+        if "zero_padding" in words and is_sharded:
             for buffer in optimizer._comm_buffer_list:
                 buffer.grad_storage.zero_()
         if "release_gradients" in words:
             optimizer.clear_grad(False)
         else:
             optimizer.clear_grad()
-    if is_sharded and words[0] == "p_g_os":
-        model.get_all_parameters()
-    weights = [p.astype("float32").numpy().ravel() for p in net.parameters()]
+    state = net.state_dict()
+    if is_sharded and words[0] != "fleet":
+        folder = f"{sys.argv[1]}/{'-'.join(words)}-{rank}"
+        save_group_sharded_model(model, folder, optimizer)
+        state = paddle.load(f"{folder}/model.pdmodel")
+    weights = [x.astype("float32").numpy().ravel() for x in state.values()]
     scale = scaler._scale.item() if scaler.is_enable() else None
     return {"losses": losses, "weights": np.concatenate(weights).tolist(), "scale": scale}
 
 
+def accumulated():
+    """The step of a weight whose gradient is 1 and then 2 on every rank, at a rate of 1."""
+    net = paddle.nn.Linear(1, 1, paddle.nn.initializer.Constant(0.0))
+    optimizer = paddle.optimizer.SGD(1.0, parameters=net.parameters())
+    net, optimizer = paddle.amp.decorate(net, optimizer, "O2", "bfloat16")
+    mix_precision_utils.MixPrecisionLayer(net, "bfloat16")
+    optimizer = mix_precision_utils.MixPrecisionOptimizer(optimizer)
+    model, optimizer, _ = group_sharded_parallel(net, optimizer, "os_g")
+    for gradient in (1, 2):
+        model(paddle.full([1, 1], gradient, "bfloat16")).sum().backward()
+    optimizer.step()
+    return net.weight.item()
+
+
 if __name__ == "__main__":
     dist.init_parallel_env()
-    print(json.dumps({way: train(way.split(","), is_sharded=True) for way in sys.argv[1:]}))
+    ways = {way: way.split(",") for way in sys.argv[2:]}
+    alone = {way: train(words, False) for way, words in ways.items() if dist.get_rank() == 0}
+    together = {way: train(words, True) for way, words in ways.items()}
+    print(json.dumps({"alone": alone, "sharded": together, "accumulated": accumulated()}))
