@@ -7,7 +7,7 @@ import numpy as np
 from simamp.arithmetic.formats import FLOAT32, HALVES, INT64, Array, DType
 from simamp.arithmetic.random import Stream
 from simamp.device import Arithmetic
-from simamp.device.gemm import Factor, Gemm, gemm_of
+from simamp.device.gemm import Factor, gemm_of
 from simamp.engine.op import Arrays, Op, Saved, Shape, Shaped, Spec
 from simamp.errors import UnsupportedError
 from simamp.ops.activations import RELU, Gelu
@@ -115,7 +115,8 @@ class LinearGradientsAdded(Op):
         if is_wide:
             product = on.wide_product(x, dy)
         else:
-            product = on.product("matmul", x, dy, asked=Gemm("TN", 1, *x.shape, dy.shape[1]))
+            asked = gemm_of(Factor(x.shape, is_transposed=True), Factor(dy.shape))
+            product = on.product("matmul", x, dy, asked=asked)
         dweight = product if dweight is None else product + dweight
         if not self.has_bias:
             return dweight, None
