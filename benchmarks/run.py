@@ -15,12 +15,14 @@ os.environ.update(SIMAMP_KERNELS="numpy", SIMAMP_DEVICE="a100")
 def main():
     from plugin import plugin
     from products import cliffs, units
+    from ranks import ranks
     from steps import against_paddle, scaling
     from timing import KERNELS
 
     warnings.simplefilter("ignore")
     sections = {
-        section.__name__: section for section in (units, cliffs, against_paddle, scaling, plugin)
+        section.__name__: section
+        for section in (units, cliffs, against_paddle, scaling, ranks, plugin)
     }
     for name in sys.argv[1:] or sections:
         print(f"{name:<68}" + "".join(f"{choice:>9}" for choice in KERNELS))

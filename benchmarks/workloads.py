@@ -20,10 +20,10 @@ def _resnet(p, batch):
 MODELS = {"mlp": _mlp, "transformer": _transformer, "resnet18": _resnet}
 
 
-def training_step(p, name, *, amp, batch=1, loss_scale=1024.0):
+def training_step(p, name, *, amp, batch=1, loss_scale=1024.0, wrap=lambda model: model):
     """With `amp`, a full O1 float16 step with a scaler. Without it, a plain float32 step."""
     model, shape, label_shape, classes = MODELS[name](p, batch)
-    random = np.random.default_rng(0)
+    model, random = wrap(model), np.random.default_rng(0)
     inputs = p.to_tensor(random.standard_normal(shape, np.float32))
     labels = p.to_tensor(random.integers(0, classes, label_shape))
     optimizer = p.optimizer.AdamW(1e-4, parameters=model.parameters())

@@ -1,4 +1,4 @@
-"""Every call among 4 ranks. Prints what each gave; `sys.argv` may name the only cases to run."""
+"""Every call, in pairs of 2 or 4 ranks. Prints what each case gave, or each that is named."""
 
 import json
 import sys
@@ -8,9 +8,11 @@ import paddle
 import paddle.distributed as dist
 
 dist.init_parallel_env()
-rank = dist.get_rank()
-pairs = [dist.new_group([2, 0]), dist.new_group([1, 3])]
-pair, first, second, other = pairs[rank % 2], rank % 2, rank % 2 + 2, (rank + 2) % 4
+rank, size = dist.get_rank(), dist.get_world_size()
+# Paddle's gloo backend cannot connect a second group.
+pairs = [dist.new_group([2, 0]), dist.new_group([1, 3])] if size == 4 else [dist.get_group(0)]
+pair = pairs[rank % len(pairs)]
+(first, second), other = pair.ranks, pair.ranks[1 - pair.rank]
 CASES = {}
 
 
@@ -82,8 +84,8 @@ def send():
 def objects():
     gathered, shared, scattered = [], [{"from": rank}], []
     dist.all_gather_object(gathered, "x" * rank, pair)
-    dist.broadcast_object_list(shared, 3)
-    dist.scatter_object_list(scattered, ["a", "bb", 3, [4]], 1)
+    dist.broadcast_object_list(shared, size - 1)
+    dist.scatter_object_list(scattered, ["a", "bb", 3, [4]][:size], 1)
     return [gathered, shared, scattered]
 
 
