@@ -67,7 +67,7 @@ def _run(assignment: Assignment, stack: ExitStack) -> None:
     machine = install(Machine(device, header.seed, assignment.rank))
     machine.ranks = header.ranks
     if assignment.hub is not None:
-        machine.link = Wire(Connection(assignment.hub))
+        machine.link = Wire(Connection(assignment.hub), Path(sys.argv[1]).with_suffix(""))
     if assignment.stream is not None:
         machine.listeners.append(EventSender(Connection(assignment.stream)))
     # Never left, so that the script's threads and exit handlers see the same `paddle`.

@@ -146,6 +146,12 @@ def partial():
 
 
 @case
+def large():
+    dist.all_reduce(x := paddle.full([300, 200], rank, "bfloat16").T)
+    return [x.shape, x.astype("float32").mean()]
+
+
+@case
 def unawaited():
     """Ranks start on two groups in opposite orders, and read the results without waiting."""
     x, y = mine(), mine()
