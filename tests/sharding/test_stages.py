@@ -23,6 +23,7 @@ SOUND = {
         "p_g_os,float16,O2,overflow,clip",
         "p_g_os,bfloat16,O2,main_grad",
         "p_g_os,float16,O2,offload",
+        "fleet,tensor_fusion,comm_overlap,main_grad",
         "fleet,split_param,main_grad,release_gradients,clip",
         "fleet,split_param,main_grad,float16,O2,overflow,clip,zero_padding",
     ],
@@ -31,7 +32,6 @@ SOUND = {
         "p_g_os,clip",
         "fleet,clip",
         "fleet,float16,O2,overflow",
-        "fleet,tensor_fusion,comm_overlap,main_grad",
         "fleet,split_param,main_grad,slices_first",
     ],
 }
@@ -87,7 +87,7 @@ def test_paddles_own_faults_show(results, ranks, way):
 
 @pytest.mark.parametrize("ranks", SOUND)
 def test_main_grad_is_averaged_once_over_micro_steps(results, ranks):
-    """Paddle pull request 59142: stage 2 divided the earlier micro-steps by the ranks again."""
+    """Paddle pull request 59142: stage 2 must give the sum of the micro-steps, over the ranks."""
     assert [x["accumulated"] for x in results[ranks]] == [-3] * ranks
 
 

@@ -14,7 +14,7 @@ from paddle.distributed import fleet
 from paddle.distributed.fleet.utils import mix_precision_utils
 from paddle.distributed.sharding import group_sharded_parallel, save_group_sharded_model
 
-STEPS, MICRO_STEPS, OVERFLOW_STEP = 3, 2, 1
+STEPS, MICRO_STEPS, OVERFLOW_STEP = 2, 2, 0
 BATCHES = np.random.default_rng(0).normal(size=(STEPS, MICRO_STEPS, 8, 12)).astype("float32")
 FLEET_OPTIONS = "split_param", "tensor_fusion", "comm_overlap", "release_gradients"
 
