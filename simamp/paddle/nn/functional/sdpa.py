@@ -166,7 +166,10 @@ def _unfused(call: _Call) -> Tensor:
 
 
 def _causal_softmax(scores: Tensor) -> Tensor:
-    from simamp.paddle.incubate import softmax_mask_fuse_upper_triangle
+    # Not at the top, since it imports this package.
+    from simamp.paddle.incubate.operators.softmax_mask_fuse_upper_triangle import (
+        softmax_mask_fuse_upper_triangle,
+    )
 
     queries, keys = scores.shape[-2:]
     can_fuse = current_machine().place.paddle.backend.attention == "chosen"
