@@ -109,7 +109,7 @@ class Supplement:
             if name not in self._hidden:
                 found = NOTHING if self._scope is None else self._scope.find_hidden(name)
                 if found is NOTHING:
-                    raise self.error(f"{name} in full", LackingAttribute)
+                    raise self.error(f"{name}, beyond what is built in", LackingAttribute)
                 adapted = DEFINITION_ADAPTERS.get(self.path, {}).get(name)
                 self._hidden[name] = adapted(found) if adapted else found
         self._borrower.note_use()

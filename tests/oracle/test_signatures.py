@@ -18,8 +18,8 @@ NOT_COMPARED = {
     "no_grad",
     "numpy",
 }
-# The first release gave it the signature of `distributed.all_reduce`, and programs rest on that.
-AS_RELEASED = {("distributed.fleet", "all_reduce")}
+# The first release gave them the signatures of `distributed`'s, and programs rest on that.
+AS_RELEASED = {("distributed.fleet", "all_reduce"), ("distributed.fleet", "barrier_worker")}
 ONLY_WITH_A_CARD = {"empty_cache", "memory_allocated", "memory_reserved"}
 NEWER_THAN_THE_WHEEL = {"is_enabled", "get_scale"} | {
     f"{verb}_{setting}"
