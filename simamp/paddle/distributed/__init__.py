@@ -9,6 +9,8 @@ from simamp.paddle.distributed.communication import (
     all_reduce,
     barrier,
     broadcast,
+    destroy_process_group,
+    get_group,
     is_initialized,
     reduce,
 )
