@@ -65,6 +65,7 @@ class Receive(Collective):
     """What came from one rank."""
 
     name = "p_recv"
+    c_ops_name = None
     moves_data = True
 
     def forward(self, on: Arithmetic, part: Array) -> Array:
@@ -77,7 +78,9 @@ class AllToAll(Receive):
 
 class Gather(Receive):
     name = "gather_to"
+    c_ops_name = None
 
 
 class Scatter(Receive):
     name = "scatter_from"
+    c_ops_name = None

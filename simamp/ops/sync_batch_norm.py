@@ -13,6 +13,7 @@ class ChannelTotals(Image):
     """Rows for each channel's sum of `a`, its sum of `a * (x - centre)`, and its count."""
 
     name = "sync_batch_norm_totals"
+    c_ops_name = None
     counted = False
 
     @property

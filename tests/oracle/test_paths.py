@@ -23,6 +23,7 @@ OF_OTHER_BUILDS = {
     "XPUVersion", "cuda_empty_cache", "cudnn_version", "get_cuda_current_device_id",
     "get_cuda_device_count", "get_xpu_current_device_id", "get_xpu_device_count",
     "get_xpu_device_op_list", "get_xpu_device_version", "gpu_memory_available", "xpu_empty_cache",
+    "nccl_version",
 }  # fmt: skip
 EXTRA = {
     COMPILED: OF_OTHER_BUILDS,

@@ -26,7 +26,6 @@ __all__ = [
     "sync_calc_stream",
     "sync_calc_stream_",
     "sync_comm_stream",
-    "sync_comm_stream_",
 ]
 
 
@@ -99,7 +98,7 @@ def sync_comm_stream(x: Sequence[Tensor], ring_id: int = 0) -> list[Tensor]:
     return list(x)
 
 
-sync_calc_stream_, sync_comm_stream_ = sync_calc_stream, sync_comm_stream
+sync_calc_stream_ = sync_calc_stream
 
 
 def _copy(x: Tensor) -> Tensor:

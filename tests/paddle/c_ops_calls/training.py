@@ -115,6 +115,12 @@ COLLECTIVES = [
     *twice("reduce", X, 0, 0, 1, compare="nothing"),
     *twice("broadcast", X, 0, 0, compare="nothing"),
     Call("all_gather", X, 0, 1, compare="nothing"),
+    *twice("partial_allgather", X, 1, 0, 0, compare="nothing"),
+    Call("reduce_scatter", X, 0, 1, compare="nothing"),
+    Call("all_to_all", X, 0, compare="nothing"),
+    Call("barrier", X, 0, compare="nothing"),
+    *twice("sync_calc_stream", X, compare="nothing"),
+    Call("sync_comm_stream", [X], 0, compare="nothing"),
 ]
 
 
