@@ -41,6 +41,11 @@ RECOMPUTE = {
         "recompute_num_layers": 1,
     },
 }[options.library]
+READERS = paddle.distributed.get_world_size() // (options.tensor * options.pipeline)
+FORMATS = {}
+if options.library == "paddleformers" and READERS > options.sharding:
+    # Its default format needs every rank, but only the first data-parallel copy comes to save.
+    FORMATS = {"save_checkpoint_format": None, "load_checkpoint_format": None}
 
 
 class Counting(paddle.io.Dataset):
@@ -65,7 +70,6 @@ class Losses(trainers.TrainerCallback):
 
 def train(dtype, output, checkpoint=None):
     """Gives each step's loss, and this rank's final weights."""
-    readers = paddle.distributed.get_world_size() // (options.tensor * options.pipeline)
     arguments = trainers.TrainingArguments(
         output_dir=output,
         device=options.device,
@@ -74,7 +78,7 @@ def train(dtype, output, checkpoint=None):
         save_steps=STEPS // 2,
         logging_steps=1,
         learning_rate=0.01,
-        per_device_train_batch_size=BATCH // (2 * readers),
+        per_device_train_batch_size=BATCH // (2 * READERS),
         gradient_accumulation_steps=2,
         fp16=dtype == "float16",
         bf16=dtype == "bfloat16",
@@ -86,6 +90,7 @@ def train(dtype, output, checkpoint=None):
         disable_tqdm=True,
         **{TENSOR: options.tensor, PIPELINE: options.pipeline, SHARDING: options.sharding},
         **RECOMPUTE,
+        **FORMATS,
     )
     trainers.set_seed(arguments.seed)
     config = models.LlamaConfig(
@@ -95,6 +100,7 @@ def train(dtype, output, checkpoint=None):
         num_hidden_layers=2,
         num_attention_heads=2,
         max_position_embeddings=LENGTH,
+        use_cache=False,
         tensor_parallel_rank=arguments.tensor_parallel_rank,
         **{TENSOR: options.tensor, PIPELINE: options.pipeline},
         **RECOMPUTE,

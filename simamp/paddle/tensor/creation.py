@@ -172,6 +172,10 @@ def assign(x: TensorLike, output: Tensor | None = None) -> Tensor:
         if output is None and not is_static() and not isinstance(x, np.ndarray):
             x = np.array(x, ndmin=1)  # As in Paddle, so floats stay float64.
         return deliver(to_tensor(x), output)
+    if x is output:
+        if composition() < 2 and not is_static():
+            _C_ops.assign(x)  # Only for the event, which recordings of revision 1 hold.
+        return x
     return _C_ops.assign(x) if output is None else _C_ops.assign_out_(x, output)
 
 
