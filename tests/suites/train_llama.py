@@ -45,7 +45,7 @@ READERS = paddle.distributed.get_world_size() // (options.tensor * options.pipel
 FORMATS = {}
 if options.library == "paddleformers" and READERS > options.sharding:
     # Its default format needs every rank, but only the first data-parallel copy comes to save.
-    FORMATS = {"save_checkpoint_format": None, "load_checkpoint_format": None}
+    FORMATS = {"save_checkpoint_format": None, "load_checkpoint_format": None, "save_to_hf": False}
 
 
 class Counting(paddle.io.Dataset):
