@@ -17,10 +17,13 @@ CLASSES = [
     "paddle.optimizer.AdamW",
 ]
 # Paddle's Python asks these of a GPU or XPU build, and the CPU wheel has none of them.
-OF_OTHER_BUILDS = """
-    CUDAGraph XPUGraph cuda_empty_cache get_cuda_current_device_id get_device_properties
-    get_xpu_current_device_id get_xpu_device_properties xpu_empty_cache
-"""
+OF_OTHER_BUILDS = {
+    LIBRARY: """
+        CUDAGraph XPUGraph cuda_empty_cache get_cuda_current_device_id get_device_properties
+        get_xpu_current_device_id get_xpu_device_properties xpu_empty_cache
+    """,
+    f"{LIBRARY}.eager.ops.legacy": "fused_gemm_epilogue",
+}
 
 
 def find(path):
@@ -72,7 +75,7 @@ def table():
     ]
     for path, module in modules.items():
         names = {name for name in vars(module) if not name.endswith("__")}
-        names |= set(OF_OTHER_BUILDS.split() if path == LIBRARY else ())
+        names |= set(OF_OTHER_BUILDS.get(path, "").split())
         lines.append(entry(path, sorted(names)))
     for path in CLASSES:
         lines.append(f'\n[members."{path}"]\n')

@@ -19,7 +19,10 @@ NOT_COMPARED = {
     "numpy",
 }
 # The first release gave them the signatures of `distributed`'s, and programs rest on that.
-AS_RELEASED = {("distributed.fleet", "all_reduce"), ("distributed.fleet", "barrier_worker")}
+AS_RELEASED = {
+    ("distributed.fleet", name)
+    for name in ("all_reduce", "barrier_worker", "worker_index", "worker_num")
+}
 ONLY_WITH_A_CARD = {"empty_cache", "memory_allocated", "memory_reserved"}
 NEWER_THAN_THE_WHEEL = {"is_enabled", "get_scale"} | {
     f"{verb}_{setting}"

@@ -41,3 +41,14 @@ def test_fleet_reduces_a_tensor_and_names_what_it_lacks(without_source):
         assert x.tolist() == [1, 2]
         with pytest.raises(simamp.UnsupportedError, match=r"fleet\.all_reduce"):
             fleet.all_reduce(np.ones(2), mode="sum")
+
+
+def test_a_hybrid_strategy_needs_the_source(without_source):
+    fleet = without_source.distributed.fleet
+    with simamp.simulate("a100"):
+        strategy = fleet.DistributedStrategy()
+        fleet.init(is_collective=True, strategy=strategy)
+        assert fleet.get_hybrid_communicate_group().get_data_parallel_world_size() == 1
+        strategy.hybrid_configs = {"mp_degree": 2}
+        with pytest.raises(simamp.UnsupportedError, match=r"beyond what is built in.*source"):
+            fleet.init(is_collective=True, strategy=strategy)
