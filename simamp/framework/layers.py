@@ -2,7 +2,8 @@
 
 import functools
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from simamp.engine.machine import current_machine
@@ -184,6 +185,22 @@ def dotted(prefix: str, name: str) -> str:
 
 class _Running(list[Tree]):
     """The layers whose `forward` is running, outermost first."""
+
+
+def running_layers() -> tuple[Tree, ...]:
+    return tuple(current_machine().thread_state(_Running))
+
+
+@contextmanager
+def inside(layers: Sequence[Tree]) -> Iterator[None]:
+    """Find the paths of the layers that the block calls as if these were running again."""
+    running = current_machine().thread_state(_Running)
+    depth = len(running)
+    running += layers
+    try:
+        yield
+    finally:
+        del running[depth:]
 
 
 def keyed_by_path(

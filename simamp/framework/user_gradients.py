@@ -9,8 +9,9 @@ from simamp.engine.dispatch import LEAF_IN_PLACE
 from simamp.engine.machine import current_machine
 from simamp.engine.tape import Edge, Flow, Flows, Node, Pass, edge_to, second_time
 from simamp.framework.gradients import calling_back, flow_of, tensor_of
+from simamp.framework.layers import inside, running_layers
 from simamp.framework.mismatch import paddle_rejects
-from simamp.framework.runtime import grad_mode
+from simamp.framework.runtime import composition, grad_mode
 from simamp.framework.tensor import Tensor
 from simamp.ops.creation import FullLike, filled
 
@@ -87,6 +88,8 @@ class _UserNode(Node):
         self._taken, self._given, self._outputs = taken, given, [x._array for x in outputs]
         self.slots, self.place = len(outputs), outputs[0]._place
         self.layer = current_machine().key.layer
+        #: A layer that the backward method calls, as recompute's does, keeps its path.
+        self._callers = running_layers() if composition() >= 2 else ()
 
     def name(self) -> str:
         return f"GradNodePyLayer_{getattr(self._function, '__name__', '')}"
@@ -100,7 +103,7 @@ class _UserNode(Node):
         ]
         flat = (x and tensor_of(x, self.place, stop_gradient=x.edge is None) for x in flows)
         given = [next(flat) if n is None else [next(flat) for _ in range(n)] for n in self._given]
-        with calling_back(), grad_mode(walk.is_taped):
+        with calling_back(), grad_mode(walk.is_taped), inside(self._callers):
             result = self._function.backward(self._context, *given)
         gradients = self._one_for_each_input(result)
         return [x if x is None else flow_of(x, is_taped=walk.is_taped) for x in gradients]
