@@ -11,3 +11,6 @@ simamp record examples/{mlp_*,cnn_*,transformer_*,overflow_*}.py --device "$all"
 # A static program has no device check, so its float16 kernels must exist.
 simamp record examples/static_*.py --device "$(first cpu v100 a100 h100 xpu2 xpu3)" -j 2
 simamp record examples/sharded_*.py --device "$(first v100 a100 xpu2 xpu3)" --ranks 2
+
+# This one is of revision 2, and needs the `paddle` extra, which nothing in golden/ does.
+simamp record examples/hybrid_*.py --device a100,xpu3 --ranks 4 --golden golden-borrowed
