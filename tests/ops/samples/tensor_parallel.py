@@ -24,4 +24,9 @@ row(
     M,
     **NEEDS_CARDS,
 )
-misuse("c_embedding of floats", lambda p, w: p._C_ops.c_embedding(w, w, 0, 8), M)
+misuse(
+    "c_embedding of floats",
+    lambda p, w: p._C_ops.c_embedding(w, w, 0, 8),
+    M,
+    in_paddle="RuntimeError",
+)
