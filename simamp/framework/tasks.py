@@ -110,7 +110,7 @@ class _Awaiting(Storage):
             storage.task._settle()
         if not isinstance(storage, _Awaiting):
             vars(storage).update(task=task, _before=(type(storage), storage.outline))
-            storage.__class__ = _awaiting(type(storage))
+            storage.__class__ = _awaiting(type(storage))  # type: ignore[arg-type]
 
     def let_go(self) -> None:
         self.__class__ = self._before[0]  # type: ignore[assignment]

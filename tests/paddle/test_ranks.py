@@ -130,6 +130,17 @@ print(json.dumps({
     )
 
 
+@pytest.mark.slow
+def test_a_deadlock_ends_the_run_although_another_rank_runs_on(ranks, monkeypatch):
+    monkeypatch.setattr("simamp.runner.wires._GRACE_SECONDS", 0)
+    code = """
+pairs = [dist.new_group([0, 1]) for _ in range(2)]
+dist.barrier(pairs[rank]) if rank < 2 else __import__("time").sleep(1000)
+"""
+    with pytest.raises(simamp.InputError, match=r"deadlock: rank 0 called barrier in group 10"):
+        ranks(code, 3)
+
+
 def test_data_parallel_needs_the_ranks_to_have_joined():
     current_machine().ranks = 2
     with pytest.raises(AssertionError, match="ParallelContext must be initialized"):

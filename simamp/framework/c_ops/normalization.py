@@ -70,12 +70,11 @@ def sync_batch_norm_(
     """On one card, this is a plain batch norm."""
     if (trainable_statistics or not is_test) and current_machine().ranks > 1:
         op = SyncBatchNorm(True, momentum, epsilon, channels_last=is_channels_last(data_format))
-        y, new_mean, new_variance, *batch = normalize_across_ranks(
-            op, x, scale, bias, mean, variance
-        )
+        results = normalize_across_ranks(op, x, scale, bias, mean, variance)
+        y, new_mean, new_variance, batch_mean, batch_inverse = results
         mean._write(new_mean._array)
         variance._write(new_variance._array)
-        return y, mean, variance, *batch, None
+        return y, mean, variance, batch_mean, batch_inverse, None
     settings = is_test, momentum, epsilon, data_format, use_global_stats, trainable_statistics
     return batch_norm(x, mean, variance, scale, bias, *settings)
 

@@ -1,7 +1,6 @@
 """Normalization layers."""
 
 import math
-from typing import cast
 
 from simamp.framework.arguments import integers, is_channels_last
 from simamp.framework.c_ops.normalization import sync_batch_norm_
@@ -238,9 +237,9 @@ class SyncBatchNorm(_BatchNormBase):
     @also_taking(input="x")
     def forward(self, x: Tensor) -> Tensor:
         if self.training and current_machine().ranks > 1:
-            tensors = x, self._mean, self._variance, self.weight, self.bias
+            statistics = self._mean, self._variance
             settings = False, self._momentum, self._epsilon, self._data_format, False, False
-            return cast(Tensor, sync_batch_norm_(*tensors, *settings)[0])
+            return sync_batch_norm_(x, *statistics, self.weight, self.bias, *settings)[0]
         return self._normalize(x, self._data_format, None)
 
     @classmethod
