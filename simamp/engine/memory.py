@@ -112,5 +112,5 @@ class Window(Storage):
             self._last_read = self.memory.writes, array
         else:
             del self.memory, self._last_read
-            self.__class__ = Storage  # type: ignore[assignment]
+            self.__class__ = Storage
             self.array = array

@@ -8,6 +8,7 @@ import numpy as np
 from simamp.arithmetic.formats import Array, DType
 from simamp.engine.memory import Window
 from simamp.framework.lacking import lacks, refuse
+from simamp.framework.tasks import finish_tasks
 from simamp.framework.tensor import Tensor, method
 
 
@@ -29,6 +30,7 @@ def is_stretch(x: Tensor) -> bool:
 
 def move_into(x: Tensor, window: Window) -> None:
     """Make `x` lie there. Its detached twins follow, and so does what the tape keeps of it."""
+    finish_tasks(writing_to=x)  # Or their results would land in the new place.
     if x._view is None:
         window.replace(x._storage)
     else:
