@@ -237,9 +237,9 @@ class SyncBatchNorm(_BatchNormBase):
     @also_taking(input="x")
     def forward(self, x: Tensor) -> Tensor:
         if self.training and current_machine().ranks > 1:
-            statistics = self._mean, self._variance
+            mean, variance = self._mean, self._variance
             settings = False, self._momentum, self._epsilon, self._data_format, False, False
-            return sync_batch_norm_(x, *statistics, self.weight, self.bias, *settings)[0]
+            return sync_batch_norm_(x, mean, variance, self.weight, self.bias, *settings)[0]
         return self._normalize(x, self._data_format, None)
 
     @classmethod
