@@ -58,7 +58,7 @@ class AllGather(Broadcast):
 class ReduceScatter(AllReduce):
     """Takes each rank's part of this rank's share."""
 
-    name = "reduce_scatter"
+    name = phi_name = "reduce_scatter"
 
 
 class Receive(Collective):
