@@ -3,11 +3,13 @@
     simamp run train_llama.py --device a100 -- paddlenlp --device {place}
     simamp run train_llama.py --device a100 --ranks 4 -- paddlenlp --device {place} --pipeline 2
 
-Ranks that tensor, sharding and pipeline parallelism leave over are data-parallel.
+Ranks that tensor, sharding and pipeline parallelism leave over are data-parallel. Every layout
+starts from the same weights and sees the same batches, so their losses can be compared.
 """
 
 import argparse
 import importlib
+import zlib
 
 import numpy as np
 import paddle
@@ -43,20 +45,18 @@ RECOMPUTE = {
 }[options.library]
 READERS = paddle.distributed.get_world_size() // (options.tensor * options.pipeline)
 FORMATS = {}
-if options.library == "paddleformers" and READERS > options.sharding:
+if options.library == "paddleformers" and options.sharding < READERS:
     # Its default format needs every rank, but only the first data-parallel copy comes to save.
     FORMATS = {"save_checkpoint_format": None, "load_checkpoint_format": None, "save_to_hf": False}
 
 
-class Counting(paddle.io.Dataset):
+class Counting(paddle.io.IterableDataset):
     """Each word is followed by the next. Word 0 is for padding."""
 
-    def __len__(self):
-        return STEPS * BATCH
-
-    def __getitem__(self, index):
-        words = np.arange(5 * index, 5 * index + LENGTH + 1) % (WORDS - 1) + 1
-        return {"input_ids": words[:-1], "labels": words[1:]}
+    def __iter__(self):
+        for index in range(STEPS * BATCH):
+            words = np.arange(5 * index, 5 * index + LENGTH + 1) % (WORDS - 1) + 1
+            yield {"input_ids": words[:-1], "labels": words[1:]}
 
 
 class Losses(trainers.TrainerCallback):
@@ -66,6 +66,21 @@ class Losses(trainers.TrainerCallback):
     def on_log(self, args, state, control, logs=None, **others):
         if "loss" in logs:
             self.values.append(logs["loss"])
+
+
+def initialize(model, tensor_rank):
+    """Each weight depends only on its name, and a rank takes its part of it."""
+    for name, weight in model.state_dict().items():
+        if weight.ndim == 2:
+            parts, axis = (options.tensor, weight.split_axis) if is_split(weight) else (1, 0)
+            shape = [size * parts if i == axis else size for i, size in enumerate(weight.shape)]
+            whole = np.random.RandomState(zlib.crc32(name.encode())).randint(-16, 17, shape) / 128
+            part = np.split(whole, parts, axis)[tensor_rank % parts]
+            weight.set_value(paddle.to_tensor(part, "float32").astype(weight.dtype))
+
+
+def is_split(weight):
+    return options.tensor > 1 and weight.is_distributed
 
 
 def train(dtype, output, checkpoint=None):
@@ -83,7 +98,7 @@ def train(dtype, output, checkpoint=None):
         fp16=dtype == "float16",
         bf16=dtype == "bfloat16",
         fp16_opt_level="O2",
-        amp_master_grad=True,
+        amp_master_grad=dtype != "float32",
         scale_loss=1024,
         sharding="stage1" if options.sharding > 1 else "",
         report_to=[],
@@ -101,6 +116,7 @@ def train(dtype, output, checkpoint=None):
         num_attention_heads=2,
         max_position_embeddings=LENGTH,
         use_cache=False,
+        tie_word_embeddings=False,
         tensor_parallel_rank=arguments.tensor_parallel_rank,
         **{TENSOR: options.tensor, PIPELINE: options.pipeline},
         **RECOMPUTE,
@@ -109,6 +125,7 @@ def train(dtype, output, checkpoint=None):
     # A checkpoint knows parameters by their generated names, so count them as a new process does.
     with paddle.utils.unique_name.guard():
         model = llama.from_config(config, dtype=dtype)
+        initialize(model, arguments.tensor_parallel_rank)
         trainer = trainers.Trainer(
             model=model, args=arguments, train_dataset=Counting(), callbacks=[losses := Losses()]
         )
