@@ -3,7 +3,9 @@
 `tools/suites.py` runs every layout, and PaddleFormers too.
 """
 
+import json
 import os
+import re
 import shutil
 
 import pytest
@@ -12,6 +14,9 @@ from tests.suites import llama
 from tests.support import run_simamp
 
 pytestmark = pytest.mark.suites
+
+#: From `python train_llama.py paddlenlp --device cpu --dtypes float32`, on Paddle 3.3.1.
+ON_REAL_PADDLE = [3.69600821, 3.22216749, 2.90604663, 2.62771797]
 
 
 def succeeds(root, *command):
@@ -30,8 +35,8 @@ def test_one_card_gives_the_same_recording_twice(tmp_path):
             assert f'"op":"matmul_v2_grad","dtype":"{dtype}"' in golden
 
 
-def test_tensor_parallelism_with_sharding(tmp_path):
+def test_tensor_parallelism_with_sharding_follows_real_paddle(tmp_path):
     arguments = llama.arguments("paddlenlp", "tensor-sharding", "a100")
-    assert succeeds(tmp_path, "run", *arguments, "--dtypes", "float16").count("losses:") == 4
-    checkpoint = tmp_path / "out/a100/float16/resumed/checkpoint-4"
-    assert len(list(checkpoint.glob("optimizer.tp*_shard*.pdopt"))) == 4
+    printed = succeeds(tmp_path, "run", *arguments, "--dtypes", "float16")
+    curves = [json.loads(curve) for curve in re.findall(r"losses: (\[.*?\])", printed)]
+    assert curves == [pytest.approx(ON_REAL_PADDLE, abs=5e-3)] * 4

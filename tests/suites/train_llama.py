@@ -116,6 +116,7 @@ def train(dtype, output, checkpoint=None):
         num_attention_heads=2,
         max_position_embeddings=LENGTH,
         use_cache=False,
+        _attn_implementation="sdpa",  # Or PaddleFormers' pipeline would attend to later words too.
         tie_word_embeddings=False,
         tensor_parallel_rank=arguments.tensor_parallel_rank,
         **{TENSOR: options.tensor, PIPELINE: options.pipeline},
