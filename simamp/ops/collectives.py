@@ -25,12 +25,15 @@ class Collective(Elementwise):
 
 
 class AllReduce(Collective):
-    """From rank 0 up, rounding to the tensors' dtype each time. An average scales them first."""
+    """From rank 0 up, rounding to the tensors' dtype each time. An average scales floats first."""
 
     name = "all_reduce"
     how: str
 
     def forward(self, on: Arithmetic, *parts: Array) -> Array:
+        if self.how == "avg" and parts[0].dtype.kind in "iu":
+            total = reduce(np.add, parts)  # NCCL divides the sum, towards zero.
+            return (total - np.fmod(total, len(parts))) // len(parts)
         if self.how == "avg":
             parts = tuple(on.round(part * (1 / len(parts))) for part in parts)
         return reduce(lambda total, part: on.round(_COMBINE[self.how](total, part)), parts)  # type: ignore[operator]

@@ -7,7 +7,8 @@ import pytest
 
 from simamp import paddle
 from simamp.engine.machine import current_machine
-from simamp.framework.collectives import Ring
+from simamp.framework.collectives import Ring, computed
+from simamp.ops.collectives import AllReduce
 from simamp.runner.hub import Hub
 
 ALL, LEFT, RIGHT, OUTER = Ring(0, (0, 1, 2)), Ring(10, (0, 1)), Ring(11, (1, 2)), Ring(12, (0, 2))
@@ -148,3 +149,8 @@ def test_waiting_for_a_rank_that_still_runs_is_no_deadlock():
 def test_a_call_that_cannot_be_right_is_not_sent(misuse):
     with pytest.raises(ValueError, match="rank"):
         calls_of(0, misuse)
+
+
+def test_an_average_of_integers_divides_their_sum():
+    parts = [np.array([7, 2**60 + 1, more, -more]) for more in (1, 2, 2)]
+    assert computed(AllReduce("avg"), ones(1), parts).tolist() == [7, 2**60 + 1, 1, -1]
