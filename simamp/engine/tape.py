@@ -201,6 +201,8 @@ class Pass:
         self.machine, self.is_taped = machine, is_taped
         #: The gradients to hand back. Without any, they are added to those of the leaves.
         self.targets: Collection[Edge] | None = None
+        #: A gradient of the wrong shape goes on, as in Paddle. This is told if an op then fails.
+        self.misfit: str | None = None
         self._pending: dict[Node, list[Flow | None]] = {}
         self._reached: dict[Edge, Flow] = {}
 
@@ -231,7 +233,12 @@ class Pass:
         self, op: Op, place: Device, inputs: Flows, recalls: Sequence[tuple[int, Recall]] = ()
     ) -> Flows:
         arrays = tuple([x and x.array for x in inputs])
-        outputs = execute(self.machine, place, op, arrays)
+        try:
+            outputs = execute(self.machine, place, op, arrays)
+        except ValueError as error:
+            if self.misfit is None:
+                raise
+            raise ValueError(f"(InvalidArgument) {self.misfit} Then {op.label} failed.") from error
         if not self.is_taped or not any(edges := tuple([x and x.edge for x in inputs])):
             return [y if y is None else Flow(y) for y in outputs]
         node = OpNode(op, edges, (*arrays, *outputs), len(outputs), place, self.machine.key.layer)

@@ -40,6 +40,7 @@ def apply(
     """Run `layer.forward`, so that the backward pass will run `layer.backward`."""
     inputs, taken = _tensors([*args, *kwargs.values()])
     edges = tuple(None if x._stop_gradient else edge_to(x) for x in inputs)
+    shapes = [list(x.shape) for x in inputs]
     with grad_mode(False):
         result = layer.forward(context, *args, **kwargs)
     outputs, given = _tensors(result if isinstance(result, tuple | list) else [result])
@@ -51,7 +52,7 @@ def apply(
         paddle_rejects(ValueError(problem))
     if not is_taped:
         return result
-    node = _UserNode(layer, context, edges, taken, outputs, given)
+    node = _UserNode(layer, context, edges, shapes, taken, outputs, given)
     placed: list[Tensor] = []
     for slot, output in enumerate(outputs):
         own = output if _can_take_history(output, inputs, context) else output.detach()
@@ -80,13 +81,14 @@ class _UserNode(Node):
         layer: Function,
         context: Context,
         edges: tuple[Edge | None, ...],
+        shapes: list[list[int]],
         taken: Layout,
         outputs: list[Tensor],
         given: Layout,
     ) -> None:
         self._function, self._context, self.edges = layer, context, edges
         self._taken, self._given, self._outputs = taken, given, [x._array for x in outputs]
-        self.slots, self.place = len(outputs), outputs[0]._place
+        self._shapes, self.slots, self.place = shapes, len(outputs), outputs[0]._place
         self.layer = current_machine().key.layer
         #: A layer that the backward method calls, as recompute's does, keeps its path.
         self._callers = running_layers() if composition() >= 2 else ()
@@ -106,6 +108,12 @@ class _UserNode(Node):
         with calling_back(), grad_mode(walk.is_taped), inside(self._callers):
             result = self._function.backward(self._context, *given)
         gradients = self._one_for_each_input(result)
+        for x, shape, edge in zip(gradients, self._shapes, self.edges, strict=False):
+            if x is not None and edge is not None and list(x.shape) != shape:
+                walk.misfit = (
+                    f"{self.name()}'s backward function gave a gradient of shape {list(x.shape)} "
+                    f"for an input of shape {shape}."
+                )
         return [x if x is None else flow_of(x, is_taped=walk.is_taped) for x in gradients]
 
     def _one_for_each_input(self, result: object) -> list[Tensor | None]:

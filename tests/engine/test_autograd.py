@@ -75,6 +75,18 @@ def test_py_layer():
     assert (a.grad.item(), b.grad.item()) == (6, 0)
 
 
+def test_a_user_gradient_of_the_wrong_shape_is_named_when_an_op_trips_over_it():
+    class Misshapen(paddle.autograd.PyLayer):
+        forward = staticmethod(lambda ctx, x: x.clone())
+        backward = staticmethod(lambda ctx, dy: dy.reshape([2, 2]))
+
+    x = leaf([[1, 2, 3, 4]])
+    Misshapen.apply(x.flatten()).sum().backward()
+    assert x.grad.shape == [1, 4]
+    with pytest.raises(ValueError, match=r"Misshapen.*\[2, 2\] for an input of shape \[1, 4\]"):
+        Misshapen.apply(x.tanh()).sum().backward()
+
+
 def test_views_share_writes_but_the_tape_keeps_what_it_saw(lenient):
     x, weight = paddle.ones([2, 2]), leaf([1, 1])
     product = (x[0] * weight).sum()
