@@ -68,7 +68,7 @@ def groups() -> dict[int, Group]:
 
 
 def _add_new_group(group: Group) -> None:
-    expect(group.id not in groups(), f"The group with id {group.id} already exist.", RuntimeError)
+    expect(group.id not in groups(), f"There is a group {group.id} already.", RuntimeError)
     groups()[group.id] = group
 
 

@@ -59,12 +59,12 @@ def sdpa_kernel(
 ) -> Iterator[dict[str, object]]:
     """Allow only `backends`. With `set_priority`, they are tried in the order given."""
     if not isinstance(backends, list | SDPBackend):
-        raise AssertionError("Backend must be an instance of SDPBackend or a list of them.")
+        raise AssertionError(f"sdpa_kernel takes an SDPBackend or a list, not {backends!r}.")
     wanted = backends if isinstance(backends, list) else [backends]
     if not all(isinstance(backend, SDPBackend) for backend in wanted):
-        raise TypeError(f"All backends must be SDPBackend instances, got {wanted}.")
+        raise TypeError(f"sdpa_kernel takes only members of SDPBackend, not {wanted}.")
     if not wanted:
-        raise ValueError("At least one backend must be specified.")
+        raise ValueError("sdpa_kernel was given no backend.")
     choice = _choice()
     before = choice.enabled, choice.priority
     _set_enabled_backends(wanted)
