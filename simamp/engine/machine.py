@@ -58,6 +58,8 @@ class Machine:
         self.listeners: list[Listener] = [tell_parent_of_ops] if is_watched_by_parent() else []
         #: Called once each, when the next backward pass ends.
         self.after_backward: list[Callable[[], None]] = []
+        #: How many backward passes are under way. Recompute starts one inside another.
+        self.backward_depth = 0
         #: Called once each when the program has ended well. They may still fail it.
         self.final_checks: list[Callable[[], None]] = []
         self._rank, self._stream, self._mode = rank, Stream(seed, 0), EAGER

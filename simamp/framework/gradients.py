@@ -28,7 +28,11 @@ def run_backward(tensors: Tensors, gradients: Seeds = None, retain_graph: bool =
     machine = current_machine()
     if _has_duplicates(tensors):
         paddle_rejects(AssertionError("The argument 'tensors' contains duplicate paddle.Tensor."))
-    Pass(machine).into_leaves(_roots(tensors, gradients), retain_graph=retain_graph)
+    machine.backward_depth += 1
+    try:
+        Pass(machine).into_leaves(_roots(tensors, gradients), retain_graph=retain_graph)
+    finally:
+        machine.backward_depth -= 1
     hooks, machine.after_backward = machine.after_backward, []
     with machine.scope(phase="backward"), grad_mode(False):
         for hook in hooks:

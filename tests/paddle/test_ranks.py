@@ -95,6 +95,34 @@ print(json.dumps([*seen, inner._multi_precision]))
     assert ranks(code) == [[1, 1.5, True], [2, 1.5, True]]
 
 
+def test_data_parallel_waits_for_the_outermost_backward_pass(ranks):
+    code = """
+class Again(paddle.autograd.PyLayer):
+    @staticmethod
+    def forward(ctx, x, layer):
+        ctx.x, ctx.layer = x.detach(), layer
+        return layer(x)
+
+    @staticmethod
+    def backward(ctx, dy):
+        ctx.x.stop_gradient = False
+        with paddle.enable_grad():
+            paddle.autograd.backward([ctx.layer(ctx.x)], [dy])
+        return ctx.x.grad
+
+class Chain(paddle.nn.LayerList):
+    def forward(self, x):
+        return Again.apply(Again.apply(self[0](x), self[1]), self[2])
+
+one = paddle.nn.initializer.Constant(1)
+model = paddle.DataParallel(Chain(paddle.nn.Linear(1, 1, one, False) for _ in range(3)))
+for _ in range(2):
+    model(paddle.full([1, 1], rank + 1.0)).backward()
+print(json.dumps([p.grad.item() for p in model.parameters()]))
+"""
+    assert ranks(code) == [[3, 3, 3]] * 2
+
+
 def test_gradients_and_gathers_reach_only_what_they_do_in_paddle(ranks):
     code = """
 class Branches(paddle.nn.LayerList):

@@ -47,4 +47,5 @@ print(replica.weight.grad.tolist(), shard.weight.tolist())
 @pytest.mark.slow
 def test_collectives_data_parallelism_sharding_and_attention(without_source, tmp_path):
     first, second = simamp.run_ranks(write(tmp_path / "script.py", PROGRAM), 2, device="a100")
-    assert first == second and first.startswith("no source")
+    assert first == second
+    assert first.startswith("no source")

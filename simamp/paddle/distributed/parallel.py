@@ -127,6 +127,9 @@ class DataParallel(Wrapper):
             self.grad_need_sync = outer
 
     def _average_gradients(self) -> None:
+        if (machine := current_machine()).backward_depth:  # The outer pass has more to come.
+            machine.after_backward.insert(0, self._average_gradients)
+            return
         self._usage.after_backward()
         trained = [p for p in self.parameters() if p.trainable and not getattr(p, "no_sync", False)]
         reached = [parameter.grad is not None for parameter in trained]
@@ -137,6 +140,6 @@ class DataParallel(Wrapper):
         for parameter in compress(trained, reached):
             if parameter.grad is None:
                 parameter.grad = zeros_like(parameter)
-            with current_machine().scope(layer=parameter.name):
+            with machine.scope(layer=parameter.name):
                 all_reduce(parameter.grad.scale_(1 / self.group.nranks), group=self.group)
             parameter._grad_is_cleared = False
