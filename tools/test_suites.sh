@@ -10,7 +10,7 @@ export PATH=$work/venv/bin:$PATH
 pip install -q "$checkout[test,fast,paddle]" 'numpy==1.26.*' 'opencv-python-headless<4.7' \
     easydict faiss-cpu filelock prettytable pyyaml requests scikit-learn six tqdm \
     aistudio-sdk==0.2.6 colorama colorlog datasets==3.2.0 fastapi huggingface-hub==0.29.3 jieba jinja2 \
-    omegaconf regex rich sentencepiece seqeval 'tokenizers==0.21.*'
+    omegaconf 'pyarrow<22' regex rich sentencepiece seqeval 'tokenizers==0.21.*'
 # Their own lists would bring an OpenCV that needs a screen, and a dashboard that is not used.
 pip install -q --no-deps paddleclas==2.6.0 paddleseg==2.8.0 paddlenlp==3.0.0b4
 
