@@ -203,7 +203,7 @@ class Op(Struct):
 
     def backward(self, on: Arithmetic, dy: Any, saved: Saved) -> Any:
         """The gradient kernel: from the first output's gradient to those of the leading inputs."""
-        raise NotImplementedError
+        raise UnsupportedError(f"simamp lacks the gradient of {self.label}.")
 
     def tangent(self, on: Arithmetic, tangents: Arrays, saved: Saved) -> Any:
         """How the result changes as the inputs change by `tangents`, for gradients of gradients.

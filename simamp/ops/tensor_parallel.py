@@ -3,13 +3,16 @@
 One that communicates takes, after its own inputs, the same inputs of all the ranks, stacked.
 """
 
+from typing import NoReturn
+
 import numpy as np
 
 from simamp.arithmetic import extrema
 from simamp.arithmetic.formats import INT64, Array
 from simamp.arithmetic.rounding import convert
 from simamp.device import Arithmetic
-from simamp.engine.op import Op, Saved, Shaped, Spec
+from simamp.engine.duals import Opaque
+from simamp.engine.op import Arrays, Op, Saved, Shaped, Spec
 from simamp.ops.collectives import AllReduce
 from simamp.ops.shapes import has_rank, holds_floats, is_index, scatter_add_rounded, with_length
 
@@ -166,6 +169,9 @@ class CrossEntropy(_OfOneRank):
         is_label = np.arange(width := softmax.shape[-1]) + self.rank * width == label
         slope = np.where(is_label, on.round(softmax - 1), softmax)
         return np.where(label == self.ignore_index, 0, slope * dy)
+
+    def tangent(self, on: Arithmetic, tangents: Arrays, saved: Saved) -> NoReturn:
+        raise Opaque  # It would need the other ranks' tangents.
 
 
 def _at_labels(logits: Array, label: Array, rank: int) -> Array:

@@ -68,7 +68,7 @@ def test_second_derivatives_match_finite_differences(sample):
     try:
         check(sample, 2)
     except simamp.UnsupportedError as error:
-        (op,) = re.findall(r"^simamp lacks the gradient of (\w+)_grad\.$", str(error))
+        (op,) = re.findall(r"^simamp lacks the gradient of (\w+?)(?:_grad)?\.$", str(error))
         assert OPS[op].kind.__module__.rpartition(".")[2] not in COMPLETE or op in EXCEPTIONS
 
 
