@@ -15,6 +15,8 @@ from simamp.engine.machine import current_machine
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "examples"
+#: Those whose recordings need no source to borrow from.
+GOLDEN_EXAMPLES = [x for x in sorted(EXAMPLES.glob("*.py")) if (ROOT / "golden" / x.stem).is_dir()]
 
 
 def shared_file(name):

@@ -8,8 +8,8 @@ from simamp.ops.pooling import Pool2d
 _OPS_THAT_READ = {
     Reads.NOTHING: """
         add add_n affine_grid argsort assign assign_out_ bicubic_interp bilinear_interp
-        broadcast_tensors c_concat c_identity cast ceil channel_shuffle concat conj diag diag_embed
-        diagonal disable_check_model_nan_inf div_scale dropout embedding
+        broadcast_tensors c_concat c_embedding c_identity cast ceil channel_shuffle concat conj diag
+        diag_embed diagonal disable_check_model_nan_inf div_scale dropout embedding
         embedding_with_scaled_gradient enable_check_model_nan_inf expand expand_as exponential_ fill
         fill_diagonal fill_diagonal_tensor flatten flip floor fold gather gather_nd gaussian_inplace
         increment index_add index_elementwise_get index_elementwise_put index_put index_sample

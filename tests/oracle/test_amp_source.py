@@ -22,7 +22,7 @@ from simamp.golden.recorder import Recorder
 from simamp.golden.store import new_header
 from simamp.loading.alias import paddle_alias
 from simamp.loading.source import choose
-from tests.support import ROOT, run_simamp
+from tests.support import GOLDEN_EXAMPLES, ROOT, run_simamp
 
 
 @pytest.fixture
@@ -160,7 +160,7 @@ def test_the_committed_recordings_replay_on_paddles_source(wheel):
         "--amp-source",
         wheel / "amp",
         "-j2",
-        *sorted(ROOT.glob("examples/*_o?_float16.py")),
+        *(path for path in GOLDEN_EXAMPLES if path.match("*_o?_float16.py")),
         cwd=ROOT,
     )
     assert result.returncode == 0, result.stdout + result.stderr

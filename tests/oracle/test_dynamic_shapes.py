@@ -25,8 +25,8 @@ DIFFERENT = {
     "lstsq": {1: ([2], [0]), 3: ([3], [-1])},
 }
 REJECTED_BY_PADDLE = {
-    *NEEDS_THE_BATCH_SIZE, "anchor_generator", "bilinear form", "deformable convolution",
-    "increment", "matrix_power", "multi_dot",
+    *NEEDS_THE_BATCH_SIZE, "anchor_generator", "bilinear form", "c_embedding",
+    "deformable convolution", "increment", "matrix_power", "multi_dot",
 }  # fmt: skip
 COMPARED = [
     pytest.param(sample, id=sample.name)

@@ -4,9 +4,9 @@ import os
 
 import pytest
 
-from tests.support import ROOT, run_simamp
+from tests.support import GOLDEN_EXAMPLES, ROOT, run_simamp
 
-EAGER_EXAMPLES = [path for path in ROOT.glob("examples/*.py") if "static" not in path.name]
+EAGER_EXAMPLES = [path for path in GOLDEN_EXAMPLES if "static" not in path.name]
 
 EVERY_LAYER = """
 import paddle

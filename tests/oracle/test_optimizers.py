@@ -96,7 +96,8 @@ def test_decay_of_optimizer_group_and_parameter_combine_as_in_paddle(real, name)
             first = {"params": weights[:1], "learning_rate": 0.5, **GROUP_SETTINGS[name]}
             first |= {} if of_group == "unset" else {"weight_decay": decay(of_group, 0.4)}
             weights = [first, {"params": weights[1:], "grad_clip": p.nn.ClipGradByValue(0.1)}]
-        return getattr(p.optimizer, name)(0.1, parameters=weights, weight_decay=decay(overall, 0.2))
+        # At 0.2 a clipped bias would come back to zero, where rounding decides L1's sign.
+        return getattr(p.optimizer, name)(0.1, parameters=weights, weight_decay=decay(overall, 0.3))
 
     kinds = [None, "L1", "number"]
     for case in itertools.product(
