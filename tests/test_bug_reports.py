@@ -32,6 +32,8 @@ RUNS = [
     ("diverging_training", "a100", "", "loss 0.0637"),
     ("vanishing_gradient", "a100", "", "paddle.float16 0"),
     ("vanishing_gradient", "a100", "--master-grad", "paddle.float32 1.4901161e-08"),
+    ("attention_overflow", "a100", "", "loss nan"),
+    ("attention_overflow", "a100", "--divide-first", "loss 4.5154"),
     ("convolution_overflow", "a100", "", "inf"),
     ("convolution_overflow", "a100", "--bfloat16", "90112.0"),
     ("convolution_overflow", "v100", "--bfloat16", "90000.0"),

@@ -1,5 +1,6 @@
 """The dtypes that tensors can hold, and their bit patterns."""
 
+import math
 from collections.abc import Callable, Mapping
 from functools import wraps
 from types import MappingProxyType
@@ -41,6 +42,17 @@ MANTISSA_BITS: Mapping[DType, int] = MappingProxyType(
 )
 MIN_EXPONENT: Mapping[DType, int] = MappingProxyType(
     {FLOAT16: -14, BFLOAT16: -126, FLOAT32: -126, FLOAT64: -1022}
+)
+
+#: The largest finite number, and the smallest above zero.
+LIMITS: Mapping[DType, tuple[float, float]] = MappingProxyType(
+    {
+        dtype: (
+            math.ldexp(2 - 2.0**-digits, 1 - MIN_EXPONENT[dtype]),
+            math.ldexp(1, MIN_EXPONENT[dtype] - digits),
+        )
+        for dtype, digits in MANTISSA_BITS.items()
+    }
 )
 
 _NAN_BITS = {FLOAT16: 0x7E00, BFLOAT16: 0x7FFF, FLOAT32: 0x7FC00000, FLOAT64: 0x7FF8 << 48}

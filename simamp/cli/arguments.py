@@ -29,7 +29,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "action": "append",
         "default": [],
         "metavar": "KEY=VALUE",
-        "help": "override a descriptor field",
+        "help": "override a descriptor's field, or one of the script's AMP settings as amp.KEY",
     },
     "--seed": {
         "type": _between(0, 2**32 - 1),
@@ -99,6 +99,12 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "default": "full",
         "help": "keep one digest for each layer and step",
     },
+    "--steps": {
+        "type": _between(1, 10**6),
+        "default": 20,
+        "metavar": "N",
+        "help": "stop after N optimizer steps (default 20)",
+    },
     "--json": {"action": "store_true", "help": "print JSON, for tools"},
     "--amp-off": {"action": "store_true", "help": "turn AMP off on the second side"},
     "--html": {"type": Path, "metavar": "FILE", "help": "also write the report as one page"},
@@ -133,6 +139,10 @@ _COMMANDS = {
     "run": (
         "run a script on a simulated device",
         ("script", *_RUNNING, "--keep-going", "--evidence"),
+    ),
+    "doctor": (
+        "say what goes wrong under AMP, and find changes that cure it",
+        ("script", *_RUNNING, "--steps", "--json", "--html"),
     ),
     "record": (
         "record scripts into golden files",
@@ -172,6 +182,6 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     split = argv.index("--") if "--" in argv else len(argv)
     parsed = parser.parse_args(argv[:split])
     parsed.args = tuple(argv[split + 1 :])
-    if parsed.args and parsed.command not in ("run", "record", "compare", "probe"):
+    if parsed.args and parsed.command not in ("run", "doctor", "record", "compare", "probe"):
         parser.error(f"{parsed.command} takes no arguments after --")
     return parsed

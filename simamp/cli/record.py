@@ -77,7 +77,7 @@ def _record(batch: Batch, golden: Path, job: Job, form: Form) -> Result:
 def _unrepeatable(
     header: Header, first: Launch, second: Launch, difference: Difference
 ) -> InputError:
-    trails = zip(first.trails(), second.trails(), strict=True)
+    trails = zip(first.files(".trail"), second.files(".trail"), strict=True)
     causes = dict.fromkeys(cause for pair in trails for cause in partings(*pair))
     return InputError(
         f"{header.script} gave two different runs on {header.device}, so it was not recorded. "

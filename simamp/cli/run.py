@@ -18,7 +18,7 @@ def main(options: Namespace) -> int:
             print(f"== {label} ==", flush=True)
         with launched(job, how) as launch:
             outcome = launch.wait()
-            lacks, calls = launch.lacks(), evidence.read_tallies(launch.tallies())
+            lacks, calls = launch.lacks(), evidence.read_tallies(launch.files(".evidence"))
         if outcome.problem:
             print(f"simamp: {outcome.problem}", file=sys.stderr)
         if lacks:

@@ -9,13 +9,13 @@ import numpy as np
 from simamp.arithmetic.formats import FLOATS
 from simamp.compare.alignment import Call, aligned, meeting_point
 from simamp.compare.causes import explain
+from simamp.compare.exact import wide
 from simamp.compare.measures import (
     Rounding,
     is_finite,
     relative_error,
     rounding_of,
     same_values,
-    wide,
 )
 from simamp.compare.report import Report, Row, Side, Spot
 from simamp.compare.sides import Piece, fill_a_piece

@@ -5,20 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simamp.arithmetic.formats import FLOAT64, FLOATS, Array, quietly
-from simamp.arithmetic.rounding import convert
+from simamp.arithmetic.formats import FLOATS, Array, quietly
 from simamp.arithmetic.sums import tree_sum
-from simamp.device import Arithmetic
-from simamp.device.overrides import with_overrides
+from simamp.compare.exact import exact_results, wide
 from simamp.engine.events import OpEvent
 from simamp.ops.creation import Cast
-from simamp.ops.loss_scaling import CheckFiniteAndUnscale
-
-_IDEAL = {"hardware.sums.accumulator": "float32", "paddle.variants.after_overflow": "continue"}
-
-
-def wide(x: Array) -> Array:
-    return convert(x, FLOAT64)
 
 
 def same_values(a: Array, b: Array) -> bool:
@@ -60,22 +51,7 @@ def rounding_of(event: OpEvent) -> Rounding:
     op, floats = event.op, [x for x in event.inputs if x is not None and x.dtype in FLOATS]
     if not floats or (op.moves_data and not isinstance(op, Cast)):
         return Rounding()
-    inputs = tuple(wide(x) if x is not None and x.dtype in FLOATS else x for x in event.inputs)
-    if isinstance(op, Cast):
-        exact = inputs
-    else:
-        ideal = (
-            with_overrides(event.device, _IDEAL)
-            if isinstance(op, CheckFiniteAndUnscale)
-            else event.device
-        )
-        results = op.run(Arithmetic(ideal, FLOAT64, op.kernel_name), inputs)
-        exact = results if isinstance(results, tuple) else (results,)
-    pairs = [
-        (output, np.asarray(reference))
-        for output, reference in zip(event.outputs, exact, strict=False)
-        if output is not None and output.dtype in FLOATS
-    ]
+    pairs = exact_results(event)
     return Rounding(
         max((relative_error(*pair) for pair in pairs), default=0.0),
         sum(int(np.count_nonzero(reference)) for _, reference in pairs),

@@ -10,9 +10,10 @@ import msgspec
 
 from simamp.arithmetic.formats import FLOATS, DType
 from simamp.device import backends
-from simamp.device.kernels import digest_of, kernel_dtypes, known_ops, table_digests
+from simamp.device.amp_overrides import AmpOverrides, amp_overrides_in
+from simamp.device.kernels import digest_of, kernel_dtypes, known_ops, row_source, table_digests
 from simamp.device.plans import Plans, table_digest
-from simamp.device.schema import Descriptor, Hardware, Paddle, Part
+from simamp.device.schema import Descriptor, Evidence, Hardware, Paddle, Part
 
 Origin = Literal["built-in", "path", "SIMAMP_DEVICE_PATH", "entry point"]
 
@@ -78,6 +79,10 @@ class Device:
     def plans(self) -> Plans:
         return Plans(self.hardware.products)
 
+    @cached_property
+    def amp_overrides(self) -> AmpOverrides:
+        return amp_overrides_in(self.overrides)
+
     def parts(self) -> Iterator[tuple[str, Part]]:
         return msgspec.structs.replace(self.descriptor, paddle=self.paddle).parts()
 
@@ -116,6 +121,15 @@ class Device:
         if op in kernels.ops:
             return frozenset(kernels.ops[op])
         return kernel_dtypes(kernels.table, op)
+
+    def kernel_evidence(self, op: str) -> tuple[Evidence, str]:
+        """How far `kernel_dtypes` is known for this op, and from where."""
+        kernels = self.paddle.kernels
+        if f"paddle.kernels.ops.{op}" in self.overrides:
+            return "assumed", "--set"
+        if op not in kernels.ops and row_source(kernels.table, op) == "assumed":
+            return "assumed", f"its row in the table {kernels.table}"
+        return kernels.evidence, kernels.source
 
     def has_kernel(self, op: str, dtype: DType) -> bool:
         """Integer and bool kernels exist everywhere."""

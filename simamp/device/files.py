@@ -41,7 +41,7 @@ def read_fields(path: Path) -> Fields:
 
 
 def check_fields(source: Path | str, fields: Fields) -> None:
-    _check_keys(source, fields, Descriptor)
+    check_keys(source, fields, Descriptor)
 
 
 def build_descriptor(
@@ -123,7 +123,7 @@ def _checked_name(path: Path, key: str, name: str) -> str:
     return name
 
 
-def _check_keys(path: Path | str, value: Any, kind: type[msgspec.Struct], key: str = "") -> None:
+def check_keys(path: Path | str, value: Any, kind: type[msgspec.Struct], key: str = "") -> None:
     """Check what the file does say. It may leave out any key, which msgspec would not allow."""
     if not isinstance(value, dict):
         raise InputError(f"{path}: {key} must be a table. Write `[{key}]`, then its keys.")
@@ -137,7 +137,7 @@ def _check_keys(path: Path | str, value: Any, kind: type[msgspec.Struct], key: s
             )
         item_type, item_kind = known[name]
         if isinstance(item_kind, inspect.StructType):
-            _check_keys(path, item, item_kind.cls, dotted)
+            check_keys(path, item, item_kind.cls, dotted)
             continue
         try:
             msgspec.convert(item, item_type)
@@ -164,6 +164,8 @@ def _describe(kind: inspect.Type) -> str:
             return "an integer"
         case inspect.FloatType():
             return "a positive number"
+        case inspect.UnionType(types=[kind, inspect.NoneType()]):
+            return _describe(kind)
         case inspect.BoolType():
             return "true or false"
         case inspect.TupleType(item_types=items):

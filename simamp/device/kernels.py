@@ -47,6 +47,11 @@ def kernel_dtypes(table: str, op: str) -> frozenset[str]:
     return rows.get(op, rows.get(_UNLISTED, frozenset()))
 
 
+def row_source(table: str, op: str) -> str:
+    """What the table says of where the op's row comes from, if anything."""
+    return _sources(table).get(op, "")
+
+
 @cache
 def known_ops(*tables: str) -> frozenset[str]:
     """The ops of the first tables and of these. A later table reaches only those who name it."""
@@ -62,9 +67,18 @@ def table_digests(tables: Iterable[str]) -> dict[str, str]:
 
 @cache
 def _rows(table: str) -> Mapping[str, frozenset[str]]:
+    return {
+        row["op"]: frozenset(dtype for dtype in _DTYPES if row[dtype] == "1")
+        for row in _read(table)
+    }
+
+
+@cache
+def _sources(table: str) -> Mapping[str, str]:
+    return {row["op"]: row.get("source", "") for row in _read(table)}
+
+
+def _read(table: str) -> list[dict[str, str]]:
     stem = table if "@" in table else f"{table}@1"
     with (BUILT_IN_FOLDER / "kernels" / f"{stem}.csv").open(encoding="utf-8", newline="") as file:
-        return {
-            row["op"]: frozenset(dtype for dtype in _DTYPES if row[dtype] == "1")
-            for row in csv.DictReader(file)
-        }
+        return list(csv.DictReader(file))

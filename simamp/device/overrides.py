@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from simamp.device.amp_overrides import AMP_PREFIX, amp_overrides_in
 from simamp.device.device import COMMENTARY, Device
 from simamp.device.files import Fields, build_descriptor, check_fields
 from simamp.device.lookup import host_for
@@ -41,8 +42,11 @@ def with_overrides(device: Device, overrides: Overrides, *, replace_tables: bool
     """A field that is a table gains the given entries, unless `replace_tables` drops its own."""
     if not overrides:
         return device
+    amp_overrides_in(overrides)  # To refuse a bad one now.
     fields: Fields = {}
     for key, value in overrides.items():
+        if key.startswith(AMP_PREFIX):
+            continue
         *tables, last = key.split(".")
         if len(tables) < 2 or tables[0] not in ("hardware", "paddle"):
             raise InputError(

@@ -44,6 +44,8 @@ class OpEvent:
     fell_back: bool = False
     #: The rules that its result rests on.
     grounds: Collection[Ground] = ()
+    #: Paddle would have stopped here, but the Machine `overlooks_missing_kernels`.
+    lacks_kernel: bool = False
 
 
 @dataclass(frozen=True, slots=True)

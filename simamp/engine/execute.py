@@ -46,14 +46,20 @@ def compute(
     place = machine.own(place)
     if dtype not in FLOATS and not has_kernel:
         _check_integer_kernel(place, op, dtype, specs[0])
-    device = place if has_kernel else find_kernel(place, op, dtype)
+    found = place if has_kernel else _device_with_kernel(place, op, dtype)
+    if found is None and not machine.overlooks_missing_kernels:
+        raise _not_found(place, op, dtype)
+    device, computes_in = (place, FLOAT32) if found is None else (found, dtype)
     grounds: set[Ground] | None = set() if machine.listeners else None
-    outputs = run_kernel(Arithmetic(device, dtype, op.kernel_name, grounds), op, inputs, specs)
+    on = Arithmetic(device, computes_in, op.kernel_name, grounds)
+    outputs = run_kernel(on, op, inputs, specs)
     ODOMETER.advance()
     if grounds is None:
         return outputs
     fell_back = device is not place
-    event = OpEvent(machine.key, op, inputs, outputs, dtype, device, reason, fell_back, grounds)
+    event = OpEvent(
+        machine.key, op, inputs, outputs, dtype, device, reason, fell_back, grounds, found is None
+    )
     machine.emit(event)
     return event.outputs
 
@@ -116,6 +122,12 @@ def _check_integer_kernel(place: Device, op: Op, dtype: DType, result: Spec | No
 
 def find_kernel(place: Device, op: Op, dtype: DType) -> Device:
     """The device whose kernel runs the op: `place` itself, or else its host."""
+    if (device := _device_with_kernel(place, op, dtype)) is None:
+        raise _not_found(place, op, dtype)
+    return device
+
+
+def _device_with_kernel(place: Device, op: Op, dtype: DType) -> Device | None:
     name = op.kernel_name_on(place)
     if name is None or dtype not in FLOATS or place.has_kernel(name, dtype):
         return place
@@ -123,9 +135,14 @@ def find_kernel(place: Device, op: Op, dtype: DType) -> Device:
         op.kernel_name_on(place.host) or name, dtype
     ):
         return place.host
+    return None
+
+
+def _not_found(place: Device, op: Op, dtype: DType) -> RuntimeError:
+    name = op.kernel_name_on(place) or op.label
     known = ", ".join(sorted(place.kernel_dtypes(name))) or "no float dtype"
     fallback = ", and the fallback to the CPU failed for the same reason" if place.host else ""
-    raise RuntimeError(
+    return RuntimeError(
         f"(NotFound) The kernel `{name}` is not registered for {dtype.name} on "
         f"{place.name}{fallback}. On {place.name} it has {known}."
     )

@@ -58,6 +58,10 @@ class Machine:
         self.listeners: list[Listener] = [tell_parent_of_ops] if is_watched_by_parent() else []
         #: Called once each, when the next backward pass ends.
         self.after_backward: list[Callable[[], None]] = []
+        #: Called whenever an optimizer has finished a step.
+        self.after_step: list[Callable[[], None]] = []
+        #: An op that has no kernel for its dtype is computed in float32, and does not raise.
+        self.overlooks_missing_kernels = False
         #: How many backward passes are under way. Recompute starts one inside another.
         self.backward_depth = 0
         #: Called once each when the program has ended well. They may still fail it.
@@ -206,6 +210,8 @@ class Machine:
         require_subnormals()
         self.using("the optimizers of one machine")
         self.key = self.key._replace(step=self.key.step + 1)
+        for hook in self.after_step:
+            hook()
 
 
 _current: ContextVar[Machine | None] = ContextVar("simamp.machine", default=None)

@@ -194,6 +194,10 @@ class Op(Struct):
         """How far an op with a `stream` moves the offset of a card's generator."""
         return 4
 
+    def multiplications(self, result: Shaped, *inputs: Any, **_: Any) -> int:
+        """How many it makes, if it is a product of matrices or a convolution."""
+        return 0
+
     def forward(self, *on_and_inputs: Any, **_: Any) -> Any:
         """The formula: takes the device's `Arithmetic` and arrays, and gives arrays.
 

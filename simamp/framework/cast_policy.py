@@ -27,6 +27,10 @@ def autocast(
     if all(dtype is None for dtype in dtypes):
         return None
     target, reason = amp_dtype(tracer, machine.device, op, dtypes)
+    if machine.device.overrides and machine.device.amp_overrides.keeps_in_float32(
+        machine.key.layer
+    ):
+        target, reason = FLOAT32, "in amp.float32_layers"
     if target != FLOAT32 and place.host is None and machine.mode.amp_needs_a_card:
         target, reason = FLOAT32, "the inputs are on the CPU"
     if target != FLOAT32 and op.amp_inputs is not None:
@@ -38,6 +42,8 @@ def amp_dtype(
     tracer: Tracer, device: Device, op: Op, dtypes: Sequence[DType | None]
 ) -> tuple[DType, str]:
     low, name, level = BY_NAME[tracer._amp_dtype], op.label, tracer._amp_level
+    if name in device.amp_overrides.custom_black_list:
+        return FLOAT32, "black list"
     promotes = level is not AmpLevel.O2 or tracer._use_promote
     if promotes and name in tracer.white:
         reason = "white list"

@@ -105,6 +105,10 @@ class Attention(Op, kw_only=True):
     def result_shape(self, shape: Shape) -> Shape:
         return shape
 
+    def multiplications(self, result: Shaped, *inputs: Any) -> int:
+        given = self._named_specs(inputs)
+        return math.prod(self._weights_shape(given)) * (given.q.shape[3] + given.v.shape[3])
+
     def advance(self, *inputs: Any) -> int:
         return 32 * math.prod(self._weights_shape(self._named_specs(inputs))[:2])
 

@@ -136,6 +136,9 @@ class Conv2d(Sliding):
         windows = self._fitting_windows(tuple(size), weight.shape[2:])
         return Spec(self.shape_as_given((batch, weight.shape[0], *windows)), x.dtype)
 
+    def multiplications(self, result: Shaped, x: Shaped, weight: Shaped, *bias: object) -> int:
+        return math.prod(result.shape) * math.prod(weight.shape[1:])
+
     def forward(self, on: Arithmetic, x: Array, weight: Array) -> Array:
         return self.as_given(self._gather(on, self.planar(x), weight))
 
@@ -239,6 +242,9 @@ class Conv2dTranspose(Conv2d):
     widens_weight = False
     padding: Widths
     output_padding: Shape
+
+    def multiplications(self, result: Shaped, x: Shaped, weight: Shaped, *bias: object) -> int:
+        return math.prod(x.shape) * math.prod(weight.shape[1:])
 
     def infer(self, x: Shaped, weight: Shaped) -> Spec:
         self._check(x, weight)

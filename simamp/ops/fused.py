@@ -39,6 +39,9 @@ class GemmEpilogue(Op):
     transpose_y: bool
     activation: str
 
+    def multiplications(self, result: Shaped, x: Shaped, *parameters: Shaped) -> int:
+        return math.prod(x.shape) * result.shape[-1]
+
     def infer(self, x: Shaped, y: Shaped, bias: Shaped) -> Spec:
         same_dtype(self, x, y, bias)
         has_rank(self, y, 2)

@@ -32,6 +32,9 @@ class Matmul(Op):
         columns = right[-1:] if len(right) > 1 else ()
         return Spec((*broadcast(self, left[:-2], right[:-2]), *left[-2:-1], *columns), a.dtype)
 
+    def multiplications(self, result: Shaped, a: Shaped, b: Shaped) -> int:
+        return math.prod(result.shape) * _swapped(a.shape, self.transpose_x)[-1]
+
     def forward(self, on: Arithmetic, a: Array, b: Array) -> Array:
         left, right = self._factors(a, b)
         if a.ndim > 1 and b.ndim > 1:
@@ -148,6 +151,9 @@ class Linear(Op):
             )
         return Spec((*x.shape[:-1], weight.shape[1]), x.dtype)
 
+    def multiplications(self, result: Shaped, x: Shaped, *parameters: Shaped) -> int:
+        return math.prod(result.shape) * x.shape[-1]
+
     def forward(self, on: Arithmetic, x: Array, weight: Array, bias: Array) -> Array:
         # Where K or N is 1, Paddle calls addmm.
         asked = Gemm(
@@ -172,6 +178,9 @@ class Einsum(Op):
         same_dtype(self, *operands)
         lengths = self._lengths(*operands)
         return Spec(tuple(lengths[letter] for letter in self.result), operands[0].dtype)
+
+    def multiplications(self, result: Shaped, *operands: Shaped) -> int:
+        return (len(operands) - 1) * math.prod(self._lengths(*operands).values())
 
     def forward(self, on: Arithmetic, *operands: Array) -> Array:
         named = [*zip(self.terms, operands, strict=True)]

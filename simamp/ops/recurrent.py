@@ -173,6 +173,10 @@ class Rnn(Op):
     stream: Stream | None
     dropout: float
 
+    def multiplications(self, result: Shaped, x: Shaped, *others: Shaped | None) -> int:
+        matrices = [each.shape for each in others if each is not None and len(each.shape) == 2]
+        return x.shape[0] * x.shape[1] * sum(rows * columns for rows, columns in matrices)
+
     def infer(self, x: Shaped, lengths: Shaped | None, *others: Shaped) -> tuple[Spec, ...]:
         if self.mode not in CELLS:
             raise self.invalid(f"the mode is {self.mode!r}, not one of {', '.join(CELLS)}.")

@@ -10,13 +10,16 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from multiprocessing.connection import Connection
 from pathlib import Path
 
 import msgspec
 import numpy as np
+from msgspec import structs
 
+from simamp.device import Device
+from simamp.device.amp_overrides import AmpOverrides
 from simamp.engine.events import Event, OpEvent
 from simamp.engine.machine import Machine, install
 from simamp.engine.mismatch import is_users
@@ -38,12 +41,16 @@ from simamp.strictness import strictly
 _FOR_GOOD = ExitStack()
 
 
-def main() -> int:
+#: Listens to a run, from before the script starts until it has ended in any way.
+Watcher = Callable[[Machine], AbstractContextManager[object]]
+
+
+def main(watcher: Watcher | None = None) -> int:
     assignment = msgspec.json.decode(Path(sys.argv[1]).read_bytes(), type=Assignment)
     threading.Thread(target=_exit_with_parent, args=(os.getppid(),), daemon=True).start()
     try:
         with ExitStack() as stack:
-            _run(assignment, stack)
+            _run(assignment, stack, watcher)
     except (InputError, UnsupportedError) as error:
         frames = traceback.walk_tb(error.__traceback__)
         places = [f"{f.f_code.co_filename}:{line}: " for f, line in frames if is_users(f)]
@@ -58,12 +65,13 @@ def main() -> int:
     return 0
 
 
-def _run(assignment: Assignment, stack: ExitStack) -> None:
+def _run(assignment: Assignment, stack: ExitStack, watcher: Watcher | None) -> None:
     job, header = assignment.job, assignment.job.header
     if job.is_nested:
         os.environ.pop(TELLTALE, None)
     _FOR_GOOD.enter_context(strictly(job.is_strict))
     device = recorded_device(header, Path(job.root))
+    _require_built_in_amp(job, device)
     machine = install(Machine(device, header.seed, assignment.rank))
     machine.ranks = header.ranks
     if assignment.hub is not None:
@@ -82,11 +90,23 @@ def _run(assignment: Assignment, stack: ExitStack) -> None:
         Trail(header.seed).watch_seeding()
     if assignment.evidence:
         stack.enter_context(tallying(Path(assignment.evidence)))
+    if watcher is not None:
+        stack.enter_context(watcher(machine))
     family = stack.enter_context(founding())
     run = KeepGoing(Path(assignment.lacks)).run if assignment.lacks else _run_script
     _run_to_its_end(job, machine, lambda stage: None, run)
     if failure := family.first_failure():
         raise InputError(thread_failed(failure))
+
+
+def _require_built_in_amp(job: Job, device: Device) -> None:
+    """Paddle's own `amp` package would pass over the overrides of its arguments."""
+    forced = structs.replace(device.amp_overrides, custom_black_list=(), float32_layers=())
+    if forced != AmpOverrides() and (job.source.amp or "paddle.amp" in job.source.prefer):
+        raise InputError(
+            "with paddle.amp taken from Paddle's source, --set can override only "
+            "amp.custom_black_list and amp.float32_layers. Change the rest in the script."
+        )
 
 
 def _record(job: Job, machine: Machine, path: Path, stack: ExitStack) -> None:

@@ -73,8 +73,9 @@ class Launch:
         orders.write_bytes(msgspec.json.encode(assignment))
         log = stack.enter_context(self._log(rank).open("wb")) if options.capture else None
         descriptors = [far.fileno() for far in theirs]
+        module, *arguments = options.entry
         process = subprocess.Popen(
-            _kept([sys.executable, "-P", "-m", "simamp.runner.child", str(orders)], descriptors),
+            _kept([sys.executable, "-P", "-m", module, str(orders), *arguments], descriptors),
             cwd=self.job.folder,
             env=self._environment(rank),
             stdin=subprocess.DEVNULL if options.capture or rank else None,
@@ -208,11 +209,10 @@ class Launch:
         files = sorted(self._scratch.glob("*.lacks"))
         return [*dict.fromkeys(line for file in files for line in file.read_text().splitlines())]
 
-    def tallies(self) -> list[Path]:
-        return sorted(self._scratch.glob("*.evidence"))
-
-    def trails(self) -> list[Path]:
-        return sorted(self._scratch.glob("*.trail"))
+    def files(self, suffix: str) -> list[Path]:
+        """What the processes have left beside their orders, by rank."""
+        paths = (self._scratch / f"{rank}{suffix}" for rank in range(self.job.header.ranks))
+        return [path for path in paths if path.exists()]
 
 
 class Options(NamedTuple):
@@ -225,6 +225,8 @@ class Options(NamedTuple):
     evidence: bool = False
     #: How many jobs, this one included, share the machine's cores.
     neighbours: int = 1
+    #: The module that each process runs, and what it is told after its orders.
+    entry: tuple[str, ...] = ("simamp.runner.child",)
 
 
 @contextmanager

@@ -27,7 +27,13 @@ class EventSender:
         if isinstance(event, InputEvent) or is_left_out:
             return
         with self._lock:
-            self._connection.send(Sent(event, next(iter(users_lines()), "")))
+            self._connection.send(Sent(event, users_line()))
+
+
+def users_line() -> str:
+    """The innermost that is running, if any is."""
+    frames = traceback.walk_stack(sys._getframe())
+    return next((f"{f.f_code.co_filename}:{line}" for f, line in frames if is_users(f)), "")
 
 
 def users_lines() -> list[str]:

@@ -97,6 +97,9 @@ class _Rewriter:
         floats = [x._array.dtype for x in inputs[:count] if x is not None]
         floats = [dtype for dtype in floats if dtype in _CASTABLE]
         dtype = self._rules.dtype_for(call, floats, self._chosen) if floats else None
+        forced = current_machine().device.amp_overrides
+        if dtype is not None and (not forced.enable or forced.keeps_in_float32(call.key.layer)):
+            dtype = FLOAT32
         if dtype is not None:
             self._chosen[call] = dtype
             count = None if dtype == FLOAT32 else count

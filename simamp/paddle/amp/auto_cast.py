@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from simamp.framework.amp_lists import black_list, white_list
+from simamp.framework.amp_requests import Autocast, Decoration, announce, overridable
 from simamp.framework.dtypes import DataType
 from simamp.framework.flags import is_on
 from simamp.framework.lacking import lacks
@@ -104,6 +105,7 @@ def _update_list(
 
 
 @contextmanager
+@overridable(enable=False)
 def amp_guard(
     enable: bool = True,
     custom_white_list: Names = None,
@@ -120,9 +122,13 @@ def amp_guard(
         raise ValueError("If enable amp, dtype should be 'float16' or 'bfloat16'.")
     state = amp_global_state()
     state.amp_dtype = dtype
-    lists = _update_list(custom_white_list, custom_black_list, level, dtype)
+    white, black = frozenset(custom_white_list or ()), frozenset(custom_black_list or ())
+    lists = _update_list(white, black, level, dtype)
+    problem = why_unfit(dtype) if enable and not is_static() else None
+    if enable and level != "O0":
+        announce(Autocast(dtype, white, black, problem or ""))
     if not is_static():
-        if enable and (problem := why_unfit(dtype)):
+        if problem:
             warn(problem, stacklevel=3)
             enable = False
         if state.use_master_grad and not state.already_register_final_backward_hook:
@@ -167,6 +173,7 @@ def get_autocast_dtype(device_type: PlaceLike = None) -> str:
     return _dygraph_tracer()._amp_dtype if is_autocast_enabled() else "float16"
 
 
+@overridable(level="O1")
 def decorate(
     models: Any,
     optimizers: Any = None,
@@ -202,6 +209,7 @@ def decorate(
 
 
 @dygraph_only
+@overridable(level="O1")
 def amp_decorate(
     models: _Models,
     optimizers: _Optimizers | None = None,
@@ -230,6 +238,7 @@ def amp_decorate(
             "save_dtype can only be float16 float32 or float64, "
             f"but your input save_dtype is {save_dtype}."
         )
+    announce(Decoration(dtype))
     _cast_parameters(layers, dtype, excluded_layers)
     for optimizer in inner_optimizers:
         optimizer._multi_precision = master_weight is not False

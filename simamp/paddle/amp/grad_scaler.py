@@ -7,6 +7,7 @@ from typing import Any, TypeGuard, TypeVar, cast
 
 import numpy as np
 
+from simamp.framework.amp_requests import Scaling, announce, overridable
 from simamp.framework.checks import expect
 from simamp.framework.keyword_aliases import also_taking
 from simamp.framework.optimizing import SkipsUpdates, Stepper
@@ -45,6 +46,7 @@ def _skips_updates(optimizer: Stepper) -> TypeGuard[SkipsUpdates]:
 
 class AmpScaler:
     @in_scaler_phase
+    @overridable(enable=False)
     def __init__(
         self,
         enable: bool = True,
@@ -74,6 +76,8 @@ class AmpScaler:
         self._scale: Any = None
         self._cache_found_inf: object = None
         self._optimizer_states: dict[int, OptimizerState] = {}
+        if enable:
+            announce(Scaling(use_dynamic_loss_scaling))
         if enable and is_static():
             self._scale = counter("loss_scaling", init_loss_scaling, "float32")
         elif enable:

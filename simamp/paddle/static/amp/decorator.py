@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from simamp.arithmetic.formats import BOOL, BY_NAME, FLOAT32, HALVES
 from simamp.arithmetic.rounding import convert
+from simamp.framework.amp_requests import Scaling, announce, overridable
 from simamp.framework.graph.builder import as_written
 from simamp.framework.graph.program import Call, Program
 from simamp.framework.graph.replay import Scope
@@ -62,6 +63,8 @@ class OptimizerWithMixedPrecision:
                 "Dynamic loss scaling for bfloat16 amp training is disabled, and the "
                 "init_loss_scaling is changed to 1.0 automatically by PaddlePaddle."
             )
+        if schedule is not None or init_loss_scaling != 1:
+            announce(Scaling(is_dynamic=schedule is not None))
         self._optimizer, self._amp_lists, self._amp_level = optimizer, amp_lists, level
         self._init_loss_scaling, self._schedule = init_loss_scaling, schedule
         self._use_master_grad = use_master_grad and level == "O2"
@@ -192,6 +195,7 @@ def decorate(optimizer: Optimizer, *args: Any, **kwargs: Any) -> OptimizerWithMi
     return (_decorate_by_switches if is_old else _decorate_by_level)(optimizer, *args, **kwargs)
 
 
+@overridable(level="O0", init_loss_scaling=1.0, use_dynamic_loss_scaling=False)
 def _decorate_by_level(
     optimizer: Optimizer,
     amp_lists: AutoMixedPrecisionLists | None = None,
@@ -232,6 +236,7 @@ def _decorate_by_level(
     )
 
 
+@overridable(use_pure_fp16=False, init_loss_scaling=1.0, use_dynamic_loss_scaling=False)
 def _decorate_by_switches(
     optimizer: Optimizer,
     amp_lists: AutoMixedPrecisionLists | None = None,

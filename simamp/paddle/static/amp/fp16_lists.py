@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from simamp.arithmetic.formats import BY_NAME
 from simamp.framework.amp_lists import EXTRA_BLACK_LIST, FP16_BLACK_LIST, FP16_WHITE_LIST
+from simamp.framework.amp_requests import Autocast, announce, forced_black_list, overridable
 from simamp.framework.dtypes import DataType, VarType, numpy_dtype
 from simamp.framework.op_names import names_of
 from simamp.framework.runtime import current_machine
@@ -56,6 +57,7 @@ def get_low_precision_vartype(dtype: str | DataType | VarType) -> DataType | Var
 
 
 class AutoMixedPrecisionLists:
+    @overridable()
     def __init__(
         self,
         custom_white_list: Iterable[str] | None = None,
@@ -70,6 +72,8 @@ class AutoMixedPrecisionLists:
                 "The given custom_white_list overlaps custom_black_list with < "
                 f"{min(white & black)} >!"
             )
+        announce(Autocast(self.amp_dtype, frozenset(white), frozenset(black)))
+        white, black = white - forced_black_list(), black | forced_black_list()
         float16_only = (
             {"fused_bn_add_activation", "resnet_unit"} if self.amp_dtype == "float16" else set()
         )

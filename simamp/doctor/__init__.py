@@ -1,0 +1,1 @@
+"""`simamp doctor`: what goes wrong under AMP, and which changes cure it."""
