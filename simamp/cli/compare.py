@@ -10,7 +10,6 @@ import msgspec
 
 from simamp.cli.jobs import new_job
 from simamp.compare.analysis import Comparison
-from simamp.compare.causes import main_event
 from simamp.compare.page import page
 from simamp.compare.repro import save_repro
 from simamp.compare.sides import pieces_of
@@ -31,10 +30,7 @@ def main(options: Namespace) -> int:
         with replacing(options.html) as file:
             file.write(page(report).encode("utf-8", "replace"))
     if options.save_repro and comparison.parting:
-        save_repro(
-            main_event(min(comparison.parting, key=lambda call: len(call.events))),
-            options.save_repro,
-        )
+        save_repro(comparison.parting, names, options.save_repro)
     elif options.save_repro:
         print("simamp: no op differs, so there is no repro to save.", file=sys.stderr)
     return 0 if report.equal else 1
