@@ -114,6 +114,11 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "help": "write the first differing op as a plain Paddle script",
     },
     "name": {"nargs": "?", "help": "show this device, with the evidence for each part"},
+    "ops": {
+        "nargs": "+",
+        "metavar": "OP",
+        "help": "an op such as matmul_v2, or an API such as F.relu6 or nn.Conv2D",
+    },
     "script": {
         "type": Path,
         "help": "a script that says `import paddle`; its own arguments follow --",
@@ -136,6 +141,10 @@ _CHECKING = ("--golden", "--json", "-j --jobs")
 _FORMS = ("--tensors", "--casts-only", "--compact")
 _COMMANDS = {
     "devices": ("list the devices, or show one", ("name", "--json", "--set")),
+    "kernels": (
+        "say which dtypes an op and its gradient have on each device",
+        ("ops", "--device", "--set", "--json"),
+    ),
     "run": (
         "run a script on a simulated device",
         ("script", *_RUNNING, "--keep-going", "--evidence"),

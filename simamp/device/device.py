@@ -11,7 +11,14 @@ import msgspec
 from simamp.arithmetic.formats import FLOATS, DType
 from simamp.device import backends
 from simamp.device.amp_overrides import AmpOverrides, amp_overrides_in
-from simamp.device.kernels import digest_of, kernel_dtypes, known_ops, row_source, table_digests
+from simamp.device.kernels import (
+    digest_of,
+    kernel_dtypes,
+    known_ops,
+    row_source,
+    table_digests,
+    why_assumed,
+)
 from simamp.device.plans import Plans, table_digest
 from simamp.device.schema import Descriptor, Evidence, Hardware, Paddle, Part
 
@@ -127,9 +134,11 @@ class Device:
         kernels = self.paddle.kernels
         if f"paddle.kernels.ops.{op}" in self.overrides:
             return "assumed", "--set"
-        if op not in kernels.ops and row_source(kernels.table, op) == "assumed":
-            return "assumed", f"its row in the table {kernels.table}"
-        return kernels.evidence, kernels.source
+        if op in kernels.ops:
+            return kernels.evidence, kernels.source
+        if guess := why_assumed(kernels.table, op):
+            return "assumed", guess
+        return kernels.evidence, row_source(kernels.table, op) or kernels.source
 
     def has_kernel(self, op: str, dtype: DType) -> bool:
         """Integer and bool kernels exist everywhere."""

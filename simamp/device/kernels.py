@@ -18,6 +18,12 @@ BUILT_IN_FOLDER = (_PACKAGE if (_PACKAGE / "devices").is_dir() else _PACKAGE.par
 
 _DTYPES = ("float32", "float16", "bfloat16", "float64")
 _UNLISTED = "*"
+_COMMIT = "Paddle's registrations at commit {source}, in the table {table}."
+_SOURCES = {
+    "later": "A later copy of the op's file in Paddle, of unknown date, in the table {table}.",
+    "2.6.2": "The registry of paddlepaddle-gpu 2.6.2, in the table {table}.",
+    "assumed": "Its row in the table {table} follows a related op's, or CUDA's.",
+}
 # The first golden files' digests cover no table, so these count only once they have been edited.
 _FIRST_TABLES = {
     "cpu": "061c0a88add5ca26",
@@ -49,7 +55,15 @@ def kernel_dtypes(table: str, op: str) -> frozenset[str]:
 
 def row_source(table: str, op: str) -> str:
     """What the table says of where the op's row comes from, if anything."""
-    return _sources(table).get(op, "")
+    source = _sources(table).get(op, "")
+    return source and _SOURCES.get(source, _COMMIT).format(table=table, source=source)
+
+
+def why_assumed(table: str, op: str) -> str:
+    """Empty if the op's row rests on Paddle's source, or if the table is a whole list."""
+    if op not in _rows(table) and _UNLISTED in _rows(table):
+        return f"The table {table} has no row for it, and gives such an op every dtype."
+    return row_source(table, op) if _sources(table).get(op) == "assumed" else ""
 
 
 @cache

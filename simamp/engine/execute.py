@@ -46,7 +46,7 @@ def compute(
     place = machine.own(place)
     if dtype not in FLOATS and not has_kernel:
         _check_integer_kernel(place, op, dtype, specs[0])
-    found = place if has_kernel else _device_with_kernel(place, op, dtype)
+    found = place if has_kernel else device_with_kernel(place, op, dtype)
     if found is None and not machine.overlooks_missing_kernels:
         raise _not_found(place, op, dtype)
     device, computes_in = (place, FLOAT32) if found is None else (found, dtype)
@@ -122,12 +122,12 @@ def _check_integer_kernel(place: Device, op: Op, dtype: DType, result: Spec | No
 
 def find_kernel(place: Device, op: Op, dtype: DType) -> Device:
     """The device whose kernel runs the op: `place` itself, or else its host."""
-    if (device := _device_with_kernel(place, op, dtype)) is None:
+    if (device := device_with_kernel(place, op, dtype)) is None:
         raise _not_found(place, op, dtype)
     return device
 
 
-def _device_with_kernel(place: Device, op: Op, dtype: DType) -> Device | None:
+def device_with_kernel(place: Device, op: Op, dtype: DType) -> Device | None:
     name = op.kernel_name_on(place)
     if name is None or dtype not in FLOATS or place.has_kernel(name, dtype):
         return place
