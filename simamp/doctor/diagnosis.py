@@ -6,9 +6,9 @@ from msgspec import Struct
 
 from simamp.arithmetic.formats import FLOAT16, LIMITS
 from simamp.device import Device
+from simamp.doctor.causes import INPUT, SCALED, UNDEFINED, is_out_of_range
 from simamp.doctor.examination import Examination
 from simamp.doctor.findings import FALLBACK, Finding, Remedy
-from simamp.doctor.overflow import SCALED, UNDEFINED
 from simamp.doctor.remedies import Treatment, Trials, as_options, scale_that_fits
 from simamp.errors import InputError
 from simamp.runner.job import Job
@@ -17,6 +17,7 @@ from simamp.runner.launch import Options, launched
 _IN_FLOAT32 = {"enable": False}
 _USUAL_SCALE = 65536.0
 _BY_HAND = "Cast its operands to float32 yourself: AMP's settings do not reach this op."
+_LOOK_ELSEWHERE = "Check this op's operands, the data and the learning rate."
 
 
 class Diagnosis(Struct):
@@ -31,23 +32,15 @@ class Diagnosis(Struct):
 
 def diagnose(job: Job, device: Device, steps: int, tell: Callable[[str], None]) -> Diagnosis:
     trials = Trials(job, steps, tell)
-    seen = trials.run({}, is_thorough=True)
+    seen = trials.seen
     diagnosis = Diagnosis(device.label, seen, list(seen.findings))
+    if seen.failure:  # The ops that it never came to are no reason to change a list.
+        diagnosis.findings = [f for f in diagnosis.findings if f.kind != "unused-list-entry"]
     if seen.is_unsupported:
         tell("run 2: going on past what simamp lacks")
         diagnosis.findings += _lacking(job) or [Finding(kind="lacking", summary=_last_line(seen))]
-    elif seen.failure and not any(f.kind == "overflow" for f in seen.findings):
-        raise InputError(f"{job.header.script} failed on {device.label}: {seen.failure}")
-    elif not seen.ops:
-        raise InputError(
-            f"{job.header.script} ran no op on {device.label}, so there is nothing to examine. "
-            "Ops inside simamp.simulate, or in other processes, do not count."
-        )
-    elif seen.failure:
-        diagnosis.notes.append(f"The script then failed: {_last_line(seen)}")
-    if seen.failure:  # The ops that it never came to are no reason to change a list.
-        diagnosis.findings = [f for f in diagnosis.findings if f.kind != "unused-list-entry"]
-    if not seen.is_unsupported:
+    else:
+        _require_evidence(seen, job.header.script, device.label)
         _Doctor(trials, device, diagnosis).treat()
     for finding in diagnosis.findings:
         finding.device = device.label
@@ -57,9 +50,27 @@ def diagnose(job: Job, device: Device, steps: int, tell: Callable[[str], None]) 
     return diagnosis
 
 
+def _require_evidence(seen: Examination, script: str, device: str) -> None:
+    """A script may well stop at a NaN. Any other failure is its own."""
+    if seen.failure and (seen.overflow is None or seen.is_scale_falling):
+        raise InputError(f"{script} failed on {device}: {seen.failure}")
+    if not seen.ops:
+        raise InputError(
+            f"{script} ran no op on {device}, so there is nothing to examine. "
+            "Ops inside simamp.simulate, or in other processes, do not count."
+        )
+
+
 def _involves_halves(overflow: Finding) -> bool:
+    """A NaN that came with the data is no doing of the op that first took it."""
+    if overflow.cause == INPUT:
+        return False
     takes_halves = any("float16[" in operand.type for operand in overflow.operands)
     return takes_halves or overflow.limit == LIMITS[FLOAT16][0]
+
+
+def _is_half_overflow(overflow: Finding) -> bool:
+    return is_out_of_range(overflow) and _involves_halves(overflow)
 
 
 def _last_line(seen: Examination) -> str:
@@ -84,9 +95,12 @@ class _Doctor:
 
     def treat(self) -> None:
         seen, findings, notes = self._seen, self._diagnosis.findings, self._diagnosis.notes
+        if seen.failure:
+            notes.append(f"The script then failed: {_last_line(seen)}")
         if overflow := seen.overflow:
             self._treat_overflow(overflow)
-        if overflow in findings:  # Steps that were skipped or spoiled say nothing of underflow.
+        # Steps that were skipped or spoiled say nothing of underflow.
+        if any(f.kind in ("overflow", "float32-nan") for f in findings):
             findings[:] = [f for f in findings if f.kind != "underflow"]
         elif seen.skipped:
             steps = ", ".join(map(str, seen.skipped))
@@ -104,55 +118,73 @@ class _Doctor:
             notes.append("The script never turned AMP on.")
 
     def _for(self, *targets: Finding) -> Treatment:
-        return Treatment(self._trials, self._device, self._seen, targets)
+        return Treatment(self._trials, self._device, targets)
 
     def _treat_overflow(self, finding: Finding) -> None:
-        seen, treatment = self._seen, self._for(finding)
-        if seen.may_be_settling and (remedies := treatment.loss_scale(self._lower_scales(finding))):
-            if seen.has_dynamic_scale:
-                self._diagnosis.findings.remove(finding)
-                return
-            finding.cause, finding.remedies = SCALED, remedies
-            finding.details.append("The loss scale is fixed, so it cannot settle.")
+        treatment = self._for(finding)
+        if self._seen.may_be_settling and self._is_the_scales_doing(finding, treatment):
             return
+        wider = treatment.dtype("bfloat16") if self._seen.dtype else []
         # More bits seldom help an op that is in float32, or whose true result is not finite.
-        is_doubtful = finding.limit is None or not _involves_halves(finding)
-        wider = treatment.dtype("bfloat16") if seen.dtype else []
-        if is_doubtful and not wider and self._is_in_float32_too(finding):
+        if not (_is_half_overflow(finding) or wider) and self._blames_the_script(finding):
             return
-        if ops := treatment.shortest_black_list():
+        if finding.phase != "init" and (ops := treatment.shortest_black_list()):
             finding.remedies = [*treatment.listing(ops), *treatment.float32_layers(ops)]
         finding.remedies += wider
-        if finding.phase != "forward":
+        if finding.phase not in ("init", "forward"):
             finding.remedies += treatment.masters("master_grad")
-        if not finding.remedies and self._is_in_float32_too(finding):
+        if not finding.remedies and self._blames_the_script(finding):
             return
         if finding.cause == UNDEFINED and finding.remedies:
             finding.details.append("Half precision has rounded its operands to that point.")
         if finding.phase == "forward":
             finding.details.append("This is in the forward pass, so no loss scale cures it.")
-        finding.remedies = finding.remedies or [Remedy(change=_BY_HAND)]
+        finding.remedies = finding.remedies or [Remedy(change=self._last_resort(finding))]
+
+    def _last_resort(self, finding: Finding) -> str:
+        if finding.phase == "init":
+            return "Give this weight's layer to decorate's excluded_layers, and run it in float32."
+        return "Mend the script's failure, and ask again." if self._seen.failure else _BY_HAND
+
+    def _is_the_scales_doing(self, finding: Finding, treatment: Treatment) -> bool:
+        """If so, a dynamic scale will settle, and the finding goes. A fixed one is to blame."""
+        if not (remedies := treatment.loss_scale(self._lower_scales(finding))):
+            return False
+        if self._seen.has_dynamic_scale:
+            self._diagnosis.findings.remove(finding)
+        else:
+            finding.cause, finding.remedies = SCALED, remedies
+            finding.details.append("The loss scale is fixed, so it cannot settle.")
+        return True
 
     def _lower_scales(self, finding: Finding) -> list[float]:
-        scale = self._seen.scales[max(self._seen.skipped)]
-        if self._seen.has_dynamic_scale or not finding.magnitude or not finding.limit:
-            return [1.0] * (scale > 1)
-        fitting = scale_that_fits(scale, finding.magnitude, finding.limit)
-        return [each for each in (fitting, fitting / 16, 1.0) if 1 <= each < scale]
+        scale, candidates = self._seen.scales[max(self._seen.skipped)], [1.0]
+        if not self._seen.has_dynamic_scale and finding.magnitude and finding.limit:
+            fitting = scale_that_fits(scale, finding.magnitude, finding.limit)
+            candidates = [fitting, fitting / 16, 1.0]
+        return [each for each in candidates if 1 <= each < scale]
 
-    def _is_in_float32_too(self, finding: Finding) -> bool:
-        """If so, the finding becomes that of the run in float32."""
+    def _blames_the_script(self, finding: Finding) -> bool:
+        """If a run with AMP off fails too, that joins the findings, since no remedy can pass."""
         plain = self._trials.run(_IN_FLOAT32) if self._seen.dtype else self._seen
-        found = plain.overflow
-        if found is None or _involves_halves(found):
+        if (found := plain.overflow) is None:
             return False
-        found.kind = "float32-nan"
-        found.details.append("This happens in float32 too, so AMP is not to blame.")
-        found.remedies = [
-            Remedy(change="Check this op's operands, the data and the learning rate.")
-        ]
+        is_another = _is_half_overflow(finding) and found.line != finding.line
+        if not _involves_halves(found):
+            found.kind = "float32-nan"
+            found.details.append("This happens in float32 too, so AMP is not to blame.")
+            found.remedies = [Remedy(change=_LOOK_ELSEWHERE)]
+        elif is_another:
+            found.details.append("This happens with AMP off too.")
+            found.remedies = [Remedy(change=_BY_HAND)]
+        else:
+            return False
         findings = self._diagnosis.findings
-        findings[:] = [found, *(f for f in findings if f is not finding and f.kind != "underflow")]
+        if is_another:
+            findings.append(found)
+            finding.remedies = [Remedy(change=f"Mend {found.op} at {found.line}, and ask again.")]
+        else:
+            findings[findings.index(finding)] = found
         return True
 
     def _treat_kernels(self, findings: Sequence[Finding]) -> None:
@@ -206,6 +238,9 @@ class _Doctor:
         change = {"custom_black_list": sorted(finding.suspects)}
         after = self._trials.run(change)
         in_half = {op for ops in after.half_ops.values() for op in ops}
-        if not after.failure and after.overflow is None and in_half.isdisjoint(finding.suspects):
+        is_sound = self._trials.came_as_far(after) and (
+            not after.overflow or after.is_scale_falling
+        )
+        if is_sound and in_half.isdisjoint(finding.suspects):
             remedy.verified, remedy.half_share = True, after.half_share
             remedy.overrides = as_options(change)

@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct, structs
 
+from simamp.doctor.causes import INPUT
 from simamp.doctor.findings import Finding
 from simamp.doctor.headroom import Headroom
 from simamp.runner.job import Job
@@ -27,6 +28,8 @@ class Examination(Struct, kw_only=True):
     headroom: Headroom = msgspec.field(default_factory=Headroom)
     steps: int = 0
     ops: int = 0
+    #: The forward ops, casts apart, that ran before any overflow: how far the script came.
+    progress: int = 0
     #: The loss scale at each step, and the steps that were skipped.
     scales: dict[int, float] = {}
     skipped: list[int] = []
@@ -36,10 +39,15 @@ class Examination(Struct, kw_only=True):
     #: The dtype of `auto_cast`, if it was on, and whether `decorate` cast the weights.
     dtype: str = ""
     is_decorated: bool = False
+    #: The script uses `static.amp`.
+    is_static: bool = False
+    custom_white_list: list[str] = []
+    #: The layers that enter `auto_cast` themselves.
+    casting_layers: set[str] = set()
     #: By layer, the ops that AMP ran in half precision.
     half_ops: dict[str, list[str]] = {}
-    #: Those of them that it cast down to it.
-    white_ops: list[str] = []
+    #: The ops that ran and are in Paddle's own white list.
+    white_ops: set[str] = set()
     #: In the forward passes: those in half precision, and all.
     multiplications: tuple[int, int] = (0, 0)
     #: The run met something that simamp lacks.
@@ -53,6 +61,10 @@ class Examination(Struct, kw_only=True):
         return round(half / every, 4) if every else None
 
     @property
+    def is_scale_falling(self) -> bool:
+        return self.may_be_settling and self.has_dynamic_scale
+
+    @property
     def overflow(self) -> Finding | None:
         return next((finding for finding in self.findings if finding.kind == "overflow"), None)
 
@@ -63,11 +75,14 @@ def examine(job: Job, scope: Scope, overrides: Mapping[str, object] | None = Non
     with launched(structs.replace(job, header=header), Options(entry=entry)) as launch:
         outcome = launch.wait()
         launch.stop()
-        whole = _merged([_read(path) for path in launch.files(SUFFIX)])
+        ranks = [_read(path) for path in launch.files(SUFFIX)]
+    whole = _merged(ranks)
     has_ended = whole.steps >= scope.steps or (scope.stops_early and whole.overflow)
     if outcome.status and not has_ended:
         problem = outcome.problem or f"it exited with status {outcome.status}."
         whole.failure = f"{problem}\n{outcome.output}".rstrip()
+    elif not outcome.status and len(ranks) < header.ranks:
+        whole.failure = "it ended before its examination did. Leave with sys.exit, not os._exit."
     return whole
 
 
@@ -94,7 +109,9 @@ def _merged(ranks: Sequence[Examination]) -> Examination:
                 whole.headroom.add(layer, step, room)
         for layer, ops in other.half_ops.items():
             whole.half_ops[layer] = [*dict.fromkeys([*whole.half_ops.get(layer, ()), *ops])]
-        whole.white_ops = sorted({*whole.white_ops, *other.white_ops})
+        whole.white_ops |= other.white_ops
+        whole.casting_layers |= other.casting_layers
+        whole.progress += other.progress
         whole.skipped = sorted({*whole.skipped, *other.skipped})
         whole.steps, whole.ops = min(whole.steps, other.steps), whole.ops + other.ops
         whole.is_unsupported |= other.is_unsupported
@@ -115,4 +132,4 @@ def _unused_entries(examination: Examination) -> set[str]:
 def _lateness_of_overflow(examination: Examination) -> tuple[bool, bool, int, bool]:
     if (found := examination.overflow) is None:
         return True, True, 0, True
-    return False, found.cause == "input", found.step, found.phase != "forward"
+    return False, found.cause == INPUT, found.step, found.phase != "forward"

@@ -1,5 +1,6 @@
 """One rank's process under the doctor: it runs the script, and listens to every op."""
 
+import multiprocessing
 import os
 import sys
 import threading
@@ -7,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import NoReturn
 
 import msgspec
 
@@ -21,7 +23,9 @@ from simamp.engine.events import Event, OpEvent
 from simamp.engine.machine import Machine
 from simamp.errors import UnsupportedError
 from simamp.files import replacing
+from simamp.framework.amp_lists import FP16_WHITE_LIST
 from simamp.framework.amp_requests import Autocast, Decoration, Request, RequestListeners, Scaling
+from simamp.ops.creation import Cast
 from simamp.runner import child
 
 _STOPPED_EARLY = 3
@@ -56,6 +60,9 @@ class Examiner:
             case Autocast():
                 self._lists.hear_request(request, self._machine.key)
                 self.seen.dtype = self.seen.dtype if request.refusal else request.dtype
+                self.seen.is_static |= request.is_static
+                if self._machine.key.phase == "forward":  # Recompute only restores the state.
+                    self.seen.casting_layers.add(self._machine.key.layer)
             case Scaling(is_dynamic):
                 self.seen.has_dynamic_scale = self._overflows.has_dynamic_scale = is_dynamic
             case Decoration():
@@ -66,16 +73,15 @@ class Examiner:
         seen.ops += 1
         if event.key.phase != "forward" or not event.outputs or event.outputs[0] is None:
             return
-        count, (half, every) = (
-            op.multiplications(event.outputs[0], *event.inputs),
-            seen.multiplications,
-        )
+        seen.progress += not isinstance(op, Cast) and not self._overflows.has_failed
+        count = op.multiplications(event.outputs[0], *event.inputs)
+        half, every = seen.multiplications
         seen.multiplications = half + count * is_half, every + count
-        if is_half and seen.dtype and op.amp_inputs != 0 and not op.moves_data:
-            if op.label not in (ops := seen.half_ops.setdefault(event.key.layer, [])):
-                ops.append(op.label)
-            if event.reason == "white list" and op.label not in seen.white_ops:
-                seen.white_ops.append(op.label)
+        can_be_listed = is_half and seen.dtype and op.amp_inputs != 0 and not op.moves_data
+        if can_be_listed and op.label not in (ops := seen.half_ops.setdefault(event.key.layer, [])):
+            ops.append(op.label)
+        if op.label in FP16_WHITE_LIST:
+            seen.white_ops.add(op.label)
 
     def end_step(self) -> None:
         with self._lock:
@@ -98,13 +104,20 @@ class Examiner:
         seen.findings = [finding for each in specialists for finding in each.findings()]
         seen.scales, seen.skipped = overflows.scales, overflows.skipped
         seen.may_be_settling = overflows.may_be_settling
+        seen.custom_white_list = self._lists.named_in("custom_white_list")
         with replacing(self._report) as file:
             file.write(msgspec.msgpack.encode(seen))
 
     def _stop(self, status: int) -> None:
         """At once, since a trainer would catch an exception, and save a checkpoint on the way."""
         self.save()
-        os._exit(status)
+        _leave(status)
+
+
+def _leave(status: int) -> NoReturn:
+    for worker in multiprocessing.active_children():
+        worker.terminate()
+    os._exit(status)
 
 
 @contextmanager
@@ -127,4 +140,7 @@ def examining(scope: Scope, report: Path, machine: Machine) -> Iterator[Examiner
 if __name__ == "__main__":
     _, orders, asked = sys.argv
     scope = msgspec.json.decode(asked, type=Scope)
-    sys.exit(child.main(partial(examining, scope, Path(orders).with_suffix(SUFFIX))))
+    status = child.main(partial(examining, scope, Path(orders).with_suffix(SUFFIX)))
+    sys.stdout.flush()
+    sys.stderr.flush()
+    _leave(status)  # Python's own shutdown would take `paddle` apart under the script's objects.

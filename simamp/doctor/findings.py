@@ -68,14 +68,3 @@ class Finding(Struct, kw_only=True):
     @property
     def mildness(self) -> int:
         return len(_KINDS) if self.cause == FALLBACK else _KINDS.index(self.kind)
-
-    @property
-    def place(self) -> str:
-        when = f"step {self.step}, {self.phase}" if self.phase else ""
-        parts = (
-            self.op,
-            self.layer and f"in {self.layer}",
-            when and f"({when}{f', rank {self.rank}' if self.rank else ''})",
-            self.line and f"at {self.line}",
-        )
-        return " ".join(filter(None, parts))

@@ -9,24 +9,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simamp.arithmetic.formats import HALVES, LIMITS, Array, quietly
-from simamp.arithmetic.operands import all_finite
+from simamp.arithmetic.formats import HALVES, Array
 from simamp.arithmetic.rounding import widen
-from simamp.compare.exact import exact_results, wide
-from simamp.doctor.findings import Finding, Operand
+from simamp.doctor.causes import UNDEFINED, depends_on_scale, described, is_finite, is_out_of_range
+from simamp.doctor.findings import Finding
 from simamp.doctor.marks import Marks, Sources, floats_in, forward_op
 from simamp.engine.events import OpEvent
-from simamp.ops.creation import Cast
+from simamp.ops.creation import Cast, Full, FullLike
 from simamp.ops.loss_scaling import CheckFiniteAndUnscale
 from simamp.ops.optimizers import Skippable, Update
 
-#: The cause of an overflow that a lower loss scale prevents.
-SCALED = "loss-scale"
-#: That of an inf or a NaN which is no overflow: more bits would give it too.
-UNDEFINED = "undefined"
-_MOST_OPERANDS = 4
 _MOST_SUSPECTS = 8
-#: So many skipped steps in a row, down to a scale of 1, are a collapse.
+#: Only the oldest is reported, and a loop with no optimizer step may make them without end.
+_MOST_LOOSE = 1000
+#: So many skipped steps in a row, down to a scale of 1, or so many at or below it, are a collapse.
 _COLLAPSE = 3
 
 
@@ -50,9 +46,10 @@ class Overflows:
         self._spoiled, self._origins = Marks[_Spoiled](), 0
         #: Bad results that no later op has taken up, oldest first.
         self._loose: dict[_Spoiled, None] = {}
-        self._settled: Finding | None = None
-        #: The cause of the latest skipped step, until a good one follows.
-        self._unsettled: Finding | None = None
+        #: The first that is known to matter.
+        self._proven: Finding | None = None
+        #: The cause of the latest skipped step, until a dynamic scale gives a good one.
+        self._behind_skip: Finding | None = None
         self.has_dynamic_scale = True
         #: The loss scale at each step, and the steps that were skipped.
         self.scales: dict[int, float] = {}
@@ -60,58 +57,65 @@ class Overflows:
 
     @property
     def has_failed(self) -> bool:
-        return self._settled is not None
+        return self._proven is not None
+
+    @property
+    def may_be_settling(self) -> bool:
+        """The last steps were skipped, and the scaler may yet find a scale that works."""
+        return self._proven is None and self._behind_skip is not None
 
     def findings(self) -> list[Finding]:
         """Only the first: all that follows may be its doing."""
-        return [finding] if (finding := self._settled or self._unsettled) else []
+        return [finding] if (finding := self._proven or self._behind_skip) else []
 
     def hear(self, event: OpEvent) -> None:
         if isinstance(event.op, CheckFiniteAndUnscale):
             self._hear_scaler(event)
-        elif self._settled is None:
+        elif self._proven is None:
             self._follow(event)
 
     def end_step(self, step: int) -> None:
         was_skipped = step in self.skipped
         for spoiled in self._loose:
-            if not was_skipped or not _is_scaled(spoiled.origin.finding):
-                self._settle(spoiled.origin.finding)
+            if not (was_skipped and depends_on_scale(spoiled.origin.finding)):
+                self._prove(spoiled.origin.finding)
         self._loose.clear()
         if step in self.scales and not was_skipped and self.has_dynamic_scale:
-            self._unsettled = None
+            self._behind_skip = None
 
     def _follow(self, event: OpEvent) -> None:
-        results = floats_in(event.outputs)
-        carried = self._spoiled.among(event.inputs)
-        if results and event.key.phase != "backward":
-            for spoiled in carried:
+        results, carried = floats_in(event.outputs), self._spoiled.among(event.inputs)
+        for spoiled in carried:
+            if results and _takes_up(event, spoiled.origin.finding):
                 self._loose.pop(spoiled, None)
-        if not (bad := [y for y in results if not all_finite(widen(y))]):
+        if not (bad := [y for y in results if not is_finite(y)]):
             return
-        origin = self._blamed(event, bad, [spoiled.origin for spoiled in carried])
+        origin = self._blamed(event, bad, carried)
         self._spoiled.put(bad, spoiled := _Spoiled(origin))
         finding, op = origin.finding, forward_op(event.op)
-        if len(finding.suspects) < _MOST_SUSPECTS and op.label not in finding.suspects:
-            finding.suspects += [] if op.moves_data else [op.label]
+        if not op.moves_data and op.label not in finding.suspects:
+            finding.suspects = [*finding.suspects, op.label][:_MOST_SUSPECTS]
         if isinstance(op, Update | Skippable):
             finding.details.append(f"It reaches the weights through {op.label}, unnoticed.")
-            self._settle(finding)
-        elif bad[0] is results[0] and not _may_be_mask(event, bad[:1]):
+            self._prove(finding)
+        elif _counts_at_once(event, bad[0], origin):
+            self._prove(finding)
+        elif bad[0] is results[0] and not _may_be_meant(event, bad[0], finding):
             self._loose[spoiled] = None
-        is_overflow = finding.cause != UNDEFINED and not origin.may_be_mask
-        if is_overflow and not _is_scaled(finding) and not isinstance(op, Cast):
-            self._settle(finding, if_half=bad[0])
+            if len(self._loose) > _MOST_LOOSE:
+                self._loose.popitem()
 
-    def _blamed(self, event: OpEvent, bad: list[Array], carried: list[_Origin]) -> _Origin:
-        oldest = min(carried, key=lambda each: (each.may_be_mask, each.serial), default=None)
-        if oldest and (not oldest.may_be_mask or _may_be_mask(event, bad)):
+    def _blamed(self, event: OpEvent, bad: list[Array], carried: list[_Spoiled]) -> _Origin:
+        """The oldest origin of its inputs, unless that is a mask and the op overflows by itself."""
+        origins, may_be_mask = [each.origin for each in carried], _may_be_mask(event, bad)
+        oldest = min(origins, key=lambda each: (each.may_be_mask, each.serial), default=None)
+        if oldest and (may_be_mask or not oldest.may_be_mask):
             return oldest
-        finding = _described(event, self._sources.line_of(event))
-        if oldest and finding.magnitude is None:
+        finding = described(event, self._sources.line_of(event))
+        if oldest and not is_out_of_range(finding):
             return oldest
         self._origins += 1
-        return _Origin(finding, _may_be_mask(event, bad), self._origins)
+        return _Origin(finding, may_be_mask, self._origins)
 
     def _hear_scaler(self, event: OpEvent) -> None:
         step, (scale, *gradients), (found, *unscaled) = event.key.step, event.inputs, event.outputs
@@ -121,41 +125,55 @@ class Overflows:
         is_caught = bool(found.any())
         if is_caught and step not in self.skipped:
             self.skipped.append(step)
-        bad = [y for y in floats_in(tuple(unscaled)) if not all_finite(widen(y))]
-        if self._settled is not None or not (is_caught or bad):
+        bad = [y for y in floats_in(tuple(unscaled)) if not is_finite(y)]
+        if self._proven is not None or not (is_caught or bad):
             return
-        origin = self._blamed(event, bad, [each.origin for each in self._spoiled.among(gradients)])
+        origin = self._blamed(event, bad, self._spoiled.among(gradients))
         self._spoiled.put(bad, _Spoiled(origin))
         finding = origin.finding
         if finding.op == event.op.label and bad:
             position = next(index for index, y in enumerate(unscaled) if y is bad[0])
             finding.layer, finding.line = self._sources.of_gradient(gradients[position])
-        if not _is_scaled(finding):
-            self._settle(finding)
-        elif is_caught:
-            self._hear_skip(step, finding)
-        else:
+        if not depends_on_scale(finding):
+            self._prove(finding)
+        elif not is_caught:
             finding.details.append("The scaler tests gradients before it unscales them, not after.")
-
-    def _hear_skip(self, step: int, finding: Finding) -> None:
-        self._unsettled = finding
-        in_a_row = set(range(step + 1 - _COLLAPSE, step + 1)) <= set(self.skipped)
-        if in_a_row and self.scales[step] <= 1:
+        elif self._has_collapsed(step):
             finding.details.append("The loss scale has fallen to 1, and steps are still skipped.")
-            self._settle(finding)
+            self._prove(finding)
+        else:
+            self._behind_skip = finding
 
-    def _settle(self, finding: Finding, if_half: Array | None = None) -> None:
-        if self._settled is None and (if_half is None or if_half.dtype in HALVES):
-            self._settled = finding
+    def _has_collapsed(self, step: int) -> bool:
+        """Skips need not be in a row, since each of several optimizers takes its own steps."""
+        at_bottom = [each for each in self.skipped if self.scales[each] <= 1]
+        in_a_row = set(range(step + 1 - _COLLAPSE, step + 1)) <= set(self.skipped)
+        return step in at_bottom and (in_a_row or len(at_bottom) >= _COLLAPSE)
 
-    @property
-    def may_be_settling(self) -> bool:
-        """The last steps were skipped, and the scaler may yet find a scale that works."""
-        return self._settled is None and self._unsettled is not None
+    def _prove(self, finding: Finding) -> None:
+        self._proven = self._proven or finding
 
 
-def _is_scaled(finding: Finding) -> bool:
-    return finding.phase in ("backward", "scaler", "optimizer")
+def _takes_up(event: OpEvent, finding: Finding) -> bool:
+    """The backward pass deals only with its own undefined values, as for `sqrt(relu(x))`."""
+    phase = event.key.phase
+    return phase != "backward" or (finding.phase == phase and finding.cause == UNDEFINED)
+
+
+def _counts_at_once(event: OpEvent, y: Array, origin: _Origin) -> bool:
+    """A forward overflow in half precision. After a cast, the next op shows what it is for."""
+    finding, op = origin.finding, forward_op(event.op)
+    if finding.cause == UNDEFINED or depends_on_scale(finding) or isinstance(op, Cast):
+        return False
+    is_factor = is_out_of_range(finding) and bool(event.op.multiplications(y, *event.inputs))
+    return y.dtype in HALVES and (is_factor or not origin.may_be_mask)
+
+
+def _may_be_meant(event: OpEvent, y: Array, finding: Finding) -> bool:
+    """A constant is, and so is a mask, unless an overflow has left it nothing to let through."""
+    if is_out_of_range(finding):
+        return _may_be_mask(event, [y]) and bool(np.isfinite(widen(y)).any())
+    return isinstance(event.op, Full | FullLike) or _may_be_mask(event, [y])
 
 
 def _may_be_mask(event: OpEvent, bad: list[Array]) -> bool:
@@ -164,52 +182,3 @@ def _may_be_mask(event: OpEvent, bad: list[Array]) -> bool:
     if event.op.multiplications(bad[0], *event.inputs):
         return False
     return all(bool((np.isfinite(y) | (y < 0)).all()) for y in map(widen, bad))
-
-
-@quietly
-def _described(event: OpEvent, line: str) -> Finding:
-    rank, step, phase, layer = event.key
-    operands = floats_in(event.inputs)
-    finding = Finding(
-        kind="overflow",
-        cause=UNDEFINED,
-        op=event.op.label,
-        layer=layer,
-        line=line,
-        rank=rank,
-        step=step,
-        phase=phase,
-        summary="",
-        operands=[_operand(x) for x in operands[:_MOST_OPERANDS]],
-    )
-    spoiled = [(y, exact) for y, exact in exact_results(event) if not all_finite(widen(y))]
-    overflowed = [
-        (y.dtype, sizes)
-        for y, exact in spoiled
-        if (sizes := np.abs(wide(exact))[~np.isfinite(widen(y)) & np.isfinite(wide(exact))]).size
-    ]
-    if overflowed:
-        dtype, sizes = overflowed[0]
-        finding.magnitude, finding.limit = float(sizes.max()), LIMITS[dtype][0]
-        most = f"{dtype.name} holds at most {finding.limit:.5g}"
-        if finding.magnitude > finding.limit:
-            finding.cause = "backward" if _is_scaled(finding) else "forward"
-            finding.summary = f"The true result reaches {finding.magnitude:.3g}, and {most}."
-        else:
-            finding.cause = "partial-sum"
-            finding.summary = (
-                f"The true result is at most {finding.magnitude:.3g}, but a partial sum or another "
-                f"value on the way to it overflows: {most}."
-            )
-    elif all(all_finite(widen(x)) for x in operands):
-        finding.summary = "It has no finite result for these operands, as with 0 / 0 or log(0)."
-    else:
-        finding.cause = "input"
-        finding.summary = "An operand held an inf or a NaN that no op of this rank made."
-    return finding
-
-
-def _operand(x: Array) -> Operand:
-    finite = (values := widen(x))[np.isfinite(values)]
-    ends = (float(finite.min()), float(finite.max())) if finite.size else None
-    return Operand(f"{x.dtype.name}{list(x.shape)}", ends)

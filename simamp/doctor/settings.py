@@ -5,7 +5,7 @@ from difflib import get_close_matches
 from simamp.doctor.findings import Finding, Remedy
 from simamp.doctor.marks import Marks, floats_in
 from simamp.engine.events import Key, OpEvent
-from simamp.engine.op import Op
+from simamp.engine.op import Gradient, Op
 from simamp.engine.tape import Accumulate
 from simamp.framework.amp_requests import Autocast
 from simamp.ops.binary import ADD
@@ -42,6 +42,9 @@ class Lists:
     def hear(self, event: OpEvent) -> None:
         if event.key.phase == "forward":
             self._ran.setdefault(event.op.label, event.op)
+
+    def named_in(self, argument: str) -> list[str]:
+        return [name for each, name in self._entries if each == argument]
 
     def findings(self) -> list[Finding]:
         used = {name for op in self._ran.values() for name in (op.label, op.names.old_ir)}
@@ -96,14 +99,15 @@ class UnclearedGradients:
             total = event.inputs[:1]
             if self._holds_old.among(total) or any(s < step for s in self._used_at.among(total)):
                 self._holds_old.put(event.outputs, True)
-        elif phase == "backward" and self._holds_old.among(event.inputs):  # Averaged over ranks.
-            self._holds_old.put(event.outputs, True)
-        elif phase in ("scaler", "optimizer"):
+        elif phase not in ("scaler", "optimizer"):
+            # Averaged over ranks, or clipped. One that is cleared in place comes out as zeros.
+            if not isinstance(event.op, Gradient) and self._holds_old.among(event.inputs):
+                self._holds_old.put([y for y in floats_in(event.outputs) if y.any()], True)
+        else:
             if not self._found and self._holds_old.among(event.inputs):
                 self._found.append(
                     Finding(
                         kind="uncleared-gradients",
-                        op=event.op.label,
                         line=users_line(),
                         rank=rank,
                         step=step,

@@ -1,5 +1,6 @@
 """The doctor's report, for a terminal."""
 
+import os
 import shlex
 import textwrap
 from collections.abc import Iterator
@@ -35,7 +36,14 @@ def verdict(script: str, diagnosis: Diagnosis) -> str:
 
 
 def title(finding: Finding) -> str:
-    return ": ".join(filter(None, (finding.kind, finding.place)))
+    rank = f", rank {finding.rank}" if finding.rank else ""
+    parts = (
+        finding.op,
+        finding.layer and f"in {finding.layer}",
+        finding.phase and f"(step {finding.step}, {finding.phase}{rank})",
+        finding.line and f"at {finding.line.removeprefix(os.getcwd() + os.sep)}",
+    )
+    return ": ".join(filter(None, (finding.kind, " ".join(filter(None, parts)))))
 
 
 def explanation(finding: Finding) -> list[str]:
@@ -48,7 +56,12 @@ def standing(remedy: Remedy) -> str:
         return "not run"
     if remedy.half_share is None:
         return "verified"
-    return f"verified; {remedy.half_share:.0%} of multiplications stay in half precision"
+    return f"verified; {_percent(remedy.half_share)} of multiplications stay in half precision"
+
+
+def _percent(share: float) -> str:
+    """0% and 100% are kept for none and all."""
+    return "under 1%" if 0 < share < 0.01 else "over 99%" if 0.99 < share < 1 else f"{share:.0%}"
 
 
 def options(remedy: Remedy) -> str:

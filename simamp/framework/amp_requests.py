@@ -20,16 +20,16 @@ class Autocast(NamedTuple):
     black: frozenset[str]
     #: Why it stays off, if it does.
     refusal: str = ""
+    #: It comes from `static.amp`, which takes its lists as an object.
+    is_static: bool = False
 
 
 class Scaling(NamedTuple):
     is_dynamic: bool
 
 
-class Decoration(NamedTuple):
+class Decoration:
     """Weights are cast to half precision, as O2 does."""
-
-    dtype: str
 
 
 Request = Autocast | Scaling | Decoration

@@ -94,6 +94,41 @@ def test_an_infinity_that_the_program_deals_with_is_no_finding(examined):
     assert not examined(program).findings
 
 
+def test_constants_that_are_only_compared_with_are_no_finding(examined):
+    assert not examined(lambda: paddle.nan_to_num(paddle.to_tensor([np.nan, 1.0]))).findings
+    assert not examined(lambda: paddle.full([1], np.inf) > paddle.ones([1])).findings
+
+
+def test_an_overflow_to_minus_infinity_is_not_taken_for_a_mask(examined):
+    seen = examined(lambda: train(nn.Sequential(linear(-1e5), nn.ReLU()), total()))
+    assert summed_up(seen) == [("overflow", "forward", "cast")]
+    seen = examined(lambda: (paddle.to_tensor([-6e4, 1], "float16") * 2).sum())
+    assert summed_up(seen) == [("overflow", "forward", "scale")]
+
+
+def test_an_undefined_gradient_counts_only_if_it_gets_through(examined):
+    def root(model):
+        return total()(model).sqrt()
+
+    assert not examined(lambda: train(nn.Sequential(linear(-1), nn.ReLU()), root)).findings
+    batches = iter([1.0, 0.0, 1.0])  # No scale would have saved the second.
+    seen = examined(lambda: train(linear(1), lambda m: total(x=next(batches))(m).sqrt(), steps=3))
+    assert summed_up(seen) == [("overflow", "undefined", "sqrt_grad")]
+
+
+def test_a_collapse_is_seen_between_another_optimizers_good_steps(examined):
+    def program():
+        scaler = paddle.amp.GradScaler(init_loss_scaling=1)
+        for factor in (1e7, 1) * 4:
+            model = linear(1)
+            with paddle.amp.auto_cast():
+                scaler.scale(total(factor)(model)).backward()
+            scaler.step(paddle.optimizer.SGD(0.1, parameters=model.parameters()))
+            scaler.update()
+
+    assert summed_up(examined(program)) == [("overflow", "backward", "cast")]
+
+
 def test_a_scale_that_settles_is_no_finding(examined):
     seen = examined(lambda: train(linear(1), total(2), steps=4, scale=65536))
     assert (seen.skipped, seen.findings) == ([0, 1], [])
@@ -198,6 +233,25 @@ def test_amp_that_the_device_turns_off(examined, device, is_off):
 def test_gradients_that_are_never_cleared(examined, level):
     (found,) = examined(lambda: train(linear(1), total(), clears=False, level=level)).findings
     assert (found.kind, found.step) == ("uncleared-gradients", 1)
+
+
+def test_clipping_does_not_hide_uncleared_gradients(examined):
+    def program():
+        model = linear(1)
+        optimizer = paddle.optimizer.SGD(0.1, parameters=model.parameters())
+        for _ in range(2):
+            total()(model).backward()
+            nn.utils.clip_grad_norm_(model.parameters(), 0.5)
+            optimizer.step()
+
+    assert [f.kind for f in examined(program).findings] == ["uncleared-gradients"]
+
+
+def test_only_the_layer_that_loses_a_gradient_is_named(examined):
+    seen = examined(
+        lambda: train(nn.Sequential(linear(1), linear(2.0**-14)), total(2.0**-14), scale=1)
+    )
+    assert [f.shares for f in seen.findings] == [{"Sequential.1": 1}]
 
 
 def test_accumulating_and_clearing_late_are_no_findings(examined):

@@ -238,7 +238,7 @@ def amp_decorate(
             "save_dtype can only be float16 float32 or float64, "
             f"but your input save_dtype is {save_dtype}."
         )
-    announce(Decoration(dtype))
+    announce(Decoration())
     _cast_parameters(layers, dtype, excluded_layers)
     for optimizer in inner_optimizers:
         optimizer._multi_precision = master_weight is not False

@@ -72,7 +72,7 @@ class AutoMixedPrecisionLists:
                 "The given custom_white_list overlaps custom_black_list with < "
                 f"{min(white & black)} >!"
             )
-        announce(Autocast(self.amp_dtype, frozenset(white), frozenset(black)))
+        announce(Autocast(self.amp_dtype, frozenset(white), frozenset(black), is_static=True))
         white, black = white - forced_black_list(), black | forced_black_list()
         float16_only = (
             {"fused_bn_add_activation", "resnet_unit"} if self.amp_dtype == "float16" else set()
