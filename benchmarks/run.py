@@ -13,6 +13,7 @@ os.environ.update(SIMAMP_KERNELS="numpy", SIMAMP_DEVICE="a100")
 
 
 def main():
+    from comparing import comparing
     from plugin import plugin
     from products import cliffs, units
     from ranks import ranks
@@ -22,7 +23,7 @@ def main():
     warnings.simplefilter("ignore")
     sections = {
         section.__name__: section
-        for section in (units, cliffs, against_paddle, scaling, ranks, plugin)
+        for section in (units, cliffs, against_paddle, scaling, ranks, plugin, comparing)
     }
     for name in sys.argv[1:] or sections:
         print(f"{name:<68}" + "".join(f"{choice:>9}" for choice in KERNELS))

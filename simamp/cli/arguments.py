@@ -107,6 +107,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     },
     "--json": {"action": "store_true", "help": "print JSON, for tools"},
     "--amp-off": {"action": "store_true", "help": "turn AMP off on the second side"},
+    "--no-yardstick": {"action": "store_true", "help": "leave out the third run, in float32"},
     "--html": {"type": Path, "metavar": "FILE", "help": "also write the report as one page"},
     "--save-repro": {
         "type": Path,
@@ -164,7 +165,7 @@ _COMMANDS = {
     "diff": ("compare two recordings", ("expected", "actual", "--json")),
     "compare": (
         "run on two devices, and explain where and why they part",
-        ("script", *_RUNNING, "--amp-off", "--json", "--html", "--save-repro"),
+        ("script", *_RUNNING, "--amp-off", "--no-yardstick", "--json", "--html", "--save-repro"),
     ),
     "probe": (
         "write a Paddle script that finds out how a real card computes",

@@ -7,25 +7,36 @@ from argparse import Namespace
 from typing import Any
 
 import msgspec
+from msgspec import structs
 
 from simamp.cli.jobs import new_job
 from simamp.compare.analysis import Comparison
+from simamp.compare.ending import FLOAT32_RUN
 from simamp.compare.page import page
+from simamp.compare.report import Report
 from simamp.compare.repro import save_repro
 from simamp.compare.sides import pieces_of
+from simamp.compare.text import text
 from simamp.device import Device, select_devices, told_apart
 from simamp.device.overrides import parse_overrides, with_overrides
 from simamp.errors import InputError
 from simamp.files import replacing
+from simamp.runner.job import Job
 
 
 def main(options: Namespace) -> int:
     names, devices = _sides(options)
     first, second = (new_job(options.script, device, options) for device in devices)
+    if options.amp_off:
+        second = _with_built_in_amp(second)
     comparison = Comparison(str(options.script), names, devices)
     with pieces_of(first) as ours, pieces_of(second) as theirs:
         report = comparison.run(ours, theirs)
-    print(json.dumps(_finite(msgspec.to_builtins(report)), indent=1) if options.json else report)
+    if comparison.needs_yardstick and not options.no_yardstick:
+        job = new_job(options.script, with_overrides(devices[0], FLOAT32_RUN), options)
+        with pieces_of(_with_built_in_amp(job)) as pieces:
+            comparison.measure_against(pieces)
+    print(_json(report) if options.json else text(report))
     if options.html:
         with replacing(options.html) as file:
             file.write(page(report).encode("utf-8", "replace"))
@@ -47,9 +58,19 @@ def _sides(options: Namespace) -> tuple[tuple[str, str], tuple[Device, Device]]:
             "compare needs two sides: give --device twice, or once with --set or --amp-off."
         )
     if options.amp_off:
-        overrides["paddle.amp.dtypes"] = []
+        overrides |= {"amp.enable": False, "paddle.amp.dtypes": []}
     second = devices[-1].label + (f" ({', '.join(changes)})" if changes else "")
     return (devices[0].label, second), (devices[0], with_overrides(devices[-1], overrides))
+
+
+def _with_built_in_amp(job: Job) -> Job:
+    """Only simamp's own `paddle.amp` can be turned off from outside the script."""
+    prefer = tuple(package for package in job.source.prefer if package != "paddle.amp")
+    return structs.replace(job, source=structs.replace(job.source, amp="", prefer=prefer))
+
+
+def _json(report: Report) -> str:
+    return json.dumps(_finite(msgspec.to_builtins(report) | {"verdict": report.verdict}), indent=1)
 
 
 def _finite(value: Any) -> Any:

@@ -8,6 +8,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from simamp.arithmetic.formats import Array
+from simamp.compare.report import Spot
 from simamp.engine.events import Key, OpEvent
 from simamp.engine.op import Gradient, Op
 from simamp.ops.creation import Cast
@@ -20,6 +21,8 @@ class Call(NamedTuple):
     events: tuple[OpEvent, ...]
     source: str
     position: int
+    #: If its results hold an inf or a NaN, the op that last made one from finite inputs.
+    origin: Spot | None = None
 
     @property
     def event(self) -> OpEvent:
@@ -29,6 +32,10 @@ class Call(NamedTuple):
     @property
     def label(self) -> str:
         return " + ".join(event.op.label for event in self.events)
+
+    @property
+    def spot(self) -> Spot:
+        return Spot(self.label, *self.event.key, self.source)
 
     @property
     def results(self) -> list[Array]:

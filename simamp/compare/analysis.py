@@ -1,144 +1,76 @@
 """Building the report, one piece of both runs at a time."""
 
 import itertools
-from collections import Counter, defaultdict
+import math
+from collections import Counter
 from collections.abc import Iterator
 
-import numpy as np
-
-from simamp.arithmetic.formats import FLOATS
 from simamp.compare.alignment import Call, aligned, meeting_point
-from simamp.compare.causes import explain
+from simamp.compare.causes import explain, kernel_cause
+from simamp.compare.ending import drift_between, ending_of, judge
 from simamp.compare.exact import wide
-from simamp.compare.measures import (
-    Rounding,
-    is_finite,
-    relative_error,
-    rounding_of,
-    same_values,
-)
-from simamp.compare.report import Report, Row, Side, Spot
-from simamp.compare.sides import Piece, fill_a_piece
+from simamp.compare.measures import error_of, same_values
+from simamp.compare.report import Failure, Layer, OneSided, OneSidedKind, Report, Row, Spot
+from simamp.compare.sides import Piece
+from simamp.compare.tally import Tally
 from simamp.device import Device
-from simamp.engine.events import LossScaleEvent, OpEvent, WarningEvent
-from simamp.engine.op import Gradient
-from simamp.ops.loss_scaling import CheckFiniteAndUnscale
+from simamp.errors import InputError
+from simamp.runner.stream import Crash
 
 _MOST_ROWS = 2000
 _LARGEST = 5
-
-
-class _Tally:
-    """What is kept of one run."""
-
-    def __init__(self, name: str) -> None:
-        self.side = Side(name)
-        self.scale = 1.0
-        #: By rank, those of the current step that have not been compared yet.
-        self.calls: defaultdict[int, list[Call]] = defaultdict(list)
-        #: Of those calls, by the event's id.
-        self.roundings: dict[int, Rounding] = {}
-        self.has_ended_step = self.has_ops_in_step = False
-        self._positions = itertools.count()
-        self._loss: float | None = None
-        self._nonzero = self._lost = 0
-        self._exponents: Counter[int] = Counter()
-
-    def begin_step(self) -> None:
-        self.has_ended_step = self.has_ops_in_step = False
-        self._loss = None
-
-    def take(self, step: int, piece: Piece) -> None:
-        calls = []
-        for event, source in piece.events:
-            if isinstance(event, OpEvent):
-                calls.append(Call((event,), source, next(self._positions)))
-            elif isinstance(event, LossScaleEvent):
-                self.scale = event.scale
-            elif isinstance(event, WarningEvent) and event.message not in self.side.warnings:
-                self.side.warnings.append(event.message)
-        for call in calls:
-            self.calls[call.event.key.rank].append(call)
-            self.roundings[id(call.event)] = rounding_of(call.event)
-            self._note(step, call)
-            self._note_loss(step, call)
-        self.has_ended_step = piece.ends_step
-        self.has_ops_in_step |= bool(calls)
-        self.side.underflow = self._lost / self._nonzero if self._nonzero else 0.0
-        self.side.gradient_exponents = dict(sorted(self._exponents.items()))
-
-    @property
-    def has_plenty(self) -> bool:
-        return fill_a_piece(call.event for calls in self.calls.values() for call in calls)
-
-    def drop(self, rank: int, count: int) -> None:
-        for call in self.calls[rank][:count]:
-            del self.roundings[id(call.event)]
-        del self.calls[rank][:count]
-
-    def _note(self, step: int, call: Call) -> None:
-        event, side = call.event, self.side
-        is_made_here = any(x is not None for x in event.inputs) and all(
-            map(is_finite, event.inputs)
-        )
-        if side.first_nonfinite is None and is_made_here and not all(map(is_finite, event.outputs)):
-            side.first_nonfinite = spot_of(call)
-        if isinstance(event.op, CheckFiniteAndUnscale):
-            side.loss_scales[step] = self.scale
-            if call.results[0].any() and step not in side.skipped_steps:
-                side.skipped_steps.append(step)
-        if event.key.phase == "backward" or isinstance(event.op, CheckFiniteAndUnscale):
-            rounding = self.roundings[id(event)]
-            self._nonzero, self._lost = self._nonzero + rounding.nonzero, self._lost + rounding.lost
-        if event.key.phase == "backward" and isinstance(event.op, Gradient):
-            for gradient in map(wide, call.results):
-                exponents = np.frexp(gradient[np.isfinite(gradient) & (gradient != 0)])[1] - 1
-                self._exponents.update(
-                    dict(
-                        zip(
-                            *(x.tolist() for x in np.unique(exponents, return_counts=True)),
-                            strict=True,
-                        )
-                    )
-                )
-
-    def _note_loss(self, step: int, call: Call) -> None:
-        """The loss is taken to be the last differentiable number made before backward began."""
-        event, results = call.event, call.results
-        if event.key.phase == "backward" and self._loss is not None:
-            self.side.losses.setdefault(step, self._loss)
-        elif (
-            event.key.phase == "forward"
-            and event.op.differentiable != 0
-            and results
-            and results[0].size == 1
-            and results[0].dtype in FLOATS
-        ):
-            self._loss = wide(results[0]).item()
-
-
-def spot_of(call: Call) -> Spot:
-    return Spot(call.label, *call.event.key, call.source)
+#: In one step, an op at one place is run again in float64 this often, and then once in as many.
+_SAMPLING = 32
 
 
 class Comparison:
     def __init__(self, script: str, names: tuple[str, str], devices: tuple[Device, Device]) -> None:
-        self._devices, self._tallies = devices, (_Tally(names[0]), _Tally(names[1]))
+        self._devices, self._tallies = devices, (Tally(names[0]), Tally(names[1]))
         self.report = Report(script=script, sides=(self._tallies[0].side, self._tallies[1].side))
         #: The first two ops whose results differ.
         self.parting: tuple[Call, Call] | None = None
         #: The first two before those whose dtypes differ, although their values are equal.
         self._retyped: tuple[Call, Call] | None = None
-        self._stride = 1
+        self._layers: dict[tuple[str, str], Layer] = {}
+        self._visits: Counter[tuple[object, ...]] = Counter()
+        self._rows_offered, self._stride = 0, 1
 
     def run(self, first: Iterator[Piece], second: Iterator[Piece]) -> Report:
+        report, (ours, theirs) = self.report, self._tallies
         for step in itertools.count():
+            self._visits.clear()
             if not self._compare_step(step, (first, second)):
                 break
-        self.report.equal &= (
-            self.report.sides[0].skipped_steps == self.report.sides[1].skipped_steps
+            self._note_lone_skip()
+        if ours.error and theirs.error:
+            raise ours.error
+        for tally in self._tallies:
+            if tally.error:
+                self._note_failure(tally.side.name, tally.error.crash)
+        report.layers = list(self._layers.values())
+        report.equal &= not (report.failure or report.one_sided)
+        if not report.equal and not report.failure:
+            report.drift = drift_between(ours.ending, theirs.ending)
+        return report
+
+    @property
+    def needs_yardstick(self) -> bool:
+        drift = self.report.drift
+        return (
+            drift is not None
+            and self.report.one_sided is None
+            and any(distance.between for distance in drift.distances.values())
         )
-        return self.report
+
+    def measure_against(self, float32_run: Iterator[Piece]) -> None:
+        drift, (ours, theirs) = self.report.drift, self._tallies
+        assert drift is not None
+        try:
+            yardstick = ending_of(float32_run)
+        except InputError as error:
+            drift.reason = f"There is no yardstick, since the run in float32 fails: {_last(error)}"
+        else:
+            judge(self.report, (ours.ending, theirs.ending), yardstick)
 
     def _compare_step(self, step: int, runs: tuple[Iterator[Piece], Iterator[Piece]]) -> bool:
         """Whether either run has such a step."""
@@ -149,9 +81,7 @@ class Comparison:
         while not (ours.has_ended_step and theirs.has_ended_step):
             for tally, pieces in zip(tallies, runs, strict=True):
                 if not tally.has_ended_step and (is_stuck or not tally.has_plenty):
-                    piece = next(pieces, None)
-                    exists |= piece is not None
-                    tally.take(step, piece or Piece([], ends_step=True))
+                    exists |= tally.take_next(step, pieces)
             ranks = sorted(ours.calls.keys() | theirs.calls.keys())
             is_stuck = not sum(map(self._compare_settled, ranks))
         self.report.equal &= ours.has_ops_in_step == theirs.has_ops_in_step
@@ -184,29 +114,74 @@ class Comparison:
             for x, y in zip(a.results, b.results, strict=False)
             if x.shape == y.shape
         ]
-        added = [
-            max(tally.roundings[id(event)].error for event in call.events)
-            for tally, call in zip(self._tallies, pair, strict=True)
-        ]
-        dtypes = [call.results[0].dtype.name if call.results else "" for call in pair]
-        difference = max((relative_error(*result) for result in results), default=0.0)
-        row = Row(
-            spot_of(a), (a.label, b.label), (dtypes[0], dtypes[1]), difference, (added[0], added[1])
-        )
-        if self.parting is None and not all(same_values(*result) for result in results):
-            self.parting, report.first_difference, report.equal = pair, row, False
-            report.causes = explain(pair, self._devices)
-            if self._retyped is not None and not any(cause.field for cause in report.causes):
-                report.causes += explain(self._retyped, self._devices)
-        if self.parting is None and self._retyped is None and dtypes[0] != dtypes[1]:
+        is_same = all(same_values(*result) for result in results)
+        difference = 0.0 if is_same else error_of(a.event, results)
+        layer = self._layer_of(a)
+        layer.ops += 1
+        if not a.is_cast or math.isinf(difference):  # A cast may hold a gradient that is all noise.
+            layer.difference = max(layer.difference, difference)
+        self._note_lone_nonfinite(pair)
+        parts_here = self.parting is None and not is_same
+        if self._is_sampled(a) or parts_here:
+            row = self._row(pair, difference)
+            layer.added = max(layer.added[0], row.added[0]), max(layer.added[1], row.added[1])
+            self._keep(row)
+            if parts_here:
+                self._part(pair, row)
+        if self.parting is None and self._retyped is None and _dtype(a) != _dtype(b):
             self._retyped = pair
-        self._keep(row)
+        report.compared_ops += 1
+
+    def _layer_of(self, call: Call) -> Layer:
+        """The optimizer counts as one, although its ops are named after each weight."""
+        _, _, phase, layer = call.event.key
+        place = "" if phase == "optimizer" else layer, phase
+        return self._layers.setdefault(place, Layer(*place))
+
+    def _is_sampled(self, call: Call) -> bool:
+        place = call.event.key, call.label, call.source
+        self._visits[place] += 1
+        visits = self._visits[place]
+        return call.event.key.phase != "forward" or visits <= _SAMPLING or visits % _SAMPLING == 0
+
+    def _row(self, pair: tuple[Call, Call], difference: float) -> Row:
+        a, b = pair
+        ours, theirs = map(Tally.error_added_by, self._tallies, pair)
+        labels, dtypes = (a.label, b.label), (_dtype(a), _dtype(b))
+        return Row(a.spot, labels, dtypes, difference, (ours, theirs), self.report.compared_ops)
+
+    def _part(self, pair: tuple[Call, Call], row: Row) -> None:
+        report = self.report
+        self.parting, report.first_difference, report.equal = pair, row, False
+        report.causes = explain(pair, self._devices)
+        if self._retyped is not None and not any(cause.field for cause in report.causes):
+            report.causes += explain(self._retyped, self._devices)
+
+    def _note_lone_nonfinite(self, pair: tuple[Call, Call]) -> None:
+        origins = [call.origin for call in pair]
+        if self.report.one_sided is None:
+            self.report.one_sided = self._lone("nonfinite", origins)
+
+    def _note_lone_skip(self) -> None:
+        if self.report.one_sided is None:
+            self.report.one_sided = self._lone("skipped-step", [x.skip for x in self._tallies])
+
+    def _note_failure(self, side: str, crash: Crash) -> None:
+        report = self.report
+        report.failure, lone = _failure(side, crash), report.one_sided
+        if lone and lone.kind == "skipped-step" and lone.spot.step >= crash.key.step:
+            report.one_sided = None  # The other side never got so far.
+
+    def _lone(self, kind: OneSidedKind, spots: list[Spot | None]) -> OneSided | None:
+        sides = zip(self.report.sides, spots, strict=True)
+        found = [OneSided(side.name, kind, spot) for side, spot in sides if spot]
+        return found[0] if len(found) == 1 else None
 
     def _keep(self, row: Row) -> None:
         report = self.report
-        if report.compared_ops % self._stride == 0:
+        if self._rows_offered % self._stride == 0:
             report.rows.append(row)
-        report.compared_ops += 1
+        self._rows_offered += 1
         if len(report.rows) > _MOST_ROWS:
             report.rows, self._stride = report.rows[::2], 2 * self._stride
         if max(row.added) > 0:
@@ -216,3 +191,18 @@ class Comparison:
             report.largest_added = [
                 each for i, each in enumerate(ranked) if places[i] not in places[:i]
             ][:_LARGEST]
+
+
+def _dtype(call: Call) -> str:
+    return call.results[0].dtype.name if call.results else ""
+
+
+def _last(error: Exception) -> str:
+    return str(error).rpartition("\n")[2]
+
+
+def _failure(side: str, crash: Crash) -> Failure:
+    if (refused := crash.refused) is None:
+        return Failure(side, Spot("", *crash.key, crash.source), crash.error)
+    spot = Spot(refused.op.label, *crash.key, crash.source)
+    return Failure(side, spot, crash.error, refused.dtype.name, kernel_cause(refused))

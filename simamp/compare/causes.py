@@ -87,6 +87,17 @@ def explain(calls: tuple[Call, Call], devices: tuple[Device, Device]) -> list[Ca
     ]
 
 
+def kernel_cause(refused: OpEvent) -> Cause:
+    device = refused.device
+    kernel = refused.op.kernel_name_on(device) or refused.op.label
+    has = ", ".join(sorted(device.kernel_dtypes(kernel))) or "no float dtype"
+    text = f"{device.label} has no {refused.dtype.name} kernel `{kernel}`"
+    text += ", nor has the CPU that it falls back to" if device.host else ""
+    field = "ops" if kernel in device.paddle.kernels.ops else "table"
+    evidence, source = device.kernel_evidence(kernel)
+    return Cause(f"{text}. It has {has}", f"paddle.kernels.{field}", device.label, evidence, source)
+
+
 def main_event(call: Call) -> OpEvent:
     return next((event for event in call.events if is_product(event.op)), call.event)
 
@@ -150,6 +161,9 @@ def _dtype_causes(events: tuple[OpEvent, OpEvent], devices: tuple[Device, Device
                 f"{scope} is off on {device.label}, so it ran in {events[side].dtype}",
             )
         ]
+    if low is not None and not device.amp_overrides.enable:
+        text = f"AMP is off on {device.label}, so it ran in {events[side].dtype}"
+        return [Cause(text, "amp.enable", device.label, "assumed", "--set")]
     if low is not None and is_unsupported(device, op, low):
         fields = _needed(device, other, lambda trial: not is_unsupported(trial, op, low))
         text = f"{device.label} has no {low.name} kernel for {op.label}, so it ran in {FLOAT32}"

@@ -1,27 +1,34 @@
 """The report as one page that needs nothing else. Everything from a run is escaped."""
 
+import math
+import re
 from collections.abc import Iterable
 from html import escape
 from importlib import resources
 from string import Template
 
 from simamp.compare.plots import chart
-from simamp.compare.report import Cause, Report, Row
+from simamp.compare.report import Cause, Drift, Failure, Layer, Report, Row
+from simamp.compare.text import drift_table
+from simamp.ops.creation import Cast
 
 _STYLES = ("first", "second")
+_PASSES = ("forward", "backward", "scaler")
 _FLOAT16_EXPONENTS = (-24, 15, "float16 range")
 
 
 def page(report: Report) -> str:
     sides = list(zip(_STYLES, report.sides, strict=True))
-    every = max(report.compared_ops // max(len(report.rows), 1), 1)
-    differences = [(index * every, row.difference) for index, row in enumerate(report.rows)]
+    differences = [(row.index, row.difference) for row in report.rows if _is_plotted(row)]
+    initial = [layer for layer in report.layers if layer.phase == "init"]
     template = Template((resources.files(__package__) / "page.html").read_text(encoding="utf-8"))
     return template.substitute(
         title=escape(f"simamp compare {report.script}"),
         state="equal" if report.equal else "different",
         verdict=escape(report.verdict),
-        causes="".join(map(_cause, report.causes)),
+        failure=_failure(report.failure) if report.failure else "",
+        parting=_parting(report),
+        drift=_drift(report, report.drift) if report.drift else "",
         sides=_sides(report),
         legend=" ".join(
             f'<small class="{style}">&#9632; {escape(side.name)}</small>' for style, side in sides
@@ -42,9 +49,18 @@ def page(report: Report) -> str:
             y_base=2,
         ),
         largest=_ops(report, report.largest_added),
+        layers=_layers(report, [layer for layer in report.layers if layer.phase in _PASSES]),
+        initial=_layers(report, initial),
+        initial_summary=_summary(initial),
         shown=f"{len(report.rows)} of {report.compared_ops}",
         rows=_ops(report, report.rows),
     )
+
+
+def _is_plotted(row: Row) -> bool:
+    """A cast or an update has one tensor to itself, which may be nothing but noise."""
+    is_cast = row.spot.op == Cast.name and math.isfinite(row.difference)
+    return row.spot.phase in _PASSES and not is_cast
 
 
 def _cause(cause: Cause) -> str:
@@ -53,6 +69,43 @@ def _cause(cause: Cause) -> str:
         f"{escape(cause.source)}</small>"
     )
     return f"<p><b>Cause:</b> {escape(cause.text)}.{evidence if cause.field else ''}</p>"
+
+
+def _failure(failure: Failure) -> str:
+    return _cause(failure.cause) if failure.cause else f"<pre>{escape(failure.error)}</pre>"
+
+
+def _parting(report: Report) -> str:
+    causes = "".join(map(_cause, report.causes))
+    if report.first_difference is None or report.parting == report.verdict:
+        return causes
+    return f"<h2>The first differing bit</h2><p>{escape(report.parting)}</p>{causes}"
+
+
+def _drift(report: Report, drift: Drift) -> str:
+    headings, *rows = drift_table(report, drift)
+    table = _table(headings, (_cells(*row) for row in rows))
+    return f"<h2>At the end of the run</h2>{table}<p>{escape(drift.reason)}</p>"
+
+
+def _summary(layers: list[Layer]) -> str:
+    worst = max((layer.difference for layer in layers), default=0.0)
+    outcome = f"differ by up to {worst:.2g}" if worst else "agree"
+    return f"{sum(layer.ops for layer in layers)} ops, which {outcome}"
+
+
+def _layers(report: Report, layers: list[Layer]) -> str:
+    added = (f"error added on {side.name}" for side in report.sides)
+    rows = (
+        _cells(
+            each.layer or "outside any layer",
+            each.phase,
+            each.ops,
+            *(f"{error:.2g}" for error in (each.difference, *each.added)),
+        )
+        for each in layers
+    )
+    return _table(("layer", "phase", "ops", "difference", *added), rows)
 
 
 def _sides(report: Report) -> str:
@@ -87,7 +140,12 @@ def _op(row: Row, is_parting: bool) -> str:
 
 
 def _cells(*values: object) -> str:
-    return f"<tr>{''.join(f'<td>{escape(str(value))}</td>' for value in values)}</tr>\n"
+    return f"<tr>{''.join(f'<td>{_breakable(str(value))}</td>' for value in values)}</tr>\n"
+
+
+def _breakable(text: str) -> str:
+    """A long path may wrap at its separators, and a number never does."""
+    return re.sub(r"(?<=[./])(?=[A-Za-z])", "<wbr>", escape(text))
 
 
 def _table(headings: Iterable[str], rows: Iterable[str]) -> str:

@@ -1,8 +1,12 @@
-"""What a comparison found, and its form as text."""
+"""What a comparison found."""
+
+from typing import Literal
 
 from msgspec import Struct, field
 
 FORMAT = 1
+
+OneSidedKind = Literal["nonfinite", "skipped-step"]
 
 
 class Spot(Struct):
@@ -42,6 +46,71 @@ class Row(Struct):
     difference: float
     #: On each side, between the result and the same op in float64 on the same inputs.
     added: tuple[float, float]
+    #: How many ops were lined up before it.
+    index: int = 0
+
+
+class Layer(Struct):
+    """The ops of one layer in one phase, at their worst."""
+
+    layer: str
+    phase: str
+    ops: int = 0
+    difference: float = 0.0
+    added: tuple[float, float] = (0.0, 0.0)
+
+
+class Failure(Struct):
+    """The script failed on one side, and ran to its end on the other."""
+
+    side: str
+    #: Its op is empty unless a kernel was missing. So are `dtype` and `cause`.
+    spot: Spot
+    error: str
+    dtype: str = ""
+    cause: Cause | None = None
+
+    def __str__(self) -> str:
+        if self.cause is None:
+            return f"Only {self.side} fails, in step {self.spot.step} at {self.spot.source}."
+        return f"Only {self.side} fails: it has no {self.dtype} kernel for {self.spot}."
+
+
+class OneSided(Struct):
+    """The first inf, NaN or skipped step that only one side has."""
+
+    side: str
+    kind: OneSidedKind
+    #: The op that made it, or that found the overflow.
+    spot: Spot
+
+    def __str__(self) -> str:
+        if self.kind == "nonfinite":
+            return f"Only {self.side} gives an inf or NaN, from {self.spot}."
+        return f"Only {self.side} skips a step, after {self.spot}."
+
+
+class Distance(Struct):
+    """Each is relative to the larger of the two."""
+
+    between: float
+    from_float32: tuple[float, float] | None = None
+
+
+class Drift(Struct):
+    """How far apart two trainings end."""
+
+    #: Of those that both sides have: "loss", "gradients" and "weights".
+    distances: dict[str, Distance]
+    #: None if that cannot be told.
+    is_rounding: bool | None = None
+    reason: str = ""
+
+    def __str__(self) -> str:
+        name, distance = max(self.distances.items(), key=lambda item: item[1].between)
+        judged = {True: ", which is ordinary rounding", False: ", which is more than rounding"}
+        verdict = "" if self.is_rounding is None else judged[self.is_rounding]
+        return f"end {distance.between:.2g} apart in their {name}{verdict}"
 
 
 class Side(Struct):
@@ -61,6 +130,9 @@ class Report(Struct, kw_only=True):
     format: int = FORMAT
     script: str
     equal: bool = True
+    failure: Failure | None = None
+    one_sided: OneSided | None = None
+    drift: Drift | None = None
     first_difference: Row | None = None
     causes: list[Cause] = field(default_factory=list)
     largest_added: list[Row] = field(default_factory=list)
@@ -68,41 +140,29 @@ class Report(Struct, kw_only=True):
     compared_ops: int = 0
     #: Those of the ops that were lined up, thinned evenly if there were very many.
     rows: list[Row] = field(default_factory=list)
+    layers: list[Layer] = field(default_factory=list)
 
     @property
     def verdict(self) -> str:
-        names = " and ".join(side.name for side in self.sides)
+        """The one finding that matters most."""
+        if worst := self.failure or self.one_sided:
+            return str(worst)
+        if self.drift and any(each.between for each in self.drift.distances.values()):
+            return f"{self._names} {self.drift}."
         if self.first_difference is not None:
-            return f"{names} part at {self.first_difference.spot}."
+            return self.parting
         if not self.equal:
             return (
-                f"{names} agree in the {self.compared_ops} ops that line up, but take other steps."
+                f"{self._names} agree in the {self.compared_ops} ops that line up, "
+                "but take other steps."
             )
-        return f"{names} agree in all {self.compared_ops} ops that line up."
+        return f"{self._names} agree in all {self.compared_ops} ops that line up."
 
-    def __str__(self) -> str:
-        lines = [self.verdict]
-        if first := self.first_difference:
-            for side, op, dtype in zip(self.sides, first.ops, first.dtypes, strict=True):
-                lines.append(f"  {side.name}: {op} gives {dtype}")
-            lines.append(f"  The results differ by {first.difference:.2g}, relative to their size.")
-            lines += ["", *(f"Cause: {cause}" for cause in self.causes)]
-        if self.largest_added and not self.equal:
-            lines += [
-                "",
-                f"The ops that add the most error ({self.sides[0].name}, {self.sides[1].name}):",
-            ]
-            lines += [
-                f"  {row.added[0]:8.2g} {row.added[1]:8.2g}  {row.spot}"
-                for row in self.largest_added
-            ]
-        for side in self.sides:
-            lines += [
-                "",
-                f"On {side.name}:",
-                f"  first inf or NaN: {side.first_nonfinite or 'none'}",
-                f"  skipped steps: {', '.join(map(str, side.skipped_steps)) or 'none'}",
-                f"  gradients lost to underflow: {side.underflow:.2%}",
-                *(f"  warning: {warning}" for warning in side.warnings),
-            ]
-        return "\n".join(lines)
+    @property
+    def parting(self) -> str:
+        first = self.first_difference
+        return f"{self._names} part at {first.spot}." if first else ""
+
+    @property
+    def _names(self) -> str:
+        return " and ".join(side.name for side in self.sides)

@@ -8,9 +8,10 @@ from multiprocessing.connection import Connection, wait
 from typing import NamedTuple
 
 from simamp.engine.events import Event, OpEvent
+from simamp.errors import InputError
 from simamp.runner.job import Job
 from simamp.runner.launch import Options, launched
-from simamp.runner.stream import Sent
+from simamp.runner.stream import Crash, EventReceiver, Sent
 
 _FEWEST_EVENTS, _MOST_EVENTS, _MOST_BYTES = 100, 500, 8 << 20
 _PATIENCE_SECONDS = 0.05
@@ -23,13 +24,25 @@ class Piece(NamedTuple):
     ends_step: bool
 
 
+class ScriptError(InputError):
+    """The script itself failed, as it may on one device and not on another."""
+
+    def __init__(self, message: str, crash: Crash) -> None:
+        super().__init__(message)
+        self.crash = crash
+
+
 @contextmanager
 def pieces_of(job: Job) -> Iterator[Iterator[Piece]]:
     with ThreadPoolExecutor(1) as pool, launched(job, Options(stream=True, neighbours=2)) as launch:
         finished = pool.submit(launch.finish)
 
         def pieces() -> Iterator[Piece]:
-            yield from _Ranks(launch.streams).pieces()
+            ranks = _Ranks(launch.streams)
+            yield from ranks.pieces()
+            error = finished.exception()
+            if isinstance(error, InputError) and ranks.crashes:
+                raise ScriptError(str(error), min(ranks.crashes, key=lambda crash: crash.key.rank))
             finished.result()
 
         yield pieces()
@@ -54,13 +67,18 @@ class _Ranks:
 
     def __init__(self, streams: list[Connection]) -> None:
         self._received: dict[Connection, deque[Sent]] = {stream: deque() for stream in streams}
+        self._receivers = {stream: EventReceiver(stream) for stream in streams}
         self._open = set(streams)
+        self.crashes: list[Crash] = []
 
     def pieces(self) -> Iterator[Piece]:
         step = 0
         while any(self._next(stream) for stream in self._received):
             events = [sent for stream in self._received for sent in self._take(stream, step)]
             ends_step = not any(self._next(stream, step) for stream in self._received)
+            if ends_step and any(crash.key.phase == "backward" for crash in self.crashes):
+                # Their loss scale was never told, so they cannot be compared.
+                events = [sent for sent in events if sent.event.key.phase != "backward"]
             yield Piece(events, ends_step)
             step += ends_step
 
@@ -95,6 +113,11 @@ class _Ranks:
 
     def _receive(self, stream: Connection) -> None:
         try:
-            self._received[stream].append(stream.recv())
+            message = self._receivers[stream].receive()
         except (EOFError, OSError):
             self._open.remove(stream)
+            return
+        if isinstance(message, Crash):
+            self.crashes.append(message)
+        else:
+            self._received[stream].append(message)

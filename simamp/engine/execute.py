@@ -48,7 +48,8 @@ def compute(
         _check_integer_kernel(place, op, dtype, specs[0])
     found = place if has_kernel else device_with_kernel(place, op, dtype)
     if found is None and not machine.overlooks_missing_kernels:
-        raise _not_found(place, op, dtype)
+        refused = OpEvent(machine.key, op, (), (), dtype, place, reason, lacks_kernel=True)
+        raise _about(refused, _not_found(place, op, dtype))
     device, computes_in = (place, FLOAT32) if found is None else (found, dtype)
     grounds: set[Ground] | None = set() if machine.listeners else None
     on = Arithmetic(device, computes_in, op.kernel_name, grounds)
@@ -146,3 +147,14 @@ def _not_found(place: Device, op: Op, dtype: DType) -> RuntimeError:
         f"(NotFound) The kernel `{name}` is not registered for {dtype.name} on "
         f"{place.name}{fallback}. On {place.name} it has {known}."
     )
+
+
+def _about(refused: OpEvent, error: RuntimeError) -> RuntimeError:
+    """An attribute and not a subclass, since programs see the name of the error's type."""
+    vars(error)["_refused"] = refused
+    return error
+
+
+def refused_call(error: BaseException) -> OpEvent | None:
+    """The call, without its arrays, whose missing kernel raised this error."""
+    return vars(error).get("_refused")

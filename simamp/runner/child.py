@@ -33,7 +33,7 @@ from simamp.loading.source import Borrowing
 from simamp.runner.evidence import tallying
 from simamp.runner.job import Assignment, Job
 from simamp.runner.keep_going import KeepGoing
-from simamp.runner.stream import EventSender
+from simamp.runner.stream import streaming
 from simamp.runner.trail import Trail
 from simamp.runner.wires import Wire
 from simamp.strictness import strictly
@@ -77,7 +77,7 @@ def _run(assignment: Assignment, stack: ExitStack, watcher: Watcher | None) -> N
     if assignment.hub is not None:
         machine.link = Wire(Connection(assignment.hub), Path(sys.argv[1]).with_suffix(""))
     if assignment.stream is not None:
-        machine.listeners.append(EventSender(Connection(assignment.stream)))
+        stack.enter_context(streaming(machine, Connection(assignment.stream)))
     # Never left, so that the script's threads and exit handlers see the same `paddle`.
     _FOR_GOOD.enter_context(paddle_alias(job.source))
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from simamp.cli import main
-from tests.support import EXAMPLES, run_simamp, write
+from tests.support import EXAMPLES, write
 
 pytestmark = pytest.mark.slow
 
@@ -17,7 +17,7 @@ SPLIT = "--set hardware.matrix_unit.split_k=2 --set hardware.matrix_unit.partial
 @pytest.fixture
 def compare(capfd):
     def compare(script, options):
-        status = main(["compare", str(script), "--json", *options.split()])
+        status = main(["compare", str(script), "--json", "--no-yardstick", *options.split()])
         return status, json.loads(capfd.readouterr().out)
 
     return compare
@@ -40,13 +40,7 @@ def compare(capfd):
             "paddle.matmul.float16",
             "xpu2 computes matmul_v2 in int16",
         ),
-        (
-            "mlp_o1_float16",
-            "--device a100 --amp-off",
-            "linear_v2",
-            "paddle.amp.dtypes",
-            "AMP is off",
-        ),
+        ("mlp_o1_float16", "--set amp.enable=false", "linear_v2", "amp.enable", "AMP is off"),
         (
             "mlp_o2_bfloat16",
             "--set paddle.kernels.ops.gelu=[float32]",
@@ -109,6 +103,11 @@ def test_the_cause_is_found(compare, script, options, op, field, words):
 def test_each_sides_overflows_skips_and_underflows(compare):
     _, report = compare(EXAMPLES / "overflow_recovery.py", "--device a100,cpu")
     card, cpu = report["sides"]
+    assert report["one_sided"] == {
+        "side": "a100",
+        "kind": "nonfinite",
+        "spot": card["first_nonfinite"],
+    }
     assert (card["skipped_steps"], card["first_nonfinite"]["phase"]) == ([0, 1], "backward")
     assert (cpu["skipped_steps"], cpu["first_nonfinite"], len(cpu["losses"])) == ([], None, 5)
     assert list(card["loss_scales"].values()) == [2**22, 2**19, 2**16, 2**16, 2**16]
@@ -135,12 +134,6 @@ def test_the_saved_repro_shows_the_difference(compare, tmp_path, script, other):
     assert "simamp" not in (tmp_path / "repro.py").read_text()
     _, report = compare(tmp_path / "repro.py", f"--device a100,{other}")
     assert report["causes"][0]["device"] == other
-
-
-def test_a_failing_side_ends_the_comparison(tmp_path):
-    script = write(tmp_path / "s.py", "import paddle\npaddle.set_device('gpu')\npaddle.ones([1])")
-    result = run_simamp("compare", script, "--device", "a100,xpu2")
-    assert (result.returncode, "failed on xpu2" in result.stderr) == (2, True)
 
 
 def test_the_page_in_a_browser(compare, tmp_path):

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from simamp.cli import main
-from simamp.compare import analysis, sides
+from simamp.compare import sides
+from simamp.compare.tally import Tally
 from tests.support import write
 
 pytestmark = pytest.mark.slow
@@ -30,11 +31,12 @@ model(paddle.rand([2, 8])).sum().backward()
 def test_pieces_give_the_whole_steps_report_and_hold_little(tmp_path, monkeypatch, capfd, options):
     monkeypatch.chdir(tmp_path)
     write(Path("eval.py"), EVALUATION)
-    held, take = [], analysis._Tally.take
+    held, take = [], Tally.take_next
 
     def watched(tally, *arguments):
-        take(tally, *arguments)
-        held.append(len(tally.roundings))
+        exists = take(tally, *arguments)
+        held.append(sum(map(len, tally.calls.values())))
+        return exists
 
     def compared(most_events):
         held.clear()
@@ -42,9 +44,11 @@ def test_pieces_give_the_whole_steps_report_and_hold_little(tmp_path, monkeypatc
         main(f"compare eval.py --json --device a100 {options}".split())
         report = json.loads(capfd.readouterr().out)
         report["rows"].sort(key=lambda row: row["spot"]["rank"])
+        for row in (*report["rows"], *report["largest_added"]):
+            del row["index"]  # The ranks take turns by the piece.
         return report, max(held)
 
-    monkeypatch.setattr(analysis._Tally, "take", watched)
+    monkeypatch.setattr(Tally, "take_next", watched)
     (whole, most), (pieced, few) = compared(10**6), compared(16)
     assert whole["compared_ops"] > 50
     assert pieced == whole
