@@ -7,7 +7,7 @@ import pytest
 from simamp.cli import main
 from tests.support import write
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.usefixtures("in_process")
 
 HEAD = """
 import numpy as np, paddle

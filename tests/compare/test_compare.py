@@ -15,7 +15,7 @@ SPLIT = "--set hardware.matrix_unit.split_k=2 --set hardware.matrix_unit.partial
 
 
 @pytest.fixture
-def compare(capfd):
+def compare(capfd, in_process):
     def compare(script, options):
         status = main(["compare", str(script), "--json", "--no-yardstick", *options.split()])
         return status, json.loads(capfd.readouterr().out)

@@ -67,7 +67,7 @@ def test_any_error_is_a_difference_unless_both_sides_have_one(compare):
     assert (status, "failed on xpu3" in err) == (2, True)
 
 
-@pytest.mark.slow
+@pytest.mark.usefixtures("in_process")
 def test_an_overflow_comes_before_the_first_bit_and_amp_off_does_not_warn(compare):
     script = TRAINING.replace("randn([4, 512])", "full([4, 512], 1e5 if step else 0.3)")
     report = json.loads(compare("--json --device a100 --amp-off", script)[1])
@@ -79,13 +79,14 @@ def test_an_overflow_comes_before_the_first_bit_and_amp_off_does_not_warn(compar
     )
 
 
-@pytest.mark.slow
+@pytest.mark.usefixtures("in_process")
 def test_a_step_skipped_on_one_side(compare):
     script = (EXAMPLES / "bugs/overflow_while_unscaling.py").read_text()
-    assert compare("--device xpu2,a100", script)[1].startswith("Only a100 skips a step")
+    report = compare("--device xpu2,a100", script)[1]
+    assert report.index("Only a100 skips a step") < report.index("The first differing bit")
 
 
-@pytest.mark.slow
+@pytest.mark.usefixtures("in_process")
 @pytest.mark.parametrize(
     ("change", "is_rounding"),
     [
@@ -119,6 +120,14 @@ def test_the_drift_is_set_beside_float32(compare, change, is_rounding):
 )
 def test_the_verdict(gradients, last_places, most_added, expected):
     assert verdict({"gradients": gradients}, ["a", "b"], last_places, most_added)[0] is expected
+
+
+@pytest.mark.usefixtures("in_process")
+def test_a_long_evaluation_is_only_sampled_for_replay_but_compared_in_full(compare):
+    script = "import paddle\nfor i in range(100): (paddle.rand([4, 300]) * (i // 98)).sum(1)"
+    report = json.loads(compare("--json --set hardware.sums.order=halves", script)[1])
+    assert (report["compared_ops"], report["first_difference"]["index"]) == (300, 296)
+    assert len(report["rows"]) < 150
 
 
 def test_a_side_output_that_is_only_noise_makes_no_spike():

@@ -10,7 +10,7 @@ from simamp.compare import sides
 from simamp.compare.tally import Tally
 from tests.support import write
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("in_process")]
 
 EVALUATION = """
 import paddle
