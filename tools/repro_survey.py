@@ -13,16 +13,12 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-import simamp
-from simamp import paddle
 from simamp.errors import UnsupportedError
-from tests.compare.repros import sample_events, save, verdicts
+from tests.compare.repros import assert_close_on, sample_events, save, verdicts
 from tests.ops.samples import SAMPLES
 
-_ROUNDING = 2e-5
 
-
-def outcome(event, options, folder):
+def outcome(event, sample, options, folder):
     """A word for how it went, and the details if it went badly."""
     try:
         save(folder, [event], [event])
@@ -30,21 +26,17 @@ def outcome(event, options, folder):
         return ("needs ranks", "") if "other ranks" in str(error) else ("no script", str(error))
     try:
         if options.real:
-            verdict = verdicts(folder, importlib.import_module("paddle"))[0]
-        else:
-            with simamp.simulate(options.device):
-                verdict = verdicts(folder, paddle)[0]
+            assert_close_on(importlib.import_module("paddle"), folder)
+            return "close", ""
+        verdict = verdicts(folder, options.device)[0]
     except Exception as error:
-        if options.real and "kernel" in str(error) and "not registered" in str(error):
+        details = " ".join(str(error).split())[:200] or repr(error)
+        if options.real and "kernel" in details and "not registered" in details:
             return "no kernel", ""
-        return "fails", " ".join(str(error).split())[:200]
-    if verdict == "equals A":
-        return "equal", ""
-    if options.real and getattr(getattr(event.op, "of", event.op), "stream", None):
-        return "random", ""
-    if options.real and verdict.startswith("is ") and float(verdict.split()[1]) < _ROUNDING:
-        return "close", ""
-    return "differs", verdict
+        if isinstance(error, AssertionError) and "oracle" in sample.without:
+            return "runs, and the sample says why Paddle differs", ""
+        return "fails", details
+    return ("equal", "") if verdict == "equals A" else ("differs", verdict)
 
 
 def main():
@@ -65,7 +57,7 @@ def main():
                 counts["samples that this device or dtype cannot run"] += 1
                 continue
             for event in events:
-                word, details = outcome(event, options, Path(folder))
+                word, details = outcome(event, sample, options, Path(folder))
                 counts[word] += 1
                 labels.add(event.op.label)
                 if details:

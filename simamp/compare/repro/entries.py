@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from simamp.compare.repro.guesses import fields_of, guesses
-from simamp.compare.repro.irregular import Current, Input, Zeros
+from simamp.compare.repro.irregular import Current, Filled, Input
 from simamp.device import Device
 from simamp.engine.machine import Machine, running
 from simamp.engine.mode import Mode
@@ -125,11 +125,11 @@ class _Trials:
         return np.inf
 
     def destinations(self, arguments: list[Any]) -> list[Route | Input | None]:
-        """Empty if the entry goes on to another op."""
+        """Empty if the entry goes on to another op, or fails after its first."""
         tensors, self._mode.answers = self._tensors(), self._outputs
         try:
             result = self._call(arguments, tensors)
-        except _Built:
+        except (_Built, Exception):
             return []
         holders: dict[int, Route | Input] = {id(x._array): route for route, x in _leaves(result)}
         holders |= {id(x._array): Input(i) for i, x in tensors.items()}
@@ -145,8 +145,8 @@ class _Trials:
                 return list(map(given, value))
             if isinstance(value, Input):
                 return tensors[value.position]
-            if isinstance(value, Zeros):
-                return Tensor._of(np.zeros(*value), self._machine.place)
+            if isinstance(value, Filled):
+                return Tensor._of(np.full(*value), self._machine.place)
             return None if value is Current.PLACE else value
 
         if (stream := self._fields.get("stream")) and not stream.has_own_seed:

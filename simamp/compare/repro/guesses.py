@@ -16,6 +16,7 @@ from simamp.framework.places import Place
 from simamp.framework.tensor import Tensor
 
 _LAYOUTS = {3: ("NCL", "NLC"), 4: ("NCHW", "NHWC"), 5: ("NCDHW", "NDHWC")}
+_INTEGER_LISTS = {Sequence[int], Sequence[int | Tensor]}
 #: A list of tensors has at most so many other inputs on either side of it.
 _MOST_NEIGHBOURS = 5
 
@@ -47,6 +48,8 @@ def guesses(entry: Callable[..., Any], op: Op, inputs: Arrays, outputs: Arrays) 
             return found + [[value] for value in known.get(parameter.name, ())]
         kinds = _kinds(parameter)
         default = [] if parameter.default is parameter.empty else [parameter.default]
+        if kinds & _INTEGER_LISTS and isinstance(parameter.default, int):
+            default = []  # Paddle wants one for each axis.
         absent = [None] if NoneType in kinds else []
         if parameter.name in known:
             values = [known[parameter.name]]
@@ -73,16 +76,14 @@ def _kinds(parameter: inspect.Parameter) -> set[Any]:
 def _attributes(kinds: set[Any], own: list[Any], arrays: list[Any], words: list[str]) -> list[Any]:
     if DataType in kinds:
         return [*(x for x in own if isinstance(x, np.dtype)), *(x.dtype for x in arrays)]
-    rows = [list(_numbers(x)) for x in own if isinstance(x, tuple)]
     numbers = [*_numbers(tuple(own)), 0, 1, -1, *(n for x in arrays for n in x.shape)]
     values: list[Any] = []
-    if kinds & {Sequence[int], Sequence[int | Tensor]}:
-        # A pair of equal widths for each axis is given as one.
-        rows = [row[::2] for row in rows if row[::2] == row[1::2] and len(row) > 2] + rows
-        rows += [[x] for x in numbers] + [list(arrays[0].shape), []]
+    if kinds & _INTEGER_LISTS:
+        singles = [[x] for x in own if type(x) is int]
+        rows = [*(row for x in own for row in _rows(x)), *singles, list(arrays[0].shape), []]
         values += [row for row in rows if all(isinstance(x, int) for x in row)]
     elif Sequence[float] in kinds:
-        values += [[float(x) for x in row] for row in (*rows, [])]
+        values += [[float(x) for x in row] for field in (*own, ()) for row in _rows(field)]
     elif kinds & {float, SupportsFloat}:
         values += [x if Tensor in kinds else float(x) for x in numbers]
     elif int in kinds:
@@ -92,6 +93,16 @@ def _attributes(kinds: set[Any], own: list[Any], arrays: list[Any], words: list[
     if str in kinds:
         values += [*words, *(x for x in own if isinstance(x, str))]
     return values
+
+
+def _rows(field: object) -> list[list[int | float]]:
+    """Pairs of widths are given as one for each axis, or axis by axis, or side by side."""
+    if not isinstance(field, tuple):
+        return []
+    if not field or not all(isinstance(item, tuple) and len(item) == 2 for item in field):
+        return [list(_numbers(field))]
+    before, after = map(list, zip(*field, strict=True))
+    return [*[before] * (before == after), list(_numbers(field)), before + after]
 
 
 def _by_likeness(name: str, others: list[str]) -> list[str]:

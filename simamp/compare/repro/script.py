@@ -21,6 +21,14 @@ def load(key):
     return paddle.to_tensor(INPUTS[key])
 
 
+def part(result, *indices):
+    """None for an output that this build of Paddle keeps to itself."""
+    for index in indices:
+        has_it = isinstance(result, (list, tuple)) and index < len(result)
+        result = result[index] if has_it else None
+    return result
+
+
 def gradients(outputs, dys, inputs, create_graph=False):
     outputs, dys = zip(*((y, dy) for y, dy in zip(outputs, dys) if dy is not None))
     wanted = [x for x in inputs if x is not None]
@@ -37,24 +45,26 @@ def numbers(array):
 
 def verdict(outputs, side):
     """The distance is the largest difference in an output, over its largest stored value."""
-    unlike, total, distance, notes = 0, 0, 0.0, set()
+    unlike, total, distance, note, is_compared = 0, 0, 0.0, "", False
     for slot, output in enumerate(outputs):
         if output is None or f"{side}_y{slot}" not in RESULTS:
             continue
         ours, stored = output.numpy(), RESULTS[f"{side}_y{slot}"]
-        if ours.shape != stored.shape:
-            return f"has another shape in output {slot} than {SIDES[side]}"
+        if ours.size != stored.size:
+            return f"has another size in output {slot} than {SIDES[side]}"
         if ours.dtype != stored.dtype:
-            notes.add(", in another dtype")
-        a, b = numbers(ours).ravel(), numbers(stored).ravel()
+            note = ", in another dtype"
+        is_compared, a, b = True, numbers(ours).ravel(), numbers(stored).ravel()
         differs = (a != b) & ((a == a) | (b == b))
         unlike, total = unlike + int(differs.sum()), total + a.size
         if differs.any():
             scale = np.abs(b[np.isfinite(b)].astype(np.float64)).max(initial=0) or 1
             gaps = np.abs(a[differs].astype(np.float64) - b[differs])
             distance = max(distance, np.where(np.isnan(gaps), np.inf, gaps).max() / scale)
+    if not is_compared:
+        return f"gives no output to compare with {SIDES[side]}"
     if not unlike:
-        return f"equals {SIDES[side]}{''.join(notes)}"
+        return f"equals {SIDES[side]}{note}"
     return f"is {distance:.3g} from {SIDES[side]}: {unlike} of {total} values differ"
 
 
