@@ -7,11 +7,16 @@ import numpy as np
 from msgspec import Struct
 
 from simamp.arithmetic.formats import HALVES, LIMITS, Array, quietly
-from simamp.arithmetic.operands import all_finite
 from simamp.arithmetic.rounding import widen
+from simamp.doctor.causes import is_finite
 from simamp.doctor.marks import floats_in, forward_op
 from simamp.engine.events import OpEvent
+from simamp.engine.op import Gradient
+from simamp.engine.tape import Accumulate
 from simamp.ops.creation import Cast
+
+#: A mask holds -inf, or the format's least value, give or take the scores that are added to it.
+_MASK_FROM = -0.99
 
 
 class Room(Struct):
@@ -46,13 +51,15 @@ class Headroom(Struct):
         op = forward_op(event.op)
         if phase not in ("forward", "backward") or (op.moves_data and not isinstance(op, Cast)):
             return
+        if phase == "backward" and not isinstance(event.op, Gradient | Accumulate | Cast):
+            return  # It is recomputed.
         for y in floats_in(event.outputs):
-            if y.dtype in HALVES and (room := _room_of(y, is_gradient=phase == "backward")):
-                is_inherited = room.least == -1 and not all_finite(
-                    *map(widen, floats_in(event.inputs))
-                )
-                if not is_inherited:
-                    self.add(layer, step, room)
+            if y.dtype not in HALVES:
+                continue
+            room = _of_gradient(y) if phase == "backward" else _of_values(event, y)
+            # An infinity counts against the layer that made it, and not those that it passes.
+            if room and (room.least != -1 or all(map(is_finite, floats_in(event.inputs)))):
+                self.add(layer, step, room)
 
     def add(self, layer: str, step: int, room: Room) -> None:
         steps = self.rooms.setdefault(layer, {})
@@ -69,21 +76,26 @@ class Headroom(Struct):
         return dict(sorted(table.items(), key=lambda item: item[1].least or 0))
 
 
-def _room_of(y: Array, *, is_gradient: bool) -> Room | None:
-    largest, smallest = LIMITS[y.dtype]
-    values = widen(y).ravel()
-    if not is_gradient:  # Leave out what masks hold.
-        values = values[values != -np.inf]
+def _of_values(event: OpEvent, y: Array) -> Room | None:
+    largest, values = LIMITS[y.dtype][0], widen(y).ravel()
+    if not event.op.multiplications(y, *event.inputs):
+        values = values[~(values < _MASK_FROM * largest)]
+    peak = float(np.abs(values).max(initial=0))
+    return Room(_binades_up(peak, largest)) if peak else None
+
+
+def _of_gradient(y: Array) -> Room | None:
+    (largest, smallest), values = LIMITS[y.dtype], widen(y).ravel()
     if not (sizes := np.abs(values[values != 0])).size:
         return None
-    peak = float(sizes.max())
-    up = _binades(largest / peak) if math.isfinite(peak) else -1
-    if not is_gradient:
-        return Room(up)
-    if up < 0:
+    if (up := _binades_up(float(sizes.max()), largest)) < 0:
         return Room(gradients_up=up)
     median = float(np.partition(sizes, sizes.size // 2)[sizes.size // 2])
     return Room(None, up, _binades(median / smallest))
+
+
+def _binades_up(peak: float, largest: float) -> int:
+    return _binades(largest / peak) if math.isfinite(peak) else -1
 
 
 def _binades(ratio: float) -> int:

@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 from simamp.arithmetic.formats import FLOATS, Array
 from simamp.engine.events import OpEvent
 from simamp.engine.op import Arrays, Gradient, Op
+from simamp.ops.collectives import Collective
 from simamp.runner.stream import users_line
 
 T = TypeVar("T")
@@ -28,7 +29,25 @@ class Marks(Generic[T]):
         marks[key] = weakref.ref(array, lambda _: marks.pop(key, None)), mark
 
     def among(self, arrays: Iterable[Array | None]) -> list[T]:
-        return [self._marks[id(x)][1] for x in arrays if id(x) in self._marks]
+        found = (self._marks.get(id(x)) or self._marks.get(id(_reshaped_from(x))) for x in arrays)
+        return [entry[1] for entry in found if entry]
+
+    def entering(self, event: OpEvent) -> list[T]:
+        """Those of an op's inputs. A collective gets copies, even of this rank's own."""
+        if not isinstance(event.op, Collective):
+            return self.among(event.inputs)
+        parts = floats_in(event.inputs)
+        return [
+            mark
+            for reference, mark in list(self._marks.values())
+            if (x := reference()) is not None
+            and any(x.size == part.size and x.tobytes() == part.tobytes() for part in parts)
+        ]
+
+
+def _reshaped_from(x: Array | None) -> object:
+    base = getattr(x, "base", None)
+    return base if x is not None and getattr(base, "size", None) == x.size else None
 
 
 class Sources:

@@ -15,6 +15,7 @@ from simamp.doctor.causes import UNDEFINED, depends_on_scale, described, is_fini
 from simamp.doctor.findings import Finding
 from simamp.doctor.marks import Marks, Sources, floats_in, forward_op
 from simamp.engine.events import OpEvent
+from simamp.engine.op import Gradient
 from simamp.ops.creation import Cast, Full, FullLike
 from simamp.ops.loss_scaling import CheckFiniteAndUnscale
 from simamp.ops.optimizers import Skippable, Update
@@ -84,7 +85,7 @@ class Overflows:
             self._behind_skip = None
 
     def _follow(self, event: OpEvent) -> None:
-        results, carried = floats_in(event.outputs), self._spoiled.among(event.inputs)
+        results, carried = floats_in(event.outputs), self._spoiled.entering(event)
         for spoiled in carried:
             if results and _takes_up(event, spoiled.origin.finding):
                 self._loose.pop(spoiled, None)
@@ -155,9 +156,9 @@ class Overflows:
 
 
 def _takes_up(event: OpEvent, finding: Finding) -> bool:
-    """The backward pass deals only with its own undefined values, as for `sqrt(relu(x))`."""
-    phase = event.key.phase
-    return phase != "backward" or (finding.phase == phase and finding.cause == UNDEFINED)
+    """Gradients deal only with their own undefined values, as those of `sqrt(relu(x))` do."""
+    is_their_own = finding.phase == "backward" and finding.cause == UNDEFINED
+    return is_their_own or not isinstance(event.op, Gradient)
 
 
 def _counts_at_once(event: OpEvent, y: Array, origin: _Origin) -> bool:
@@ -177,8 +178,6 @@ def _may_be_meant(event: OpEvent, y: Array, finding: Finding) -> bool:
 
 
 def _may_be_mask(event: OpEvent, bad: list[Array]) -> bool:
-    if not bad or event.key.phase == "backward":
-        return False
-    if event.op.multiplications(bad[0], *event.inputs):
+    if not bad or isinstance(event.op, Gradient) or event.op.multiplications(bad[0], *event.inputs):
         return False
     return all(bool((np.isfinite(y) | (y < 0)).all()) for y in map(widen, bad))

@@ -1,6 +1,7 @@
 """Settings that do nothing: unused list entries, AMP that stays off, and uncleared gradients."""
 
 from difflib import get_close_matches
+from pathlib import Path
 
 from simamp.doctor.findings import Finding, Remedy
 from simamp.doctor.marks import Marks, floats_in
@@ -8,8 +9,11 @@ from simamp.engine.events import Key, OpEvent
 from simamp.engine.op import Gradient, Op
 from simamp.engine.tape import Accumulate
 from simamp.framework.amp_requests import Autocast
+from simamp.ops import OPS
 from simamp.ops.binary import ADD
 from simamp.runner.stream import users_line
+
+_INSTALLED = {"site-packages", "dist-packages"}
 
 
 class Lists:
@@ -49,11 +53,17 @@ class Lists:
     def findings(self) -> list[Finding]:
         used = {name for op in self._ran.values() for name in (op.label, op.names.old_ir)}
         unused = [
-            self._unused(*entry, line)
-            for entry, line in self._entries.items()
-            if entry[1] not in used
+            self._unused(argument, name, line)
+            for (argument, name), line in self._entries.items()
+            if name not in used and not self._is_a_spare(argument, name, line)
         ]
         return [*self._refusals.values(), *unused]
+
+    def _is_a_spare(self, argument: str, name: str, line: str) -> bool:
+        """It stands beside the name that counts, or in a library's list for all its models."""
+        if meant := self._meant_by(name):
+            return all((argument, op) in self._entries for op in meant)
+        return name in OPS and not _INSTALLED.isdisjoint(Path(line).parts)
 
     def _unused(self, argument: str, name: str, line: str) -> Finding:
         meant = self._meant_by(name)
@@ -77,7 +87,8 @@ class Lists:
             for label, op in self._ran.items()
             if any(name in names for kind in op.replaces[:1] for names in kind.declared_names())
         ]
-        return known_so or fused or get_close_matches(name, self._ran, 1, cutoff=0.75)
+        spelled_so = [] if name in OPS else get_close_matches(name, self._ran, 1, cutoff=0.75)
+        return known_so or fused or spelled_so
 
 
 def _other_names(op: Op) -> set[str | None]:
@@ -101,7 +112,7 @@ class UnclearedGradients:
                 self._holds_old.put(event.outputs, True)
         elif phase not in ("scaler", "optimizer"):
             # Averaged over ranks, or clipped. One that is cleared in place comes out as zeros.
-            if not isinstance(event.op, Gradient) and self._holds_old.among(event.inputs):
+            if not isinstance(event.op, Gradient) and self._holds_old.entering(event):
                 self._holds_old.put([y for y in floats_in(event.outputs) if y.any()], True)
         else:
             if not self._found and self._holds_old.among(event.inputs):

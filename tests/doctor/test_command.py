@@ -12,9 +12,9 @@ def verified(finding):
     return [remedy["change"] for remedy in finding["remedies"] if remedy["verified"]]
 
 
-def test_missing_kernels_share_one_list_and_each_device_has_its_say(doctor):
+def test_each_device_has_its_say(doctor):
     text = script(loss="F.hardsigmoid(y).max()")
-    findings = doctor(text, "--device", "a100,xpu2")["findings"]
+    findings = doctor(text, "--device", "v100,xpu2")["findings"]
     assert [(f["device"], f["op"]) for f in findings] == [
         ("xpu2", "reduce_max_grad"),
         ("xpu2", "hard_sigmoid_grad"),
@@ -22,16 +22,19 @@ def test_missing_kernels_share_one_list_and_each_device_has_its_say(doctor):
     assert verified(findings[0]) == ['custom_black_list=["hard_sigmoid", "reduce_max"]']
 
 
-def test_it_stops_after_the_steps_and_finds_one_ranks_overflow(doctor):
+def test_it_stops_after_the_steps_and_follows_gradients_between_ranks(doctor):
     text = script(
-        "paddle.DataParallel(linear(300))",
-        loss="(y * (300 if step == 1 and paddle.distributed.get_rank() else 1)).sum()",
+        "paddle.DataParallel(linear(1))",
+        scaler="init_loss_scaling=8, use_dynamic_loss_scaling=False",
+        loss="y.sum() * (1e4 if step == 2 and paddle.distributed.get_rank() else 1)",
         steps=10**9,
     ).replace("model = ", "paddle.distributed.init_parallel_env()\nmodel = ")
+    text = text.replace("optimizer.clear_grad()", "")
     report = doctor(text, "--device", "v100", "--ranks", 2, "--steps", 3)
-    (found,) = report["findings"]
-    assert (found["op"], found["rank"], found["step"]) == ("scale", 1, 1)
-    assert verified(found) == ['custom_black_list=["scale"]']
+    overflow, uncleared = report["findings"]
+    assert (overflow["cause"], overflow["rank"], overflow["step"]) == ("loss-scale", 1, 2)
+    assert verified(overflow) == ["init_loss_scaling=2.0"]
+    assert uncleared["kind"] == "uncleared-gradients"
     assert report["devices"]["v100"]["steps"] == 3
 
 

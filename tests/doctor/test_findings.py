@@ -1,5 +1,6 @@
 """What one run shows. The expected figures are worked out by hand."""
 
+import importlib
 import inspect
 
 import numpy as np
@@ -73,6 +74,20 @@ def test_a_mask_is_no_finding_until_it_hides_a_whole_row(examined, hidden):
     assert not examined(lambda: train(linear(1, 1, 2), attend([0.0, hidden]))).findings
     (found,) = examined(lambda: train(linear(1, 1, 2), attend([hidden, hidden]))).findings
     assert (found.op, found.cause) == ("cast", "forward" if hidden == -1e9 else "input")
+
+
+@pytest.mark.parametrize("hidden", [-65504, -1e9, -np.inf])
+def test_a_mask_that_is_recomputed_is_no_finding_and_takes_no_headroom(examined, hidden):
+    def attend(x):
+        return F.softmax(x + paddle.to_tensor([[0.0, hidden]]).astype("float16"))
+
+    def loss_of(model):
+        return recompute(attend, model(paddle.ones([1, 1])))[0, 0].astype("float32")
+
+    recompute = importlib.import_module("simamp.paddle.distributed.fleet.utils").recompute
+    seen = examined(lambda: train(linear(1, 1, 2), loss_of))
+    assert not seen.findings
+    assert seen.headroom.by_layer([])[""].values_up == 15
 
 
 def test_a_mask_is_not_blamed_for_an_overflow_beside_it(examined):
@@ -203,12 +218,27 @@ def test_a_fallback_to_the_cpu(examined):
 )
 def test_a_list_entry_that_names_no_op(examined, entry, meant):
     def program():
-        with paddle.amp.auto_cast(custom_black_list=[entry, "softmax"]):
+        with paddle.amp.auto_cast(custom_black_list=[entry]):
             x = paddle.ones([2, 2])
             F.softmax(x @ x + x)
 
     (found,) = examined(program).findings
     assert (found.kind, found.op, found.suspects) == ("unused-list-entry", entry, meant)
+
+
+@pytest.mark.parametrize(
+    ("entries", "folder", "count"),
+    [
+        (["matmul", "matmul_v2"], "mine", 0),
+        (["erf"], "site-packages", 0),
+        (["erf"], "mine", 1),
+        (["matmul", "no_such_op"], "site-packages", 2),
+    ],
+)
+def test_spare_entries_are_no_findings(examined, entries, folder, count):
+    text = f"with paddle.amp.auto_cast(custom_black_list={entries}): paddle.eye(2) @ paddle.eye(2)"
+    code = compile(text, f"/{folder}/trainer.py", "exec")
+    assert len(examined(lambda: exec(code, {"paddle": paddle})).findings) == count
 
 
 def test_a_fused_linear_is_offered_for_matmul(examined):
