@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from difflib import SequenceMatcher
 from itertools import accumulate
-from operator import attrgetter
+from operator import attrgetter, eq
 from typing import NamedTuple
 
 from simamp.arithmetic.formats import Array
@@ -65,15 +65,16 @@ def aligned(first: list[Call], second: list[Call]) -> list[tuple[Call, Call]]:
         # Apart, so that the many casts of one run cannot pull the other ops out of line.
         for are_casts in (False, True):
             left, right = ([c for c in calls if c.is_cast == are_casts] for calls in (ours, theirs))
-            matcher = SequenceMatcher(
-                None, [c.token() for c in left], [c.token() for c in right], autojunk=False
-            )
-            pairs += [
-                (left[i + n], right[j + n])
-                for i, j, size in matcher.get_matching_blocks()
-                for n in range(size)
-            ]
+            pairs += _matched(left, right)
     return sorted(pairs, key=lambda pair: pair[0].position)
+
+
+def _matched(left: list[Call], right: list[Call]) -> list[tuple[Call, Call]]:
+    ours, theirs = ([call.token() for call in calls] for calls in (left, right))
+    if all(map(eq, ours, theirs)):  # The matcher takes quadratic time on a loop's repeated ops.
+        return list(zip(left, right, strict=False))
+    blocks = SequenceMatcher(None, ours, theirs, autojunk=False).get_matching_blocks()
+    return [(left[i + n], right[j + n]) for i, j, size in blocks for n in range(size)]
 
 
 def meeting_point(first: list[Call], second: list[Call]) -> tuple[int, int] | None:
@@ -117,6 +118,8 @@ def _fused_like(calls: list[Call], others: list[Call]) -> list[Call]:
     fused = {call.purpose for call in others if len(call.events) == 1} - {
         call.purpose for call in calls
     }
+    if not fused:
+        return calls
     joined: list[Call] = []
     for call in calls:
         last = next((i for i in reversed(range(len(joined))) if not joined[i].is_cast), None)

@@ -158,9 +158,10 @@ class Comparison:
             report.causes += explain(self._retyped, self._devices)
 
     def _note_lone_nonfinite(self, pair: tuple[Call, Call]) -> None:
-        origins = [call.origin for call in pair]
-        if self.report.one_sided is None:
-            self.report.one_sided = self._lone("nonfinite", origins)
+        """It outranks an earlier skip, which is often what saved the other side."""
+        known = self.report.one_sided
+        if known is None or known.kind != "nonfinite":
+            self.report.one_sided = self._lone("nonfinite", [call.origin for call in pair]) or known
 
     def _note_lone_skip(self) -> None:
         if self.report.one_sided is None:

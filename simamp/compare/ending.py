@@ -70,7 +70,8 @@ class Ending:
     @property
     def last_place(self) -> float:
         """Of the coarsest dtype that it computed in."""
-        return max(float(ml_dtypes.finfo(dtype).eps) for dtype in (*self.halves, FLOAT32))
+        limits = map(ml_dtypes.finfo, (*self.halves, FLOAT32))
+        return max(float(limit.eps) for limit in limits)
 
 
 def _is_number(x: Array) -> bool:

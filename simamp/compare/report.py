@@ -77,7 +77,7 @@ class Failure(Struct):
 
 
 class OneSided(Struct):
-    """The first inf, NaN or skipped step that only one side has."""
+    """The first inf or NaN that only one side has, or else the first step that only one skips."""
 
     side: str
     kind: OneSidedKind
@@ -86,7 +86,7 @@ class OneSided(Struct):
 
     def __str__(self) -> str:
         if self.kind == "nonfinite":
-            return f"Only {self.side} gives an inf or NaN, from {self.spot}."
+            return f"Only {self.side} carries an inf or NaN, from {self.spot}."
         return f"Only {self.side} skips a step, after {self.spot}."
 
 

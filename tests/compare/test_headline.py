@@ -71,7 +71,7 @@ def test_any_error_is_a_difference_unless_both_sides_have_one(compare):
 def test_an_overflow_comes_before_the_first_bit_and_amp_off_does_not_warn(compare):
     script = TRAINING.replace("randn([4, 512])", "full([4, 512], 1e5 if step else 0.3)")
     report = json.loads(compare("--json --device a100 --amp-off", script)[1])
-    assert report["verdict"].startswith("Only a100 gives an inf or NaN, from cast (step 1, forward")
+    assert report["verdict"].startswith("Only a100 carries an inf or NaN, from cast (step 1,")
     assert report["first_difference"]["spot"]["step"] == 0
     assert (report["causes"][0]["field"], report["sides"][1]["warnings"]) == (
         "paddle.amp.dtypes",
@@ -80,7 +80,9 @@ def test_an_overflow_comes_before_the_first_bit_and_amp_off_does_not_warn(compar
 
 
 @pytest.mark.usefixtures("in_process")
-def test_a_step_skipped_on_one_side(compare):
+def test_a_lone_skip_leads_unless_the_other_side_then_carries_a_nan(compare):
+    script = (EXAMPLES / "bugs/diverging_training.py").read_text()
+    assert compare("--device a100,xpu2", script)[1].startswith("Only xpu2 carries an inf or NaN")
     script = (EXAMPLES / "bugs/overflow_while_unscaling.py").read_text()
     report = compare("--device xpu2,a100", script)[1]
     assert report.index("Only a100 skips a step") < report.index("The first differing bit")
