@@ -14,6 +14,7 @@ from collections import Counter
 from pathlib import Path
 
 from simamp.errors import UnsupportedError
+from simamp.ops import OPS
 from tests.compare.repros import assert_close_on, sample_events, save, verdicts
 from tests.ops.samples import SAMPLES
 
@@ -64,6 +65,8 @@ def main():
                     faulty.add(event.op.label)
                     print(f"{sample.name}: {event.op.label}: {word}: {details}", flush=True)
     print(f"{len(labels)} kinds of op, {len(faulty)} with a fault. Calls: {dict(counts)}")
+    if not options.words:
+        print("Run by no sample:", *sorted(OPS.keys() - labels))
     return bool(faulty)
 
 

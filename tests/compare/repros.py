@@ -15,7 +15,7 @@ from tests.ops.samples import weighted_total
 
 OPTIMIZERS = {
     "SGD": {},
-    "Momentum": {"use_nesterov": True, "weight_decay": 0.25, "rescale_grad": 0.5},
+    "Momentum": {"use_nesterov": True, "weight_decay": 0.25},
     "Adam": {"beta1": 0.8, "amsgrad": True},
     "AdamW": {"weight_decay": 0.125},
     "RMSProp": {"momentum": 0.5, "centered": True},

@@ -19,11 +19,14 @@ from tests.compare.repros import (
 from tests.ops.samples import SAMPLES
 
 #: Ops whose calls are irregular, and a spread of the rest.
-WORDS = "ranges|einsum|pad reflect|expand|LSTM with|bilinear|assign|index tensors|samplers|fold"
+WORDS = [
+    "ranges", "einsum", "pad reflect", "expand", "LSTM with", "bilinear", "assign", "index tensors",
+    "samplers", "fold", "plain rms_norm", "deformable", "conv2d_transpose",
+]  # fmt: skip
 CHOSEN = [
     sample
     for index, sample in enumerate(SAMPLES)
-    if index % 8 == 0 or any(word in sample.name for word in WORDS.split("|"))
+    if index % 8 == 0 or any(word in sample.name for word in WORDS)
 ]
 
 
@@ -136,3 +139,20 @@ def test_an_op_across_ranks_leaves_its_arrays_and_no_stale_script(tmp_path):
         save(tmp_path, [event], [event])
     assert sorted(path.name for path in tmp_path.iterdir()) == ["inputs.npz", "results.npz"]
     assert list(np.load(tmp_path / "results.npz")) == ["first_y0", "second_y0"]
+
+
+def test_ops_that_only_initializers_clipping_and_programs_run(tmp_path):
+    def work():
+        x = paddle.zeros([6])
+        paddle.nn.initializer.TruncatedNormal()(x)
+        paddle._C_ops.squared_l2_norm(x)
+        found, rate = paddle.to_tensor([True]), paddle.full([1], 0.5)
+        counts = paddle.zeros([1], "int32"), paddle.ones([1], "int32")
+        paddle._C_ops.update_loss_scaling_([x * 1], found, rate * 8, *counts, 7, 2, 4.0, 0.25)
+        state = x * 1, x * x, None, rate * 1, rate * 1
+        paddle._C_ops.adam_(x, x * 2, rate, *state, None, ~found)
+
+    events = events_of(work, "a100")
+    labels = {"truncated_gaussian_random", "squared_l2_norm", "update_loss_scaling_", "adam_"}
+    assert labels <= {event.op.label for event in events}
+    assert_reproduced(events, tmp_path, "a100")

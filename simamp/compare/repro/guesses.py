@@ -83,7 +83,7 @@ def _attributes(kinds: set[Any], own: list[Any], arrays: list[Any], words: list[
         rows = [*(row for x in own for row in _rows(x)), *singles, list(arrays[0].shape), []]
         values += [row for row in rows if all(isinstance(x, int) for x in row)]
     elif Sequence[float] in kinds:
-        values += [[float(x) for x in row] for field in (*own, ()) for row in _rows(field)]
+        values += [*([float(x) for x in row] for field in own for row in _rows(field)), []]
     elif kinds & {float, SupportsFloat}:
         values += [x if Tensor in kinds else float(x) for x in numbers]
     elif int in kinds:

@@ -9,6 +9,7 @@ from simamp.ops.boxes import AnchorGenerator
 from simamp.ops.creation import Fill, FullWithTensor, Linspace, Logspace, Range
 from simamp.ops.interpolation import Interpolate
 from simamp.ops.layout import ExpandAs, Pad3d
+from simamp.ops.normalization import PlainRmsNorm
 from simamp.ops.products import Einsum
 from simamp.ops.recurrent import Rnn
 from simamp.ops.warping import AffineGrid, DeformableConv
@@ -60,8 +61,8 @@ def known_arguments(op: Op, inputs: Arrays) -> dict[str, Any]:
         case DeformableConv():
             return {"im2col_step": 1}
         case FullWithTensor():
-            sizes = iter(given[1:])
-            return {"shape": [next(sizes) if n == UNKNOWN else n for n in op.shape]}
+            dynamic = iter(given[1:])
+            return {"shape": [next(dynamic) if n == UNKNOWN else n for n in op.shape]}
         case ExpandAs() if len(inputs) == 1 and dtype is not None:
             return {"y": Filled(op.shape, 0, dtype)}
         case Pad3d():
@@ -69,6 +70,8 @@ def known_arguments(op: Op, inputs: Arrays) -> dict[str, Any]:
             spatial = op.widths[1:4] if is_last else op.widths[2:]
             widths = [width for pair in reversed(spatial) for width in pair]
             return {"paddings": widths, "data_format": "NDHWC" if is_last else "NCDHW"}
+        case PlainRmsNorm():
+            return {"normalized_shape": [shape[-1]]}
         case Rnn():
             weights = 4 if op.mode == "LSTM" else 3
             return {
