@@ -79,8 +79,9 @@ def _attributes(kinds: set[Any], own: list[Any], arrays: list[Any], words: list[
     numbers = [*_numbers(tuple(own)), 0, 1, -1, *(n for x in arrays for n in x.shape)]
     values: list[Any] = []
     if kinds & _INTEGER_LISTS:
-        singles = [[x] for x in own if type(x) is int]
-        rows = [*(row for x in own for row in _rows(x)), *singles, list(arrays[0].shape), []]
+        singles: list[list[float]] = [[x] for x in own if type(x) is int]
+        rows = [row for x in own for row in _rows(x)]
+        rows += [*singles, list(arrays[0].shape), []]
         values += [row for row in rows if all(isinstance(x, int) for x in row)]
     elif Sequence[float] in kinds:
         values += [*([float(x) for x in row] for field in own for row in _rows(field)), []]

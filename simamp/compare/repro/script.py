@@ -50,6 +50,8 @@ def verdict(outputs, side):
         if output is None or f"{side}_y{slot}" not in RESULTS:
             continue
         ours, stored = output.numpy(), RESULTS[f"{side}_y{slot}"]
+        if stored.size and not ours.size:  # Paddle leaves some optional outputs empty.
+            continue
         if ours.size != stored.size:
             return f"has another size in output {slot} than {SIDES[side]}"
         if ours.dtype != stored.dtype:
