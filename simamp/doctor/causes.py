@@ -61,7 +61,8 @@ def described(event: OpEvent, line: str) -> Finding:
         most = f"{dtype.name} holds at most {finding.limit:.5g}"
         if finding.magnitude > finding.limit:
             finding.cause = "backward" if phase in _SCALED_PHASES else "forward"
-            finding.summary = f"The true result reaches {finding.magnitude:.3g}, and {most}."
+            digits = 5 if finding.magnitude < 1.1 * finding.limit else 3
+            finding.summary = f"The true result reaches {finding.magnitude:.{digits}g}, and {most}."
         else:
             finding.cause = "partial-sum"
             finding.summary = (

@@ -11,6 +11,7 @@ from simamp.doctor.examination import Examination
 from simamp.doctor.findings import FALLBACK, Finding, Remedy
 from simamp.doctor.remedies import Treatment, Trials, as_options, scale_that_fits
 from simamp.errors import InputError
+from simamp.ops.creation import Cast
 from simamp.runner.job import Job
 from simamp.runner.launch import Options, launched
 
@@ -144,7 +145,11 @@ class _Doctor:
     def _last_resort(self, finding: Finding) -> str:
         if finding.phase == "init":
             return "Give this weight's layer to decorate's excluded_layers, and run it in float32."
-        return "Mend the script's failure, and ask again." if self._seen.failure else _BY_HAND
+        if self._seen.failure:
+            return "Mend the script's failure, and ask again."
+        if finding.op == Cast.name:
+            return "Keep this tensor in float32, or clip it to the limit before the cast."
+        return _BY_HAND
 
     def _is_the_scales_doing(self, finding: Finding, treatment: Treatment) -> bool:
         """If so, a dynamic scale will settle, and the finding goes. A fixed one is to blame."""
@@ -176,7 +181,7 @@ class _Doctor:
             found.remedies = [Remedy(change=_LOOK_ELSEWHERE)]
         elif is_another:
             found.details.append("This happens with AMP off too.")
-            found.remedies = [Remedy(change=_BY_HAND)]
+            found.remedies = [Remedy(change=self._last_resort(found))]
         else:
             return False
         findings = self._diagnosis.findings

@@ -1,14 +1,17 @@
 """The doctor's report as one page that needs nothing else. Everything from a run is escaped."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 from html import escape
 from importlib import resources
+from itertools import islice
 from operator import and_
 from string import Template
 
 from simamp.doctor import text
 from simamp.doctor.diagnosis import Diagnosis
+from simamp.doctor.examination import Examination
 from simamp.doctor.findings import Finding
 from simamp.doctor.headroom import Room
 
@@ -21,6 +24,7 @@ _SHADES = (
     ("ample", 1 << 16, "9 or more"),
 )
 _MOST_COLUMNS = 32
+_TIGHTEST = 10
 
 
 def page(script: str, diagnoses: Sequence[Diagnosis]) -> str:
@@ -36,39 +40,56 @@ def _device(script: str, diagnosis: Diagnosis) -> Iterator[str]:
         yield from _finding(number, finding)
     yield from (f"<p>{escape(note)}</p>" for note in diagnosis.notes)
     if diagnosis.seen.headroom.rooms:
-        yield from _map(diagnosis)
+        yield from _headroom(diagnosis.seen)
 
 
 def _finding(number: int, finding: Finding) -> Iterator[str]:
     yield f"<h2>{number}. {escape(text.title(finding))}</h2>"
-    yield from (f"<p>{escape(line)}</p>" for line in text.explanation(finding))
+    yield f"<p>{'<br>'.join(map(_prose, text.explanation(finding)))}</p>"
     for remedy in finding.remedies:
-        yield f"<p><b>Remedy</b> {escape(remedy.where)} ({text.standing(remedy)}):</p>"
+        yield f'<div class="remedy {"verified" * remedy.verified}">'
+        yield f"<p><b>Remedy</b> {_prose(remedy.where)} ({text.standing(remedy)}):</p>"
         yield f"<pre>{escape(remedy.change)}</pre>"
         if remedy.overrides:
-            yield f"<p><small>Run with <code>{escape(text.options(remedy))}</code></small></p>"
+            yield f"<small>Or run with <code>{escape(text.options(remedy))}</code></small>"
+        yield "</div>"
 
 
-def _map(diagnosis: Diagnosis) -> Iterator[str]:
-    rooms, skipped = diagnosis.seen.headroom.rooms, diagnosis.seen.skipped
-    totals = diagnosis.seen.headroom.by_layer(skipped)
-    columns = _columns(sorted({step for steps in rooms.values() for step in steps}))
+def _prose(sentence: str) -> str:
+    return re.sub("`([^`]+)`", r"<code>\1</code>", escape(sentence))
+
+
+def _headroom(seen: Examination) -> Iterator[str]:
     legend = " ".join(f'<span class="{style}">{name}</span>' for style, _, name in _SHADES)
     yield "<h2>Headroom</h2>"
     yield (
-        "<p>Binades, or factors of 2, from the limits of half precision: over the run, and then "
-        "the least of the three at each step. Skipped steps are struck out.</p>"
+        "<p>Binades, or factors of 2, from the limits of half precision. A step shows the least "
+        f'of the three, and is struck out if it was skipped.</p><p class="legend">{legend}</p>'
     )
-    yield f'<p class="legend">{legend}</p><div class="scroll"><table><thead><tr><th>layer</th>'
-    yield from (f"<th>{name}</th>" for name in text.HEADROOM_COLUMNS)
+    totals, layers = seen.headroom.by_layer(seen.skipped), list(seen.headroom.rooms)
+    if len(layers) <= 2 * _TIGHTEST:
+        yield from _map(seen, {layer: totals[layer] for layer in layers}, "layer")
+        return
+    yield from _map(seen, dict(islice(totals.items(), _TIGHTEST)), "the tightest layers")
+    yield f"<details><summary>All {len(layers)} layers, in the order they run</summary>"
+    yield from _map(seen, {layer: totals[layer] for layer in layers}, "layer")
+    yield "</details>"
+
+
+def _map(seen: Examination, totals: Mapping[str, Room], heading: str) -> Iterator[str]:
+    rooms = seen.headroom.rooms
+    columns = _columns(sorted({step for steps in rooms.values() for step in steps}))
+    yield f'<div class="scroll"><table><thead><tr><th rowspan="2">{heading}</th>'
+    yield from (f'<th rowspan="2" class="total">{name}</th>' for name in text.HEADROOM_COLUMNS)
+    yield f'<th colspan="{len(columns)}">step</th></tr><tr>'
     for steps in columns:
-        yield f'<th class="{"skipped" * (not set(steps).isdisjoint(skipped))}">{steps[0]}</th>'
+        is_skipped = not set(steps).isdisjoint(seen.skipped)
+        yield f'<th class="{"skipped" * is_skipped}">{steps[0]}</th>'
     yield "</tr></thead><tbody>"
-    for layer, by_step in rooms.items():
-        total = totals[layer]
+    for layer, total in totals.items():
         cells = [_cell(count, "total") for count in total.counts]
         for steps in columns:
-            room = reduce(and_, (by_step.get(step, Room()) for step in steps))
+            room = reduce(and_, (rooms[layer].get(step, Room()) for step in steps))
             named = zip(text.HEADROOM_COLUMNS, map(text.binades, room.counts), strict=True)
             cells.append(_cell(room.least, tip=", ".join(f"{name}: {n}" for name, n in named)))
         yield f"<tr><th>{escape(layer or '(outside any layer)')}</th>{''.join(cells)}</tr>"
