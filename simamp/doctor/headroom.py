@@ -11,7 +11,7 @@ from simamp.arithmetic.rounding import widen
 from simamp.doctor.causes import is_finite
 from simamp.doctor.marks import floats_in, forward_op
 from simamp.engine.events import OpEvent
-from simamp.engine.op import Gradient
+from simamp.engine.op import Gradient, Op
 from simamp.engine.tape import Accumulate
 from simamp.ops.creation import Cast
 
@@ -51,8 +51,8 @@ class Headroom(Struct):
         op = forward_op(event.op)
         if phase not in ("forward", "backward") or (op.moves_data and not isinstance(op, Cast)):
             return
-        if phase == "backward" and not isinstance(event.op, Gradient | Accumulate | Cast):
-            return  # It is recomputed.
+        if phase == "backward" and _is_recomputed(event):
+            return
         for y in floats_in(event.outputs):
             if y.dtype not in HALVES:
                 continue
@@ -74,6 +74,12 @@ class Headroom(Struct):
                 counts = step not in skipped or skipped >= steps.keys()
                 table[layer] &= room if counts else Room(room.values_up)
         return dict(sorted(table.items(), key=lambda item: item[1].least or 0))
+
+
+def _is_recomputed(event: OpEvent) -> bool:
+    """An op that has a `reverse`, such as a scaling, may be serving as a gradient."""
+    may_reverse = type(event.op).reverse is not Op.reverse
+    return not (may_reverse or isinstance(event.op, Gradient | Accumulate | Cast))
 
 
 def _of_values(event: OpEvent, y: Array) -> Room | None:

@@ -298,6 +298,11 @@ def test_accumulating_and_clearing_late_are_no_findings(examined):
     assert not examined(program).findings
 
 
+def test_headroom_counts_an_op_that_is_its_own_gradient(examined):
+    seen = examined(lambda: (paddle.ones([1], "float16").requires_grad_() * 1024).backward())
+    assert seen.headroom.by_layer([])[""].gradients_up == 5
+
+
 def test_headroom_counts_binades(examined):
     seen = examined(lambda: train(linear(8), total(x=4), steps=1))
     # Values up to 32, and gradients from 1024 to 4096, in a format that spans 2^-24 to 2^16.
