@@ -35,6 +35,14 @@ def test_a_million_neighbouring_inputs_give_the_cards_checksum(name, kernels):
     assert checksum(name, block) == int(CARD[name][f"checksum {block}"])
 
 
+@pytest.mark.parametrize(
+    ("name", "x", "y"), [("cosf", 0x6CEA124E, 0xBDC10E7D), ("sinf", 0x6D6A124E, 0x3E403269)]
+)
+def test_a_huge_angle_whose_remainder_is_all_but_a_tie(name, x, y, kernels):
+    """The card's checksums of these inputs' blocks match only with these results."""
+    assert FUNCTIONS[name](np.uint32([x]))[0] == y
+
+
 @pytest.mark.parametrize("name", UNRECORDED)
 def test_the_other_functions_are_near_the_true_value(name, kernels):
     operands = (X, np.random.default_rng(0).permutation(X)) if name == "atan2" else (X,)

@@ -13,6 +13,8 @@ from simamp.arithmetic.lanes import amend, look_up
 _TWO_OVER_PI = 0xA2F9836E_4E441529_FC2757D1_F534DDC0_DB629599_3C439041
 #: From here on, three floats do not hold enough of pi / 2.
 _HUGE = 105615
+#: pi / 2**65, but one float64 above the nearest. That decides a tie for eight inputs.
+_RADIANS_PER_UNIT = float.fromhex("0x1.921fb54442d19p-64")
 
 _SIN = (0xB94D4153, 0x3C0885E4, 0xBE2AAAA8)
 _COS = (0x37CBAC00, 0xBAB607ED, 0x3D2AAABB, 0xBEFFFFFF, 0x3F800000)
@@ -62,7 +64,7 @@ def _huge_quadrant(x: Array) -> Array:
 def _huge_remainder(x: Array) -> Array:
     fraction = _turns(x) << 2
     sign = fraction >> 63
-    r = ((fraction ^ sign).astype(FLOAT64) * (np.pi / 2**65)).astype(FLOAT32)
+    r = ((fraction ^ sign).astype(FLOAT64) * _RADIANS_PER_UNIT).astype(FLOAT32)
     return np.where(np.abs(x) == INFINITY, NAN, np.where((sign < 0) == (x < 0), r, -r))
 
 
