@@ -16,5 +16,5 @@ pip install -q --no-deps paddleclas==2.6.0 paddleseg==2.8.0 paddlenlp==3.0.0b4
 
 cp -r "$checkout/tests" "$checkout/pyproject.toml" "$work"
 cd "$work"
-pytest -q -m suites tests/suites
+pytest -q -n auto -m suites tests/suites
 pytest -q -n auto tests/pinned tests/released
