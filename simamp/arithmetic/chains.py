@@ -20,8 +20,7 @@ def chains(a: Array, b: Array, taken: Array, dtype: DType) -> Array:
     one lane for all. Terms are skipped where `taken`, a (step, lane) mask, is false.
     """
     if compiled := compiled_kernels(is_large=a.size > 1 << 17):
-        result: Array = compiled.chains(a, b, taken, dtype)
-        return result
+        return compiled.chains(a, b, taken, dtype)
     b = np.broadcast_to(b, a.shape)
     result = np.zeros((len(a), a.shape[2]), FLOAT32)
     for rows, lanes in tiles(result.shape, _TILE):

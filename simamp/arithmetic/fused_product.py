@@ -28,8 +28,7 @@ def fused_product(a: Array, b: Array, c: Array | None = None) -> Array:
 
 def _product(a: Array, b: Array, c: Array) -> Array:
     if compiled := compiled_kernels(is_large=a.size * b.shape[-1] > 1 << 24):
-        result: Array = compiled.fused_product(a, b, c)
-        return result
+        return compiled.fused_product(a, b, c)
 
     # K goes first. numpy's loops are quick only along the last axis, so the longest goes there.
     order = sorted(range(3), key=c.shape.__getitem__)

@@ -5,7 +5,7 @@ it, a block at a time, or has it compiled to one loop: `compiled/recipes.py` the
 `Lanes`, which write down each operation as a vector instruction.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -44,6 +44,7 @@ def evaluate_all(
     shape, size = whole.shape, whole.size
     # A single value stays single.
     flat = [(x if x.size in (1, size) else np.broadcast_to(x, shape)).ravel() for x in operands]
+    results: Iterable[Array]
     if size and (compiled := compiled_kernels(size > _MANY)):
         results = compiled.run_recipe(recipe, options, flat, count, size)
     elif 0 < size <= _BLOCK:

@@ -10,13 +10,14 @@ from functools import partial
 import numpy as np
 
 from simamp.arithmetic.exact_product import exact_product
-from simamp.arithmetic.formats import FLOAT32, FLOAT64, INT32, INT64, Array
+from simamp.arithmetic.formats import FLOAT32, FLOAT64, INT32, Array
 from simamp.arithmetic.operands import (
     MODERATE_EXPONENT,
     all_finite,
     compiled_operands,
     stacked_product,
     tiles,
+    two_to,
 )
 from simamp.arithmetic.rounding import flush_subnormals, round_to_odd
 
@@ -91,7 +92,7 @@ def aligned_product(
 
     def one_step(moderate: bool, left: Array, right: Array, total: Array) -> Array:
         top = (_exponents(left, min_exponent) + _exponents(right, min_exponent)).max(0)
-        scale = _two_to(
+        scale = two_to(
             fraction_bits - np.maximum(top, -MODERATE_EXPONENT if moderate else _NO_EXPONENT)
         )
         if moderate:
@@ -102,9 +103,9 @@ def aligned_product(
             products = left.astype(FLOAT64) * right.astype(FLOAT64)
             products = np.where(np.abs(products) >= 2.0**128, products * np.inf, products)
             dot = np.trunc(products * scale).sum(0, initial=0.0) / scale
-        scale = _two_to(fraction_bits - np.maximum(top, np.maximum(_exponents(total, -126), -126)))
+        scale = two_to(fraction_bits - np.maximum(top, np.maximum(_exponents(total, -126), -126)))
         joined = (np.floor(dot * scale * 256) / 256 + np.floor(total * scale)) / scale
-        scale = _two_to(fraction_bits + 7 - np.maximum(np.frexp(joined)[1] - 1, -126))
+        scale = two_to(fraction_bits + 7 - np.maximum(np.frexp(joined)[1] - 1, -126))
         return (np.floor(joined * scale) / scale).astype(FLOAT32)
 
     def chain(a: Array, b: Array, c: Array) -> Array:
@@ -145,7 +146,3 @@ def _smallest(x: Array) -> float:
 def _exponents(x: Array, lowest: int) -> Array:
     exponents = np.maximum(np.frexp(x)[1] - 1, lowest)
     return np.where(x == 0, _NO_EXPONENT, exponents).astype(np.int16)
-
-
-def _two_to(exponents: Array) -> Array:
-    return ((exponents.astype(INT64) + 1023) << 52).view(FLOAT64)

@@ -3,12 +3,12 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
 
 from simamp.arithmetic.compiled import compiled_kernels
-from simamp.arithmetic.formats import FLOAT32, FLOAT64, Array, canonical, quietly
+from simamp.arithmetic.compiled.interface import PackedOperands
+from simamp.arithmetic.formats import FLOAT32, FLOAT64, INT64, Array, canonical, quietly
 
 MODERATE_EXPONENT = 90
 
@@ -60,10 +60,10 @@ def tiles(shape: tuple[int, ...], size: int) -> Iterator[tuple[slice, ...]]:
     return itertools.product(*reversed(cuts))
 
 
-def compiled_operands(a: Array, b: Array, step: int, min_exponent: int) -> Any:
+def compiled_operands(a: Array, b: Array, step: int, min_exponent: int) -> PackedOperands | None:
     """Packed for the compiled matrix units, or None if numpy should do the work."""
     compiled = compiled_kernels(is_large=a.size * b.shape[-1] > 1 << 23)
-    return compiled and compiled.Operands(a, b, step, min_exponent)
+    return compiled.pack_operands(a, b, step, min_exponent) if compiled else None
 
 
 def is_moderate(low: int, high: int, c: Array) -> bool:
@@ -78,6 +78,11 @@ def is_moderate(low: int, high: int, c: Array) -> bool:
     return bool(
         ((size <= 2.0**MODERATE_EXPONENT) & ((size >= 2.0**-MODERATE_EXPONENT) | (size == 0))).all()
     )
+
+
+def two_to(exponents: Array) -> Array:
+    """Powers of two in float64, written straight into the exponent field."""
+    return ((exponents.astype(INT64) + 1023) << 52).view(FLOAT64)
 
 
 def all_finite(*arrays: Array) -> bool:

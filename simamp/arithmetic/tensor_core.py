@@ -15,6 +15,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from simamp.arithmetic.blocks import contiguous
+from simamp.arithmetic.compiled.interface import Span, UnitModel
 from simamp.arithmetic.formats import (
     FLOAT16,
     FLOAT32,
@@ -22,6 +23,7 @@ from simamp.arithmetic.formats import (
     INT16,
     INT32,
     INT64,
+    MANTISSA_BITS,
     MIN_EXPONENT,
     Array,
     DType,
@@ -35,6 +37,7 @@ from simamp.arithmetic.operands import (
     nonfinite_terms,
     stacked_product,
     tiles,
+    two_to,
 )
 from simamp.arithmetic.rounding import round_once, round_to, truncate_to_tf32
 from simamp.threads import in_parallel, thread_count
@@ -45,6 +48,10 @@ _TILE = 1 << 17
 _TILE_ON_THREADS = 1 << 19
 # The exponent of zero: so low that no other factor can lift its product to the floor.
 _NO_EXPONENT = -1000
+# The floor of E is this less `fraction_bits`: for float32, -132 with 24 bits and -133 with 25.
+_FLOOR_WITHOUT_FRACTION = {FLOAT32: -108, FLOAT16: 4}
+# Clears the 29 bits that a float64 significand has beyond those of a float32 one.
+_FLOAT32_BITS = -1 << 29
 
 
 def tensor_core_product(
@@ -97,8 +104,8 @@ class _Unit:
             return self.product(before_a, before_b, c) + nonfinite_terms(a, b)
 
         if packed:
-            moderate = self._is_moderate(packed.left[2:], packed.right[2:], c)
-            model = "nvidia" if moderate else "nvidia-wide"
+            moderate = self._is_moderate(*packed.spans, c)
+            model: UnitModel = "nvidia" if moderate else "nvidia-wide"
             return packed.product(model, c, self.fraction_bits, self._floor(moderate)) + 0
 
         # numpy's loops are quick only along the last axis, so the longest goes there.
@@ -134,18 +141,20 @@ class _Unit:
 
     def _factors(self, values: Array) -> _Factors:
         values = contiguous(values)
-        exponents = ((bits(values) >> 23).astype(INT16) & 0xFF) - 127
+        exponents = _exponents(values)
         exponents.clip(self.min_input_exponent, 127, out=exponents)
         exponents += (values == 0) * np.int16(_NO_EXPONENT)
         return _Factors(values, exponents)
 
-    def _is_moderate(self, left: tuple[int, int], right: tuple[int, int], c: Array) -> bool:
+    def _is_moderate(self, left: Span, right: Span, c: Array) -> bool:
         """Whether 32-bit lanes, which are twice as quick, are enough for these exponent spans."""
+        # Two significands multiply to less than 4, so a term has two bits above its fraction.
         fits = self.step * 2 ** (self.fraction_bits + 2) <= 2**31
-        return fits and is_moderate(left[0] + right[0], left[1] + right[1], c)
+        return fits and is_moderate(left.lowest + right.lowest, left.highest + right.highest, c)
 
     def _floor(self, moderate: bool) -> int:
-        floor = (4 if self.accumulator == FLOAT16 else -108) - self.fraction_bits
+        """The least that E can be."""
+        floor = _FLOOR_WITHOUT_FRACTION[self.accumulator] - self.fraction_bits
         return max(floor, -MODERATE_EXPONENT) if moderate else floor
 
     def _chain(self, left: _Factors, right: _Factors, c: Array, moderate: bool) -> Array:
@@ -156,11 +165,11 @@ class _Unit:
         for start in range(0, len(left.values), self.step):
             ks = slice(start, start + self.step)
             top = (left.exponents[ks] + right.exponents[ks]).max(0, initial=floor)
-            own = ((total.view(INT64) >> 52).astype(INT16) & 0x7FF) - 1023
+            own = _exponents(total)
             if half or not moderate:
-                own = np.maximum(own, np.minimum(own + 500, MIN_EXPONENT[self.accumulator]))
+                own = _with_subnormals_raised(own, MIN_EXPONENT[self.accumulator])
             np.maximum(top, own, out=top)
-            scale = ((1023 + self.fraction_bits - top).astype(INT64) << 52).view(FLOAT64)
+            scale = two_to(self.fraction_bits - top)
 
             products = left.values[ks] * right.values[ks]
             products *= scale.astype(products.dtype, copy=False)
@@ -175,18 +184,36 @@ class _Unit:
             if half:
                 total = round_once(total, FLOAT16).astype(FLOAT64)
             else:
-                total.view(INT64)[...] &= -1 << 29
+                total.view(INT64)[...] &= _FLOAT32_BITS
                 if not moderate:
-                    total = np.trunc(total * 2.0**149) * 2.0**747 * 2.0**-896
+                    total = _within_float32_range(total)
         return total + 0.0
 
 
-def _span(exponents: Array) -> tuple[int, int]:
-    """The lowest and highest exponent among values that are not zero."""
+def _exponents(x: Array) -> Array:
+    """The exponent field of float32 or float64 values, less its bias."""
+    bias = 1 - MIN_EXPONENT[x.dtype]
+    return ((bits(x) >> MANTISSA_BITS[x.dtype]).astype(INT16) & (2 * bias + 1)) - bias
+
+
+def _with_subnormals_raised(exponents: Array, lowest: int) -> Array:
+    """Raise float64 exponents to `lowest`, but leave that of zero, -1023, below every floor."""
+    most = 500  # More than any subnormal needs, and far too little for zero.
+    return np.maximum(exponents, np.minimum(exponents + most, lowest))
+
+
+def _within_float32_range(x: Array) -> Array:
+    """Cut float64 values to multiples of float32's least, and overflow where float32 does."""
+    least, headroom = 2.0**-149, 2.0 ** (1024 - 128)
+    return np.trunc(x * (1 / least)) * (least * headroom) * (1 / headroom)
+
+
+def _span(exponents: Array) -> Span:
+    # Zeros are lifted out of the way, which is quicker than a minimum with a mask.
     lowest = (exponents + (exponents < _NO_EXPONENT // 2) * np.int16(-2 * _NO_EXPONENT)).min(
         initial=127
     )
-    return int(lowest), int(exponents.max(initial=_NO_EXPONENT))
+    return Span(int(lowest), int(exponents.max(initial=_NO_EXPONENT)))
 
 
 def _part(factors: _Factors, tile: tuple[slice, ...]) -> _Factors:

@@ -3,13 +3,13 @@
 import os
 from functools import cache
 from importlib import import_module
-from typing import Any
 
+from simamp.arithmetic.compiled.interface import CompiledKernels
 from simamp.errors import InputError
 
 
-def compiled_kernels(is_large: bool) -> Any:
-    """The module of compiled kernels, or None if numpy should do the work.
+def compiled_kernels(is_large: bool) -> CompiledKernels | None:
+    """The compiled kernels, or None if numpy should do the work.
 
     Importing numba takes longer than a whole small script, so that waits for a large array.
     """
@@ -29,11 +29,13 @@ def compiled_kernels(is_large: bool) -> Any:
 
 
 @cache
-def _load() -> Any:
+def _load() -> CompiledKernels | None:
     try:
         numba = import_module("numba")
     except Exception:  # Also one that does not fit this numpy, or cannot load its LLVM.
         return None
     if numba.config.DISABLE_JIT:
         return None
-    return import_module("simamp.arithmetic.compiled.kernels")
+    from simamp.arithmetic.compiled import kernels
+
+    return kernels

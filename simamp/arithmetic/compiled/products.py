@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import float32, float64, int16, int32, int64, uint64
 
+from simamp.arithmetic.compiled.interface import PackedOperands, Span, UnitModel
 from simamp.arithmetic.compiled.tools import (
     bits32,
     bits64,
@@ -33,9 +34,7 @@ class Packed(NamedTuple):
 
     values: Array
     exponents: Array
-    #: Among the values that are not zero. 128 means an infinity or a NaN.
-    lowest: int
-    highest: int
+    span: Span
 
 
 @kernel
@@ -63,10 +62,14 @@ def _packed(x: Array, lanes: int, step: int, min_exponent: int) -> Packed:
     exponents = np.empty(values.size, INT16)
     span = _find_exponents(values.reshape(-1), exponents, min_exponent)
     flat = *shape[:2], shape[2] * lanes
-    return Packed(values.reshape(flat), exponents.reshape(flat), *span)
+    return Packed(values.reshape(flat), exponents.reshape(flat), Span(*span))
 
 
-class Operands:
+def pack_operands(a: Array, b: Array, step: int, min_exponent: int) -> PackedOperands:
+    return _Operands(a, b, step, min_exponent)
+
+
+class _Operands:
     """Both operands, packed, and turned about if the result's rows fill the lanes better."""
 
     def __init__(self, a: Array, b: Array, step: int, min_exponent: int) -> None:
@@ -80,15 +83,18 @@ class Operands:
         )
 
     @property
+    def spans(self) -> tuple[Span, Span]:
+        return self.left.span, self.right.span
+
+    @property
     def are_finite(self) -> bool:
-        return max(self.left.highest, self.right.highest) < 128
+        return all(span.highest < 128 for span in self.spans)
 
     @property
     def spread(self) -> int:
-        """How far apart the exponents of two products can lie."""
-        return sum(side.highest - side.lowest for side in (self.left, self.right))
+        return sum(span.highest - span.lowest for span in self.spans)
 
-    def product(self, model: str, c: Array, fraction_bits: int = 0, floor: int = 0) -> Array:
+    def product(self, model: UnitModel, c: Array, fraction_bits: int = 0, floor: int = 0) -> Array:
         c = c.swapaxes(-1, -2) if self._turned else c
         groups, rows, columns = c.shape
         result = np.zeros((groups, rows, columns + -columns % _LANES), FLOAT32)
@@ -128,8 +134,8 @@ def _two_sum(a: Any, b: Any) -> Any:
 
 
 @cache
-def _chain(model: str, step: int) -> Any:
-    """`model` is nvidia, nvidia-wide, cdna1, cdna2 or cdna3. The last three take finite inputs."""
+def _chain(model: UnitModel, step: int) -> Any:
+    """The kernel for one model and step length."""
     is_nvidia, is_wide, is_cdna1, is_cdna2 = (
         model == name for name in ("nvidia", "nvidia-wide", "cdna1", "cdna2")
     )

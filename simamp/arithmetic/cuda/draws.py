@@ -6,13 +6,13 @@ Results are flat, and float32 unless `dtype` is float64. See "Random numbers" in
 import math
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
 from simamp.arithmetic import elementary, special
 from simamp.arithmetic.blocks import map_blocks
 from simamp.arithmetic.compiled import compiled_kernels
+from simamp.arithmetic.compiled.interface import CompiledKernels
 from simamp.arithmetic.cuda.circle import sine_and_cosine, sines
 from simamp.arithmetic.cuda.generators import MINSTD_MODULUS, minstd, philox
 from simamp.arithmetic.cuda.logarithms import log
@@ -222,7 +222,12 @@ def _map_units(function: Callable[[Array], Array], stream: Stream, n: int, real:
 
 
 def _box_muller(
-    lengths: Array, angles: Array, centre: Array, spread: Array, values: Array, compiled: Any
+    lengths: Array,
+    angles: Array,
+    centre: Array,
+    spread: Array,
+    values: Array,
+    compiled: CompiledKernels | None,
 ) -> None:
     """Fill the first row of `values` by the sines, and any second one by the cosines."""
     circle = sine_and_cosine if compiled is None else compiled.sines_and_cosines

@@ -59,8 +59,7 @@ class Deal(NamedTuple):
         """Each lane's chain of `a * b`, with one rounding a step. `b` is broadcast to `a`."""
         totals, b = self._totals(a, start), np.broadcast_to(b, a.shape)
         if compiled := compiled_kernels(is_large=a.size > 1 << 18):
-            lanes: Array = compiled.fused_chains(a, b, totals, self.run)
-            return lanes
+            return compiled.fused_chains(a, b, totals, self.run)
         for turn in self._turns(a.shape[-1]):
             factors = a[..., turn]
             busy = totals[..., : factors.shape[-1]]
