@@ -81,6 +81,10 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "action": "store_true",
         "help": "end with the share of ops that are measured, published, guessed or assumed",
     },
+    "--again": {
+        "action": "store_true",
+        "help": "record the existing recordings again, each as it was made, at the latest revision",
+    },
     "--tensors": {
         "action": "store_true",
         "help": "also store whole tensors, to measure changes in ULPs",
@@ -156,7 +160,7 @@ _COMMANDS = {
     ),
     "record": (
         "record scripts into golden files",
-        ("scripts", *_RUNNING, "--golden", *_FORMS, "-j --jobs"),
+        ("scripts", *_RUNNING, "--golden", "--again", *_FORMS, "-j --jobs"),
     ),
     "check": (
         "replay recordings and compare",

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from simamp.cli.jobs import Batch, Result, chosen_devices, new_job
+from simamp.cli.renewal import renewals
 from simamp.errors import InputError
 from simamp.golden.diff import Difference, compare
 from simamp.golden.format import Form, Header, read_events, read_header
@@ -22,9 +23,17 @@ _SETTINGS = ("form", "tensors", "script", "device", "descriptor", "revisions", "
 
 
 def main(options: Namespace) -> int:
+    batch = Batch(options.jobs)
+    plans = renewals(options) if options.again else _new_recordings(options)
+    tasks = [partial(_record, batch, *plan) for plan in plans]
+    return max(result.status for result in batch.run("Recording", tasks))
+
+
+def _new_recordings(options: Namespace) -> list[tuple[Path, Job, Form]]:
     if not options.scripts:
         raise InputError(
-            "nothing to record. Name a script, as in `simamp record train.py --device all`."
+            "nothing to record. Name a script, as in `simamp record train.py --device all`, "
+            "or renew the existing recordings with --again."
         )
     root, devices = root_of(options.golden), chosen_devices(options)
     claims: dict[str, tuple[Path, Job]] = {}
@@ -37,9 +46,7 @@ def main(options: Namespace) -> int:
             _require_unclaimed(
                 golden, job, rival if rival != job.header.script else _owner(golden, root)
             )
-    batch = Batch(options.jobs)
-    tasks = [partial(_record, batch, *claim, options.form) for claim in claims.values()]
-    return max(result.status for result in batch.run("Recording", tasks))
+    return [(golden, job, options.form) for golden, job in claims.values()]
 
 
 def _owner(golden: Path, root: Path) -> str | None:

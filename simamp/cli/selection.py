@@ -50,7 +50,7 @@ def selected(
         require_script(path)
     recordings = [
         Replay(path, header, None)
-        for path, header in _recordings(golden, {script.stem for script in scripts})
+        for path, header in recordings_in(golden, {script.stem for script in scripts})
         if ranks in (None, header.ranks)
     ]
     chosen: list[Replay] = []
@@ -112,7 +112,7 @@ def _nearest_to(device: Device, replays: list[Replay], root: Path) -> list[Repla
     return [r for r in replays if is_own(r.header) or r.header.script not in served]
 
 
-def _recordings(golden: Path, stems: set[str]) -> Iterator[tuple[Path, Header]]:
+def recordings_in(golden: Path, stems: set[str]) -> Iterator[tuple[Path, Header]]:
     """Scripts' recordings lie one folder down. Tests' lie deeper, and are pytest's to check."""
     for entry in listing(golden):
         if _is_recording(entry) and not os.path.isdir(entry):
