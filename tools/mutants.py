@@ -39,7 +39,7 @@ def read_mutants(path: Path) -> list[Mutant]:
 
 
 def test_of(group: str) -> str:
-    pinned_table = f"tests/pinned/test_pinned.py::test_results_are_the_pinned_ones[{group}]"
+    pinned_table = f"tests/pinned/test_pinned.py -k [{group}-"
     return group if "/" in group else pinned_table
 
 

@@ -14,6 +14,7 @@ PRODUCT = (
 )
 
 
+@pytest.mark.slow
 def test_a_process_that_flushes_subnormals_is_stopped(tmp_path):
     compiler = shutil.which("g++")
     if compiler is None or os.uname().machine != "x86_64":

@@ -45,6 +45,7 @@ def test_record_check_and_diff(simamp):
     )
 
 
+@pytest.mark.slow
 def test_switches_are_replayed_whatever_the_environment(simamp, monkeypatch):
     monkeypatch.setenv("XPU_PADDLE_FC_FLOAT", "1")
     simamp("record train.py --device xpu2")
@@ -55,6 +56,7 @@ def test_switches_are_replayed_whatever_the_environment(simamp, monkeypatch):
     assert simamp(f"diff {GOLDEN} golden/train/xpu2.jsonl")[0] == 0
 
 
+@pytest.mark.slow
 def test_overrides_and_custom_descriptors_are_replayed(simamp):
     mine = write(Path("mine.toml"), 'name = "mine"\nextends = "a100"\n')
     simamp("record train.py --device mine.toml")

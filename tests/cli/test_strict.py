@@ -34,6 +34,7 @@ def test_it_warns_at_the_users_line(script):
     assert [(warning.filename, warning.lineno) for warning in caught] == [(script, 4)]
 
 
+@pytest.mark.slow
 def test_recordings_do_not_show_it_and_a_strict_check_fails(script, tmp_path):
     assert command("simamp", "record", script).returncode == 0
     assert "Leaf Var" not in (tmp_path / "golden/edit/a100.jsonl").read_text()

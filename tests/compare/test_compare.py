@@ -136,6 +136,7 @@ def test_the_saved_repro_shows_the_difference(compare, tmp_path, script, other):
     assert report["causes"][0]["device"] == other
 
 
+@pytest.mark.slow
 def test_the_page_in_a_browser(compare, tmp_path):
     chromium = shutil.which("chromium") or pytest.skip("chromium is not installed")
     script = write(

@@ -19,6 +19,7 @@ def changed(device, *assignments):
     return with_overrides(find_device(device), parse_overrides(assignments))
 
 
+@pytest.mark.oracle
 def test_kernel_tables_hold_the_reference_facts():
     devices = {name: find_device(f"{name}@1") for name in ("cpu", "gpu", "xpu1", "xpu2", "xpu3")}
     with shared_file("devices/op-dtypes.csv").open() as file:
@@ -77,6 +78,7 @@ def test_a_descriptor_is_found_by_path_and_by_search_path(tmp_path, monkeypatch)
         assert (matmul.float32, matmul.float16, matmul.evidence) == ("float32", "int16", "assumed")
 
 
+@pytest.mark.slow
 def test_a_package_adds_a_device_through_its_entry_point(tmp_path):
     install = [
         sys.executable,

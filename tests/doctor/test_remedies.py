@@ -29,6 +29,7 @@ def test_the_remedies_for_an_overflow_cure_it_when_pasted(diagnosed):
         assert not diagnosed(cured).findings
 
 
+@pytest.mark.oracle
 def test_the_attention_that_overflows(diagnosed):
     path = shared_file("faults/attention_nan.py")
     (found,) = diagnosed(path).findings

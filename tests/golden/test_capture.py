@@ -257,6 +257,7 @@ def test_a_layer_that_runs_in_one_thread_is_in_no_other_threads_path(record):
     assert [line.layer for line in record(program)] == ["Waits", "", "ReLU"]
 
 
+@pytest.mark.slow
 def test_a_script_is_recorded_to_the_end_of_its_exit_handlers(tmp_path):
     write(tmp_path / "rank.py", "import paddle\npaddle.full([1], 1)\n")
     script = """

@@ -335,6 +335,7 @@ def test_the_command_line_gives_the_users_line(source, tmp_path):
     assert result.stderr == "simamp: s.py:2: simamp lacks paddle._C_ops.fft_c2c.\n"
 
 
+@pytest.mark.slow
 def test_a_recording_notes_the_source_only_if_it_borrowed(source, tmp_path):
     write(tmp_path / "own.py", "import paddle\npaddle.exp(paddle.ones([1]))")
     write(tmp_path / "lent.py", "import paddle\npaddle.spin(paddle.ones([1]))")

@@ -69,6 +69,7 @@ print(json.dumps([total.tolist(), top.item(), shared.item(), gathered, str(top.p
 
 
 @pytest.mark.parametrize("device", ["a100", "xpu3"])
+@pytest.mark.slow
 def test_sharded_and_unsharded_training_agree_and_all_ranks_skip_an_overflow(ranks, device):
     plain, sharded = (
         ranks(TRAINING, args=[degree], device=device) for degree in ("dp_degree", "sharding_degree")

@@ -4,15 +4,18 @@ import pytest
 
 from tests.pinned.tables import TABLES, Table
 
+#: The longest tables are checked in parts, so that several workers can share them.
+PARTS = dict.fromkeys(TABLES, 1) | {"ops": 11, "programs": 2}
+
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("name", TABLES)
-def test_results_are_the_pinned_ones(name):
+@pytest.mark.parametrize(("name", "part"), [(n, part) for n in TABLES for part in range(PARTS[n])])
+def test_results_are_the_pinned_ones(name, part):
     table = Table(name)
     pinned = table.read()
     moved = [
         f"{', '.join(key)} on {column}: {cell} was {pinned[key][column]}"
-        for key in table
+        for key in list(table)[part :: PARTS[name]]
         if key in pinned
         for column, cell in table.compute(key).items()
         if cell != pinned[key][column]

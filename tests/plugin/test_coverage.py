@@ -45,6 +45,7 @@ def test_import(simamp_golden): paddle.ones([1])
 
 
 @pytest.mark.parametrize("mode", [[], ["--simamp-paddle"]])
+@pytest.mark.slow
 def test_no_change_goes_unseen(pytester, run, monkeypatch, mode):
     pytester.makepyfile(test_a=ELSEWHERE, test_b=ON_IMPORT, script=SCRIPT)
     run("--simamp-update", *mode).assert_outcomes(passed=8)
@@ -88,6 +89,7 @@ def test_trains(simamp_golden, model, turn):
 """
 
 
+@pytest.mark.slow
 def test_results_do_not_depend_on_the_selection(pytester, run):
     pytester.makepyfile(
         test_a=SHARING,
@@ -103,6 +105,7 @@ def test_results_do_not_depend_on_the_selection(pytester, run):
     run(*ids).assert_outcomes(passed=2)
 
 
+@pytest.mark.slow
 def test_an_old_file_passes_as_it_was_recorded_until_it_is_renewed(pytester, run, monkeypatch):
     pytester.makepyfile(test_a=ON_IMPORT.replace("paddle.ones([4])", "1"))
     run("--simamp-update").assert_outcomes(passed=1)

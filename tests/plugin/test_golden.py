@@ -1,5 +1,7 @@
 import re
 
+import pytest
+
 from simamp.testing.names import golden_folder
 from tests.plugin.support import GOLDEN_TESTS, stored
 
@@ -79,6 +81,7 @@ def test_overflow(simamp_golden):
 """
 
 
+@pytest.mark.slow
 def test_an_update_rewrites_only_what_fails_or_has_another_form(pytester, run, monkeypatch):
     def rewritten():
         before = stored(pytester.path / "golden")
