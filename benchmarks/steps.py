@@ -1,10 +1,11 @@
 """Training steps and single ops: against real Paddle, recorded, and at ten times the size."""
 
 import io
+from functools import partial
 from pathlib import Path
 
 from timing import in_a_fresh_process, report, report_ratio, with_each_kernel_set
-from workloads import MODELS, training_step
+from workloads import SMALL, WORKLOADS, training_step
 
 from simamp import paddle
 from simamp.engine.machine import current_machine
@@ -51,13 +52,39 @@ def tiny_ops(p):
     return lambda: [x + x for _ in range(2000)]
 
 
-def against_paddle():
+def against_paddle(name):
     import paddle as real
 
-    for name in MODELS:
-        peer = training_step(real, name, amp=False)
-        report_ratio(f"{name} step: time against Paddle's", step(name), peer)
-    for name in MODELS:
+    peer = training_step(real, name, amp=False)
+    report_ratio(f"{name} step: time against Paddle's", step(name), peer)
+
+
+def memory(name):
+    """Of a process that takes two steps, since the optimizer's state is made in the first."""
+
+    def peak(setup, amp):
+        return in_a_fresh_process(RUN.format(setup=setup, name=name, amp=amp, steps=2))[1]
+
+    peer = peak("import paddle", False)
+    report(
+        f"{name} step: peak memory against Paddle's",
+        *with_each_kernel_set(lambda: peak("from simamp import paddle", True) / peer),
+    )
+
+
+def building():
+    import paddle as real
+
+    build = WORKLOADS["resnet50"].build
+    report_ratio(
+        "building resnet50: time against Paddle's", partial(build, paddle), partial(build, real)
+    )
+
+
+def overheads():
+    import paddle as real
+
+    for name in SMALL:
         report_ratio(f"{name} step: recorded against plain", recorded_step(name), step(name))
     report_ratio("one tiny op: time against Paddle's", tiny_ops(paddle), tiny_ops(real))
     imports = ("from simamp import paddle", "import paddle")
@@ -65,21 +92,12 @@ def against_paddle():
     ours, theirs = map(min, zip(*turns, strict=True))
     report("import: time against Paddle's", ours / theirs)
 
-    def peak(setup, amp):
-        return in_a_fresh_process(RUN.format(setup=setup, name="resnet18", amp=amp, steps=2))[1]
-
-    peer = peak("import paddle", False)
-    report(
-        "resnet18 step: peak memory against Paddle's",
-        *with_each_kernel_set(lambda: peak("from simamp import paddle", True) / peer),
-    )
-
 
 def scaling():
     for title, scale in (("subnormal gradients", 2.0**-8), ("inf and NaN gradients", 2.0**40)):
         awkward, ordinary = step("transformer", loss_scale=scale), step("transformer")
         report_ratio(f"transformer step with {title}, against ordinary", awkward, ordinary)
-    for name in MODELS:
+    for name in SMALL:
         report_ratio(f"{name}: time at ten times the batch", step(name, batch=10), step(name))
 
     def recorded(steps):

@@ -9,7 +9,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from unittest import mock
 
-KERNELS = ["numpy", "numba"] if find_spec("numba") else ["numpy"]
+_INSTALLED = ["numpy", "numba"] if find_spec("numba") else ["numpy"]
+#: A column for each. `SIMAMP_KERNELS` picks one.
+KERNELS = [os.environ["SIMAMP_KERNELS"]] if os.environ.get("SIMAMP_KERNELS") else _INSTALLED
+_LONG = 0.2  # seconds
 
 
 def best(function, repeats=5, clock=time.process_time):
@@ -28,11 +31,23 @@ def ratio(function, peer, seconds=2.0, clock=time.process_time):
 
     They take turns, so that a slow spell of the machine falls on both.
     """
+    function(), peer()  # Compiles, and makes any state that later calls keep.
     turns, end = [], time.perf_counter() + seconds
     while len(turns) < 2 or time.perf_counter() < end:
-        turns.append([best(side, 1, clock) for side in (function, peer)])
+        turns.append([_warm_time(side, clock) for side in (function, peer)])
     ours, theirs = map(min, zip(*turns, strict=True))
     return ours / theirs
+
+
+def _warm_time(function, clock):
+    """A short call is timed again, since the other side has just emptied the CPU's caches."""
+    start = clock()
+    function()
+    if (seconds := clock() - start) > _LONG:
+        return seconds
+    start = clock()
+    function()
+    return clock() - start
 
 
 def report_ratio(title, function, peer, **options):

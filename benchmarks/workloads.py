@@ -1,36 +1,55 @@
 """The training steps that are measured. `p` is simamp's paddle, or the real one."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 
 
-def _mlp(p, batch):
-    model = p.nn.Sequential(p.nn.Linear(784, 256), p.nn.ReLU(), p.nn.Linear(256, 10))
-    return model, (64 * batch, 784), (64 * batch,), 10
+class Workload(NamedTuple):
+    build: Callable
+    #: Of the inputs. There is a label for each image, or for each vector of features.
+    shape: tuple[int, ...]
+    classes: int
+    dtype: str = "float16"
 
 
-def _transformer(p, batch):
-    layer = p.nn.TransformerEncoderLayer(128, 4, 512)
-    return p.nn.TransformerEncoder(layer, 2), (8 * batch, 32, 128), (8 * batch, 32), 128
+def _mlp(p):
+    return p.nn.Sequential(p.nn.Linear(784, 256), p.nn.ReLU(), p.nn.Linear(256, 10))
 
 
-def _resnet(p, batch):
-    return p.vision.models.resnet18(num_classes=10), (8 * batch, 3, 32, 32), (8 * batch,), 10
+def _encoder(p, width, heads, **options):
+    layer = p.nn.TransformerEncoderLayer(width, heads, 4 * width, **options)
+    return p.nn.TransformerEncoder(layer, 2)
 
 
-MODELS = {"mlp": _mlp, "transformer": _transformer, "resnet18": _resnet}
+SMALL = {
+    "mlp": Workload(_mlp, (64, 784), 10),
+    "transformer": Workload(lambda p: _encoder(p, 128, 4), (8, 32, 128), 128),
+    "resnet18": Workload(lambda p: p.vision.models.resnet18(num_classes=10), (8, 3, 32, 32), 10),
+}
+REAL_SIZE = {
+    "resnet50": Workload(lambda p: p.vision.models.resnet50(), (2, 3, 224, 224), 1000),
+    "mobilenet": Workload(lambda p: p.vision.models.mobilenet_v3_small(), (4, 3, 224, 224), 1000),
+    "bert": Workload(
+        lambda p: _encoder(p, 768, 12, activation="gelu"), (4, 128, 768), 768, "bfloat16"
+    ),
+}
+WORKLOADS = SMALL | REAL_SIZE
 
 
 def training_step(p, name, *, amp, batch=1, loss_scale=1024.0, wrap=lambda model: model):
-    """With `amp`, a full O1 float16 step with a scaler. Without it, a plain float32 step."""
-    model, shape, label_shape, classes = MODELS[name](p, batch)
-    model, random = wrap(model), np.random.default_rng(0)
+    """With `amp`, a full O1 step with a scaler. Without it, a plain float32 step."""
+    build, shape, classes, dtype = WORKLOADS[name]
+    shape = (batch * shape[0], *shape[1:])
+    model, random = wrap(build(p)), np.random.default_rng(0)
     inputs = p.to_tensor(random.standard_normal(shape, np.float32))
-    labels = p.to_tensor(random.integers(0, classes, label_shape))
+    labels = p.to_tensor(random.integers(0, classes, shape[:1] if len(shape) == 4 else shape[:-1]))
     optimizer = p.optimizer.AdamW(1e-4, parameters=model.parameters())
     scaler = p.amp.GradScaler(amp, loss_scale, use_dynamic_loss_scaling=False)
 
     def step():
-        with p.amp.auto_cast(amp):
+        with p.amp.auto_cast(amp, dtype=dtype):
             loss = p.nn.functional.cross_entropy(model(inputs), labels)
         scaler.scale(loss).backward()
         scaler.step(optimizer)
