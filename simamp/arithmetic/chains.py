@@ -3,31 +3,32 @@
 import numpy as np
 
 from simamp.arithmetic.compiled import compiled_kernels
+from simamp.arithmetic.convolution import portions
 from simamp.arithmetic.formats import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, Array, DType, quietly
 from simamp.arithmetic.fused import fma
-from simamp.arithmetic.operands import tiles
 from simamp.arithmetic.rounding import round_once, round_to
 
+SKIPPED = -1
 # How many totals advance together, to stay in the CPU's cache.
 _TILE = 1 << 14
 
 
 @quietly
-def chains(a: Array, b: Array, taken: Array, dtype: DType) -> Array:
-    """Sum ``a * b`` over the steps of float32 arrays (row, step, lane), in totals of `dtype`.
+def chains(a: Array, b: Array, rows: Array, dtype: DType) -> Array:
+    """Sum products of the rows of two float32 matrices, in totals of `dtype`: (total, column).
 
-    float32 and float16 have a fused multiply-add. bfloat16 rounds the product too. `b` may have
-    one lane for all. Terms are skipped where `taken`, a (step, lane) mask, is false.
+    `rows` is (2, step, total): which row of `a`, and which of `b`, a total takes at each step. It
+    skips a step whose row of `a` is `SKIPPED`. float32 and float16 have a fused multiply-add.
+    bfloat16 rounds the product too.
     """
-    if compiled := compiled_kernels(is_large=a.size > 1 << 17):
-        return compiled.chains(a, b, taken, dtype)
-    b = np.broadcast_to(b, a.shape)
-    result = np.zeros((len(a), a.shape[2]), FLOAT32)
-    for rows, lanes in tiles(result.shape, _TILE):
-        total = result[rows, lanes]
-        for step in range(a.shape[1]):
-            new = _multiply_add(a[rows, step, lanes], b[rows, step, lanes], total, dtype)
-            np.copyto(total, new, where=taken[step, lanes])
+    if compiled := compiled_kernels(is_large=rows[0].size * a.shape[1] > 1 << 17):
+        return compiled.chains(a, b, rows, dtype)
+    result = np.zeros((rows.shape[2], a.shape[1]), FLOAT32)
+    for part in portions(*result.shape, _TILE):
+        total = result[part]
+        for of_a, of_b in zip(*rows[:, :, part], strict=True):
+            new = _multiply_add(a.take(of_a, 0), b.take(of_b, 0), total, dtype)
+            np.copyto(total, new, where=of_a[:, None] != SKIPPED)
     return result
 
 

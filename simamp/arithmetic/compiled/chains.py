@@ -5,8 +5,9 @@ from typing import Any
 import numba
 import numpy as np
 from numba.extending import intrinsic
-from numpy import float32, float64, int32
+from numpy import float32, float64, int32, uint64
 
+from simamp.arithmetic.chains import SKIPPED
 from simamp.arithmetic.compiled.tools import (
     bits32,
     bits64,
@@ -18,6 +19,8 @@ from simamp.arithmetic.compiled.tools import (
 from simamp.arithmetic.formats import BFLOAT16, FLOAT16, FLOAT32, Array, DType
 
 _KINDS = {FLOAT32: 0, FLOAT16: 1, BFLOAT16: 2}
+# How many totals advance together, to stay in the CPU's first cache.
+_TILE = 1 << 11
 
 _fma: Any = intrinsic(
     lambda typing_context, a, b, c: (
@@ -52,37 +55,35 @@ def _multiply_add(kind: int, a: Any, b: Any, total: Any) -> Any:
 
 
 @inlined
-def _advance(kind: int, a: Array, b: Array, taken: Array, totals: Array) -> None:
-    if len(b) == 1:
-        factor = b[0]
-        for i in range(len(a)):
-            total = totals[i]
-            new = _multiply_add(kind, a[i], factor, total)
-            totals[i] = new if taken[i] else total
-    else:
-        for i in range(len(a)):
-            total = totals[i]
-            new = _multiply_add(kind, a[i], b[i], total)
-            totals[i] = new if taken[i] else total
+def _advance(kind: int, a: Array, b: Array, of_a: Array, of_b: Array, totals: Array) -> None:
+    """One step of some totals."""
+    for total in range(len(totals)):
+        if of_a[total] != SKIPPED:
+            # Unsigned, so that numba does not test for an index that counts from the end.
+            x, y = uint64(of_a[total]), uint64(of_b[total])
+            for i in range(totals.shape[1]):
+                totals[total, i] = _multiply_add(kind, a[x, i], b[y, i], totals[total, i])
 
 
 @kernel
-def _chains(kind: int, a: Array, b: Array, taken: Array, result: Array) -> None:
-    for row in range(a.shape[0]):
-        for step in range(a.shape[1]):
-            x, y, mask, totals = a[row, step], b[row, step], taken[step], result[row]
-            # A constant kind leaves no branch in the loop over lanes.
+def _chains(kind: int, a: Array, b: Array, rows: Array, result: Array) -> None:
+    together = max(_TILE // result.shape[1], 1)
+    for first in range(0, len(result), together):
+        part = slice(first, first + together)
+        for step in range(rows.shape[1]):
+            of_a, of_b, totals = rows[0, step, part], rows[1, step, part], result[part]
+            # A constant kind leaves no branch in the loop over columns.
             if kind == 1:
-                _advance(1, x, y, mask, totals)
+                _advance(1, a, b, of_a, of_b, totals)
             elif kind == 2:
-                _advance(2, x, y, mask, totals)
+                _advance(2, a, b, of_a, of_b, totals)
             else:
-                _advance(0, x, y, mask, totals)
+                _advance(0, a, b, of_a, of_b, totals)
 
 
-def chains(a: Array, b: Array, taken: Array, dtype: DType) -> Array:
-    result = np.zeros((len(a), a.shape[2]), FLOAT32)
-    _chains(_KINDS[dtype], _frozen(a), _frozen(b), _frozen(taken), result)
+def chains(a: Array, b: Array, rows: Array, dtype: DType) -> Array:
+    result = np.zeros((rows.shape[2], a.shape[1]), FLOAT32)
+    _chains(_KINDS[dtype], _frozen(a), _frozen(b), _frozen(rows), result)
     return result
 
 

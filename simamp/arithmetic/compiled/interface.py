@@ -50,7 +50,7 @@ class CompiledKernels(Protocol):
     def fused_product(self, a: Array, b: Array, c: Array) -> Array:
         """`fused_product`, of (G, M, K), (G, K, N) and (G, M, N)."""
 
-    def chains(self, a: Array, b: Array, taken: Array, dtype: DType) -> Array:
+    def chains(self, a: Array, b: Array, rows: Array, dtype: DType) -> Array:
         """`chains`"""
 
     def fused_chains(self, a: Array, b: Array, start: Array, run: int) -> Array:

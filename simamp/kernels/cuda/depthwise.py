@@ -19,7 +19,7 @@ from simamp.ops.convolution import Conv2d, DepthwiseConv2d, DepthwiseConv2dTrans
 from simamp.ops.ordered_convolution import Passes
 
 _BLOCK = 512
-# How many elements of patches to hold at a time, to stay in the CPU's cache.
+# How many threads' totals to hold at a time, to stay in the CPU's cache.
 _HELD = 1 << 18
 
 
@@ -101,31 +101,33 @@ class _Kernels(Passes):
         if self.channels_last:
             self.on.rests_on("assumed", "the order of its atomic additions")
         images, dy = self.by_group(x), self.by_group(dy)
-        inside = _shared_out(_inside(images, self.sweeps))
-        lanes = np.empty((*dy.shape[:2], *self.weight[2:], inside.shape[-1]), FLOAT32)
-        for part in portions(self.groups, images[0].size, _HELD):
-            met, factors = patches(images[part], self.sweeps)[:, 0], _shared_out(dy[part])
-            for tap in np.ndindex(self.weight[2:]):
-                terms = _shared_out(met[:, *tap])
-                for each in range(dy.shape[1]):
-                    lanes[part, each][:, *tap] = chains(
-                        terms, factors[:, each], inside[tap], self.totals
-                    )
-        warps = tree_sum(dealt(lanes, WARP), (5,), accumulator=self.totals)
-        return tree_sum(dealt(warps, WARP), (4, 5), accumulator=self.totals).reshape(self.weight)
+        met = _shared_out(_met(images, self.sweeps)[0])
+        # With the threads that have no window, which fill the last warp.
+        met = np.pad(met, [(0, 0)] * 3 + [(0, -met.shape[-1] % WARP)])
+        windows = _shared_out(_numbered(dy.shape[2:]))
+        windows = np.pad(windows, [(0, 0), (0, -windows.shape[-1] % WARP)])
+        terms, sums = _by_position(images), []
+        for each in range(dy.shape[1]):
+            factors = _by_position(dy[:, each])
+            for taps in portions(math.prod(self.weight[2:]), windows.shape[1] * self.groups, _HELD):
+                some = met.reshape(-1, *windows.shape)[taps].swapaxes(0, 1)
+                lanes = chains(terms, factors, _rows(some, windows[:, None]), self.totals)
+                lanes = lanes.reshape(some.shape[1], -1, WARP, self.groups)
+                sums.append(tree_sum(lanes, (2,), accumulator=self.totals))
+        warps = dealt(np.concatenate(sums).transpose(2, 0, 1), WARP)
+        return tree_sum(warps, (2, 3), accumulator=self.totals).reshape(self.weight)
 
     def _chained(self, images: Array, filters: Array, sweeps: Sweeps) -> Array:
         """A thread for each result. It skips the taps that meet no element."""
         shape = images.shape[2], *(sweep.windows for sweep in sweeps)
-        factors = filters.reshape(*filters.shape[:2], -1, 1)
-        depth, count = factors.shape[2], math.prod(shape)
-        inside = np.tile(_inside(images, sweeps).reshape(-1, count), (images.shape[1], 1))
-        result = np.empty((*filters.shape[:2], count), FLOAT32)
-        for part in portions(self.groups, depth * count, _HELD):
-            terms = patches(images[part], sweeps).reshape(-1, depth, count)
-            for each in range(filters.shape[1]):
-                result[part, each] = chains(terms, factors[part, each], inside, self.totals)
-        return result.reshape(*filters.shape[:2], *shape)
+        met = _met(images, sweeps).reshape(-1, math.prod(shape))
+        terms, rows = _by_position(images), _rows(met, _numbered((len(met), 1)))
+        results = [
+            chains(terms, _by_position(factors), rows, self.totals)
+            for factors in filters.swapaxes(0, 1)
+        ]
+        joined = np.stack(results) if len(results) > 1 else results[0]
+        return np.moveaxis(joined.reshape(-1, *shape, self.groups), -1, 0)
 
 
 def _goes_to_cudnn(op: Conv2d, on: Arithmetic, sweeps: Sweeps) -> bool:
@@ -141,10 +143,27 @@ def _goes_to_cudnn(op: Conv2d, on: Arithmetic, sweeps: Sweeps) -> bool:
     )
 
 
-def _inside(images: Array, sweeps: Sweeps) -> Array:
-    """Where the taps meet the image and not its padding: (*kernel, batch, row, column)."""
-    inside: Array = patches(np.ones((1, 1, *images.shape[2:]), bool), sweeps)[0, 0]
-    return inside
+def _by_position(x: Array) -> Array:
+    """From (group, ...) to (position, group). All the groups take the same steps, side by side."""
+    return np.ascontiguousarray(np.moveaxis(x, 0, -1)).reshape(-1, len(x))
+
+
+def _numbered(shape: Shape) -> Array:
+    """Positions count from 1, so that the zeros of any padding stand for no element."""
+    return np.arange(1, math.prod(shape) + 1, dtype=np.int32).reshape(shape)
+
+
+def _met(images: Array, sweeps: Sweeps) -> Array:
+    """The positions that the taps meet: (channel, *kernel, batch, row, column)."""
+    met: Array = patches(_numbered((1, *images.shape[1:])), sweeps)[0]
+    return met
+
+
+def _rows(terms: Array, factors: Array) -> Array:
+    """What `chains` takes, from positions (step, ...). No element becomes `SKIPPED`."""
+    rows = np.stack(np.broadcast_arrays(terms, factors)).reshape(2, len(terms), -1)
+    rows -= 1
+    return rows
 
 
 def _shared_out(x: Array) -> Array:
