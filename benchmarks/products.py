@@ -10,6 +10,7 @@ from timing import best, environment, ratio, report, report_ratio, with_each_ker
 import simamp
 from simamp import paddle
 from simamp.arithmetic.formats import BFLOAT16
+from simamp.arithmetic.fused_product import fused_product
 
 FORMATS = {"float16": np.float16, "bfloat16": BFLOAT16, "tf32": np.float32}
 normal = np.random.default_rng(0).standard_normal
@@ -54,6 +55,8 @@ def units():
     x, y = normal((2, 512, 512), np.float32)
     exact = product(x, y, "cpu", np.float32)
     report_ratio("exact float32, 512-cubed: time against BLAS", exact, lambda: x @ y)
+    chain = partial(fused_product, x, y)
+    report_ratio("the same as a fused chain: time against BLAS", chain, lambda: x @ y)
 
     large = product(*normal((2, 1024, 1024)), "h100")
 

@@ -7,6 +7,8 @@ import simamp
 from simamp.arithmetic.exact_product import exact_product
 from simamp.arithmetic.formats import BFLOAT16
 from simamp.arithmetic.int16_product import int16_product
+from simamp.arithmetic.rounding import round_to
+from simamp.arithmetic.tensor_core import tensor_core_product
 from simamp.device import find_device
 from tests.arithmetic import twins
 from tests.support import assert_same_bits, shared_file
@@ -85,6 +87,45 @@ def test_both_kernel_sets_give_the_same_bits(monkeypatch, device, inputs, kind, 
             )
         )
     assert_same_bits(*results)
+
+
+@pytest.mark.parametrize("orders", ["CC", "CF", "FC", "FF"])
+@pytest.mark.parametrize(
+    ("groups", "rows", "depth", "columns"),
+    [(1, 131, 531, 35), (2, 200, 259, 3), (1, 1, 300, 1), (5, 16, 16, 16), (3, 2, 1, 49)],
+)
+def test_compiled_panels_join_into_the_plain_chain(
+    monkeypatch, groups, rows, depth, columns, orders
+):
+    """Shapes that end inside a band, a stretch of K, a step and a vector, in either layout."""
+    pytest.importorskip("numba")
+    random = np.random.default_rng(depth)
+
+    def operand(shape, order):
+        x = np.ldexp(random.standard_normal(shape, np.float32), random.integers(-20, 8, shape))
+        x = round_to(x * (random.random(shape) < 0.8), np.dtype(np.float16))
+        return x if order == "C" else x.swapaxes(1, 2).copy().swapaxes(1, 2)
+
+    a, b = operand((groups, rows, depth), orders[0]), operand((groups, depth, columns), orders[1])
+    c = operand((groups, rows, columns), "C")
+    for step, fraction_bits in ((16, 25), (8, 24)):
+        results = []
+        for choice in ("numpy", "numba"):
+            monkeypatch.setenv("SIMAMP_KERNELS", choice)
+            results.append(
+                tensor_core_product(
+                    a, b, c, inputs="float16", step=step, fraction_bits=fraction_bits
+                )
+            )
+        assert_same_bits(*results)
+
+
+def test_a_step_whose_sum_outgrows_32_bits(kernels):
+    largest = np.full((2, 16), 2 - 2**-10, np.float32) * np.float32([[1], [-1]])
+    c = np.float32([[1.75, -1.75], [-1.75, 1.75]])
+    expected = twins.entrywise(twins.tensor_core_dot, largest, largest.T, c, "float16", 16, 25)
+    a = largest.astype(np.float16)
+    assert_same_bits(simamp.mma(a, a.T, c, device="h100"), expected)
 
 
 @pytest.mark.parametrize("kind", twins.KINDS)

@@ -9,9 +9,10 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
-from numpy import float32, uint64
+from numpy import float32
 
-from simamp.arithmetic.compiled.tools import inlined, kernel
+from simamp.arithmetic.compiled.packing import pack, stored
+from simamp.arithmetic.compiled.tools import kernel
 from simamp.arithmetic.formats import FLOAT32, Array
 from simamp.threads import in_parallel
 
@@ -30,7 +31,7 @@ def fused_product(a: Array, b: Array, c: Array) -> Array:
     result = np.zeros((groups, rows + -rows % _ROWS, columns + -columns % _LANES), FLOAT32)
     result[:, :rows, :columns] = c
     depth, tasks = a.shape[2], groups * -(-rows // _BAND)
-    arguments = *_stored(a), *_stored(b.swapaxes(1, 2)), result, rows, depth, columns
+    arguments = *stored(a), *stored(b.swapaxes(1, 2)), result, rows, depth, columns
     most = result.size * depth // _WORK_FOR_A_THREAD
     in_parallel(lambda share, shares: _bands(*arguments, share, tasks, shares), min(tasks, most))
     return result[:, :rows, :columns]
@@ -38,15 +39,6 @@ def fused_product(a: Array, b: Array, c: Array) -> Array:
 
 def _padded(rows: int, columns: int) -> int:
     return (rows + -rows % _ROWS) * (columns + -columns % _LANES)
-
-
-def _stored(x: Array) -> tuple[Array, int, int]:
-    """A (group, line, K) operand flat for each group, with its strides along lines and along K."""
-    groups, lines, depth = x.shape
-    is_turned = abs(x.strides[1]) < abs(x.strides[2])
-    flat = np.ascontiguousarray(x.swapaxes(1, 2) if is_turned else x).reshape(groups, lines * depth)
-    flat.flags.writeable = False  # Or numba would compile for each kind.
-    return (flat, 1, lines) if is_turned else (flat, depth, 1)
 
 
 def _emit_block(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -92,21 +84,6 @@ _advance: Any = intrinsic(
 )
 
 
-@inlined
-def _pack(
-    target: Any, width: int, source: Any, at: int, across: int, along: int, lines: int, depth: int
-) -> None:
-    """As (K, line). Lines that the operand lacks keep what they held: their results are dropped."""
-    if across == 1 and lines >= width:
-        for k in range(depth):
-            for line in range(width):
-                target[uint64(k * width + line)] = source[uint64(at + k * along + line)]
-    else:
-        for line in range(min(lines, width)):
-            for k in range(depth):
-                target[uint64(k * width + line)] = source[uint64(at + k * along + line * across)]
-
-
 @kernel
 def _bands(
     a: Array,
@@ -134,9 +111,9 @@ def _bands(
             length = min(_STRETCH, depth - k)
             for block, row in enumerate(tops):
                 at = row * a_across + k * a_along
-                _pack(left[block], _ROWS, x, at, a_across, a_along, rows - row, length)
+                pack(left[block], _ROWS, x, at, a_across, a_along, rows - row, length)
             for column in range(0, columns, _LANES):
                 at = column * b_across + k * b_along
-                _pack(right, _LANES, y, at, b_across, b_along, columns - column, length)
+                pack(right, _LANES, y, at, b_across, b_along, columns - column, length)
                 for block, row in enumerate(tops):
                     _advance(left[block], right, totals, row * width + column, width, length)

@@ -1,16 +1,19 @@
 """The matrix units. The numpy modules of the same models say what each step means.
 
 A block of `_LANES` neighbouring results advances together, which the compiler turns into vector
-instructions. Each step length is compiled apart, so that its loop can be unrolled.
+instructions. Each step length is compiled apart, so that its loop can be unrolled. The
+commonest case has a kernel of its own, in `tensor_core.py`.
 """
 
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy import float32, float64, int16, int32, int64, uint64
 
 from simamp.arithmetic.compiled.interface import PackedOperands, Span, UnitModel
+from simamp.arithmetic.compiled.packing import Stored, stored
+from simamp.arithmetic.compiled.tensor_core import NO_EXPONENT, find_exponents, moderate_product
 from simamp.arithmetic.compiled.tools import (
     bits32,
     bits64,
@@ -19,38 +22,44 @@ from simamp.arithmetic.compiled.tools import (
     inlined,
     kernel,
 )
-from simamp.arithmetic.formats import FLOAT32, INT16, Array
+from simamp.arithmetic.compiled.vectors import WIDTH
+from simamp.arithmetic.formats import FLOAT32, Array
 from simamp.threads import in_parallel
 
 _LANES = 32
-_NO_EXPONENT = -1000
+_MAGNITUDE = 0x7FFF_FFFF
 # Rows that share one pass over the other operand, which then stays in the CPU's cache.
 _ROWS = 64
 _WORK_FOR_A_THREAD = 1 << 21
 
 
-class Packed(NamedTuple):
-    """An operand as (group, block, K x lane), padded with zeros."""
+@kernel
+def _extremes(values: Array) -> tuple[int, int]:
+    """The bits of the least magnitude that is not zero, and those of the greatest."""
+    below, greatest = int32(_MAGNITUDE), int32(0)
+    for index in range(values.size):
+        magnitude = int32(bits32(values[index]) & _MAGNITUDE)
+        below = min(below, int32((magnitude - 1) & _MAGNITUDE))
+        greatest = max(greatest, magnitude)
+    return int(below) + 1, int(greatest)
 
-    values: Array
-    exponents: Array
-    span: Span
+
+def _span(x: Stored, min_exponent: int) -> Span:
+    least, greatest = _extremes(x.values.reshape(-1))
+    if not greatest:
+        return Span(127, NO_EXPONENT)
+    return Span(*(max((word >> 23) - 127, min_exponent) for word in (least, greatest)))
 
 
 @kernel
-def _find_exponents(values: Array, exponents: Array, min_exponent: int) -> tuple[int, int]:
-    lowest, highest = int32(127), int32(_NO_EXPONENT)
-    for index in range(values.size):
-        exponent = int32(max(((bits32(values[index]) >> 23) & 0xFF) - 127, min_exponent))
-        is_zero = values[index] == 0
-        exponents[index] = _NO_EXPONENT if is_zero else exponent
-        lowest = min(lowest, int32(127) if is_zero else exponent)
-        highest = max(highest, int32(_NO_EXPONENT) if is_zero else exponent)
-    return int(lowest), int(highest)
+def _all_exponents(values: Array, min_exponent: int) -> Array:
+    exponents = np.empty(values.size, int16)
+    find_exponents(values, exponents, min_exponent)
+    return exponents
 
 
-def _packed(x: Array, lanes: int, step: int, min_exponent: int) -> Packed:
-    """From (group, K, length)."""
+def _packed(x: Array, lanes: int, step: int, min_exponent: int) -> tuple[Array, Array]:
+    """From (group, K, length) to values and exponents as (group, block, K x lane), zero-padded."""
     groups, depth, length = x.shape
     whole, rest = divmod(length, lanes)
     shape = groups, whole + bool(rest), depth + -depth % step, lanes
@@ -59,10 +68,9 @@ def _packed(x: Array, lanes: int, step: int, min_exponent: int) -> Packed:
         x[:, :, : whole * lanes].reshape(groups, depth, whole, lanes).swapaxes(1, 2)
     )
     values[:, whole:, :depth, :rest] = x[:, None, :, whole * lanes :]
-    exponents = np.empty(values.size, INT16)
-    span = _find_exponents(values.reshape(-1), exponents, min_exponent)
+    exponents = _all_exponents(values.reshape(-1), min_exponent)
     flat = *shape[:2], shape[2] * lanes
-    return Packed(values.reshape(flat), exponents.reshape(flat), Span(*span))
+    return values.reshape(flat), exponents.reshape(flat)
 
 
 def pack_operands(a: Array, b: Array, step: int, min_exponent: int) -> PackedOperands:
@@ -70,21 +78,13 @@ def pack_operands(a: Array, b: Array, step: int, min_exponent: int) -> PackedOpe
 
 
 class _Operands:
-    """Both operands, packed, and turned about if the result's rows fill the lanes better."""
+    """Both operands, turned about if the result's rows fill the lanes better."""
 
     def __init__(self, a: Array, b: Array, step: int, min_exponent: int) -> None:
-        rows, columns = a.shape[1], b.shape[2]
-        self._step = step
-        self._turned = columns * -(-rows // _LANES) < rows * -(-columns // _LANES)
-        left, right = (b, a.swapaxes(-1, -2)) if self._turned else (a.swapaxes(-1, -2), b)
-        self.left, self.right = (
-            _packed(left, 1, step, min_exponent),
-            _packed(right, _LANES, step, min_exponent),
-        )
-
-    @property
-    def spans(self) -> tuple[Span, Span]:
-        return self.left.span, self.right.span
+        self._lines = a, b.swapaxes(1, 2)
+        self._stored = stored(a), stored(b.swapaxes(1, 2))
+        self._step, self._min_exponent = step, min_exponent
+        self.spans = _span(self._stored[0], min_exponent), _span(self._stored[1], min_exponent)
 
     @property
     def are_finite(self) -> bool:
@@ -95,15 +95,34 @@ class _Operands:
         return sum(span.highest - span.lowest for span in self.spans)
 
     def product(self, model: UnitModel, c: Array, fraction_bits: int = 0, floor: int = 0) -> Array:
-        c = c.swapaxes(-1, -2) if self._turned else c
+        if model == "nvidia" and self._step % 2:
+            model = "nvidia-wide"
+        _, rows, columns = c.shape
+        lanes = WIDTH if model == "nvidia" else _LANES
+        # Turning transposes the operands too, so it must save much.
+        turns = 3 * columns * -(-rows // lanes) < 2 * rows * -(-columns // lanes)
+        c, order = (c.swapaxes(1, 2), -1) if turns else (c, 1)
+        if model == "nvidia":
+            a, b = self._stored[::order]
+            result = moderate_product(a, b, c, self._step, self._min_exponent, fraction_bits, floor)
+        else:
+            left, right = self._lines[::order]
+            result = self._in_blocks(model, left, right, c, fraction_bits, floor)
+        return result.swapaxes(1, 2) if turns else result
+
+    def _in_blocks(
+        self, model: UnitModel, left: Array, right: Array, c: Array, kept: int, floor: int
+    ) -> Array:
+        a = _packed(left.swapaxes(1, 2), 1, self._step, self._min_exponent)
+        b = _packed(right.swapaxes(1, 2), _LANES, self._step, self._min_exponent)
         groups, rows, columns = c.shape
         result = np.zeros((groups, rows, columns + -columns % _LANES), FLOAT32)
         result[:, :, :columns] = c
         run, tasks = _chain(model, self._step), groups * -(-rows // _ROWS)
-        arguments = *self.left[:2], *self.right[:2], result, fraction_bits, floor
-        most = result.size * self.left.values.shape[2] // _WORK_FOR_A_THREAD
+        arguments = *a, *b, result, kept, floor
+        most = result.size * left.shape[2] // _WORK_FOR_A_THREAD
         in_parallel(lambda share, shares: run(*arguments, share, tasks, shares), min(tasks, most))
-        return result[:, :, :columns].swapaxes(-1, -2) if self._turned else result[:, :, :columns]
+        return result[:, :, :columns]
 
 
 @inlined
@@ -136,9 +155,7 @@ def _two_sum(a: Any, b: Any) -> Any:
 @cache
 def _chain(model: UnitModel, step: int) -> Any:
     """The kernel for one model and step length."""
-    is_nvidia, is_wide, is_cdna1, is_cdna2 = (
-        model == name for name in ("nvidia", "nvidia-wide", "cdna1", "cdna2")
-    )
+    is_wide, is_cdna1, is_cdna2 = (model == name for name in ("nvidia-wide", "cdna1", "cdna2"))
 
     def chain(
         a: Array,
@@ -177,11 +194,7 @@ def _chain(model: UnitModel, step: int) -> Any:
                                 tops[lane] = top
                         for lane in range(_LANES):
                             total, at = totals[lane], k * _LANES + lane
-                            if is_nvidia:
-                                totals[lane] = _nvidia_step(
-                                    x, y, k, at, step, total, tops[lane], kept
-                                )
-                            elif is_wide:
+                            if is_wide:
                                 totals[lane] = _wide_step(
                                     x, y, k, at, step, total, tops[lane], kept
                                 )
@@ -202,21 +215,8 @@ def _chain(model: UnitModel, step: int) -> Any:
 
 
 @inlined
-def _nvidia_step(
-    x: Any, y: Any, k: int, at: int, step: int, total: Any, top: Any, kept: int
-) -> Any:
-    """For moderate magnitudes, where 32-bit lanes are enough."""
-    shift = int32(kept - max(int32(top), _exponent(total)))
-    scale, products = float32_from(int32((127 + shift) << 23)), int32(0)
-    for j in range(step):
-        products = int32(products + int32(x[uint64(k + j)] * y[uint64(at + j * _LANES)] * scale))
-    whole = float64(products) + float64(int32(total * scale))
-    return float32(_cut_to_float32(whole)) * float32_from(int32((127 - shift) << 23))
-
-
-@inlined
 def _wide_step(x: Any, y: Any, k: int, at: int, step: int, total: Any, top: Any, kept: int) -> Any:
-    own = int32(_NO_EXPONENT) if total == 0 else max(_exponent(total), int32(-126))
+    own = int32(NO_EXPONENT) if total == 0 else max(_exponent(total), int32(-126))
     shift = kept - max(int32(top), own)
     scale = _two_to(shift)
     whole = np.trunc(float64(total) * scale)

@@ -76,6 +76,12 @@ class Lanes(Symbolic, NDArrayOperatorsMixin):
         value = builder.load(builder.bitcast(address, kind.as_pointer()), align=1)
         return cls(builder, value, FLOAT32)
 
+    @classmethod
+    def spread(cls, builder: Any, scalar: Any, dtype: DType) -> "Lanes":
+        """The same value in every lane."""
+        first = builder.insert_element(_vector(dtype)(None), scalar, ir.IntType(32)(0))
+        return cls(builder, builder.shuffle_vector(first, first, _vector(INT32)(None)), dtype)
+
     def store(self, address: Any) -> None:
         pointer = self.builder.bitcast(address, self.value.type.as_pointer())
         self.builder.store(self.value, pointer, align=4)

@@ -1,0 +1,219 @@
+"""The twin of `arithmetic.tensor_core`, for moderate magnitudes and steps of even length.
+
+Nearly every half-precision product comes here, so its step is written in LLVM's own vectors, and
+operands are packed a panel at a time, in the CPU's cache.
+"""
+
+# mypy: allow-untyped-calls
+
+from functools import cache, reduce
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
+from numpy import float32, int16, int32, uint64
+
+from simamp.arithmetic.compiled.packing import Stored, pack
+from simamp.arithmetic.compiled.tools import bits32, inlined, kernel
+from simamp.arithmetic.compiled.vectors import WIDTH, Lanes
+from simamp.arithmetic.formats import FLOAT32, FLOAT64, INT32, INT64, Array
+from simamp.threads import in_parallel
+
+#: The exponent of zero: so low that no other factor can lift its product to the floor.
+NO_EXPONENT = -1000
+# A band of rows and a stretch of K that stay in the CPU's cache.
+_BAND, _STRETCH = 128, 256
+_WORK_FOR_A_THREAD = 1 << 23
+_PAIRS = ir.VectorType(ir.IntType(16), 2 * WIDTH)
+
+
+def moderate_product(
+    a: Stored, b: Stored, c: Array, step: int, min_exponent: int, kept: int, floor: int
+) -> Array:
+    """The lines of `a` are the rows of `c`, and those of `b` its columns, which fill the lanes."""
+    groups, rows, _ = c.shape
+    result = np.array(c, FLOAT32, order="C")
+    depth, tasks = a.values.shape[1] // rows, groups * -(-rows // _BAND)
+    run, arguments = _bands(step), (*a, *b, result, depth, min_exponent, kept, floor)
+    most = result.size * depth // _WORK_FOR_A_THREAD
+    in_parallel(lambda share, shares: run(*arguments, share, tasks, shares), min(tasks, most))
+    return result
+
+
+@cache
+def _bands(step: int) -> Any:
+    """Each step length is compiled apart, so that its loop is unrolled."""
+    stretch = max(_STRETCH // step, 1) * step
+
+    def bands(
+        a: Array,
+        a_across: int,
+        a_along: int,
+        b: Array,
+        b_across: int,
+        b_along: int,
+        result: Array,
+        depth: int,
+        min_exponent: int,
+        kept: int,
+        floor: int,
+        first: int,
+        tasks: int,
+        stride: int,
+    ) -> None:
+        _, rows, columns = result.shape
+        # Rows that lie a power of two apart would evict one another from the cache.
+        pitch = min(depth + -depth % step, stretch) + WIDTH
+        left = np.zeros(min(rows, _BAND) * pitch, float32)
+        exponents = np.empty(left.size, int16)
+        right, totals = np.zeros(pitch * WIDTH, float32), np.zeros(_BAND * WIDTH, float32)
+        for task in range(first, tasks, stride):
+            group, band = divmod(task, -(-rows // _BAND))
+            x, y, top = a[group], b[group], band * _BAND
+            height = min(_BAND, rows - top)
+            target = result[group, top : top + height]
+            for k in range(0, depth, stretch):
+                length = min(stretch, depth - k)
+                at = top * a_across + k * a_along
+                _pack_rows(left, pitch, x, at, a_across, a_along, height, length, step)
+                find_exponents(left[: height * pitch], exponents, min_exponent)
+                for column in range(0, columns, WIDTH):
+                    at, lanes = column * b_across + k * b_along, min(WIDTH, columns - column)
+                    pack(right, WIDTH, y, at, b_across, b_along, lanes, length)
+                    _take_totals(totals, target, column, lanes)
+                    for j in range(0, length, step):
+                        sizes = j, height, pitch, min_exponent, kept, floor
+                        _advance(step, (left, exponents, right, totals), sizes)
+                    _put_totals(totals, target, column, lanes)
+
+    # A cache file each: processes that compile different steps at once must not share one.
+    bands.__qualname__ = f"bands_{step}"
+    return kernel(bands)
+
+
+@inlined
+def find_exponents(values: Array, exponents: Array, min_exponent: int) -> None:
+    for index in range(values.size):
+        exponent = max(int32(((bits32(values[index]) >> 23) & 0xFF) - 127), int32(min_exponent))
+        exponents[index] = int32(NO_EXPONENT) if values[index] == 0 else exponent
+
+
+@inlined
+def _pack_rows(
+    target: Any,
+    pitch: int,
+    source: Any,
+    at: int,
+    across: int,
+    along: int,
+    rows: int,
+    depth: int,
+    step: int,
+) -> None:
+    """As (row, K). Zeros fill the last step, whatever the other panel still holds there."""
+    for row in range(rows):
+        start, home = at + row * across, row * pitch
+        if along == 1:
+            for k in range(depth):
+                target[uint64(home + k)] = source[uint64(start + k)]
+        else:
+            for k in range(depth):
+                target[uint64(home + k)] = source[uint64(start + k * along)]
+        for k in range(depth, depth + -depth % step):
+            target[uint64(home + k)] = 0
+
+
+@inlined
+def _take_totals(totals: Any, result: Any, column: int, lanes: int) -> None:
+    for row in range(len(result)):
+        for lane in range(WIDTH):
+            is_used = lane < lanes
+            totals[uint64(row * WIDTH + lane)] = (
+                result[row, uint64(column + lane)] if is_used else float32(0)
+            )
+
+
+@inlined
+def _put_totals(totals: Any, result: Any, column: int, lanes: int) -> None:
+    for row in range(len(result)):
+        for lane in range(WIDTH):
+            if lane < lanes:
+                result[row, uint64(column + lane)] = totals[uint64(row * WIDTH + lane)]
+
+
+def _type_advance(_: Any, step: Any, panels: Any, sizes: Any) -> Any:
+    """One step for every row of a band. The right factors stay in registers meanwhile."""
+    terms = range(step.literal_value)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        left, exponents, right, totals = (
+            context.make_array(kind)(context, builder, panel).data
+            for kind, panel in zip(panels, cgutils.unpack_tuple(builder, arguments[1]), strict=True)
+        )
+        k, rows, pitch, *settings = cgutils.unpack_tuple(builder, arguments[2])
+        lowest, kept, floor = (
+            Lanes.spread(builder, builder.trunc(x, ir.IntType(32)), INT32) for x in settings
+        )
+
+        def ahead(pointer: Any, *factors: Any) -> Any:
+            index = reduce(builder.mul, (k.type(x) if isinstance(x, int) else x for x in factors))
+            return builder.gep(pointer, [index])
+
+        def word(pointer: Any) -> Any:
+            value = builder.load(builder.bitcast(pointer, ir.IntType(32).as_pointer()), align=2)
+            return Lanes.spread(builder, value, INT32)
+
+        ys = [Lanes.load(builder, ahead(ahead(right, k, WIDTH), j, WIDTH)) for j in terms]
+        y_pairs = [_paired_exponents(ys[j], ys[j + 1], lowest) for j in terms[::2]]
+        with cgutils.for_range(builder, rows) as row:
+            x, ex = (ahead(ahead(panel, row.index, pitch), k) for panel in (left, exponents))
+            top = _largest_sum([word(ahead(ex, j)) for j in terms[::2]], y_pairs, floor)
+            products = [word(ahead(x, j)).view(FLOAT32) * ys[j] for j in terms]
+            home = ahead(totals, row.index, WIDTH)
+            _step(products, Lanes.load(builder, home), top, kept).store(home)
+
+    return numba.void(step, panels, sizes), generate
+
+
+_advance: Any = intrinsic(prefer_literal=True)(_type_advance)
+
+
+def _step(products: list[Any], total: Any, top: Any, kept: Any) -> Any:
+    shift = kept - np.fmax(top, _exponent(total))
+    scale = _two_to(shift)
+    aligned = reduce(np.add, ((product * scale).astype(INT32) for product in products))
+    # With the running value, the sum may outgrow 32 bits.
+    whole = aligned.astype(FLOAT64) + (total * scale).astype(INT32).astype(FLOAT64)
+    cut = (whole.view(INT64) & (-1 << 29)).view(FLOAT64)  # float32 has 29 bits fewer.
+    return cut.astype(FLOAT32) * _two_to(-shift)
+
+
+def _exponent(x: Any) -> Any:
+    return ((x.view(INT32) >> 23) & 0xFF) - 127
+
+
+def _two_to(exponent: Any) -> Any:
+    return ((exponent + 127) << 23).view(FLOAT32)
+
+
+def _paired_exponents(first: Any, second: Any, lowest: Any) -> Any:
+    """Two to a lane, as two int16 lie in memory, so that one instruction serves two products."""
+    low, high = (
+        np.where(x != 0, np.fmax(_exponent(x), lowest), NO_EXPONENT) for x in (first, second)
+    )
+    return (low & 0xFFFF) | (high << 16)
+
+
+def _largest_sum(left: list[Lanes], right: list[Lanes], floor: Any) -> Any:
+    """The largest exponent of a product, from the paired exponents of the factors."""
+    builder = left[0].builder
+    sums = (
+        builder.add(builder.bitcast(x.value, _PAIRS), builder.bitcast(y.value, _PAIRS))
+        for x, y in zip(left, right, strict=True)
+    )
+    largest = reduce(lambda x, y: builder.select(builder.icmp_signed(">", x, y), x, y), sums)
+    pair: Any = Lanes(builder, builder.bitcast(largest, left[0].value.type), INT32)
+    return np.fmax(np.fmax((pair << 16) >> 16, pair >> 16), floor)
