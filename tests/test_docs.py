@@ -2,7 +2,6 @@ import re
 
 import pytest
 
-from simamp import paddle
 from simamp.device import find_device
 from simamp.device.overrides import facts
 from tests.support import ROOT
@@ -19,14 +18,41 @@ def test_every_descriptor_field_is_documented():
 
 
 @pytest.mark.parametrize(
-    ("page", "printed"), [("README.md", "paddle.float16\n"), ("docs/static-graphs.md", "")]
+    ("page", "printed"),
+    [
+        ("README.md", "paddle.float16\n"),
+        ("docs/command-line.md", "paddle.float16\n"),
+        ("docs/static-graphs.md", "step 0: loss 0.0865\nstep 1: loss 0.0776\n"),
+    ],
 )
-def test_the_python_example_runs(page, printed, capsys):
-    (code,) = re.findall(
-        r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL
-    )
-    exec(code, {"paddle": paddle})
+def test_the_first_python_example_runs(page, printed, capsys):
+    code = re.search(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
+    exec(code[1].replace("\nimport paddle\n", "\nfrom simamp import paddle\n"), {})
     assert capsys.readouterr().out == printed
+
+
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+
+
+def anchors(page):
+    """The names that GitHub gives to a page's headings."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def resolves(link, page):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    return target.exists() and (not anchor or anchor in anchors(target))
+
+
+@pytest.mark.parametrize(
+    "page", sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]), ids=lambda page: page.name
+)
+def test_relative_links_and_anchors_resolve(page):
+    links = re.findall(r"\]\(([^\s:)]+)\)", re.sub(r"`[^`\n]*`", "", prose(page)))
+    assert [link for link in links if not resolves(link, page)] == []
 
 
 def test_the_worked_examples_are_the_code_of_the_files_that_they_name():
