@@ -56,7 +56,7 @@ def against_paddle(name):
     import paddle as real
 
     peer = training_step(real, name, amp=False)
-    report_ratio(f"{name} step: time against Paddle's", step(name), peer)
+    report_ratio(f"{name} step: time against Paddle's", step(name), peer, seconds=15)
 
 
 def memory(name):

@@ -29,9 +29,9 @@ def best(function, repeats=5, clock=time.process_time):
 def ratio(function, peer, seconds=2.0, clock=time.process_time):
     """The shortest time of one over that of the other.
 
-    They take turns, so that a slow spell of the machine falls on both.
+    They take turns, so that a slow spell of the machine falls on both. The first turn may be
+    spent compiling, so there are at least two.
     """
-    function(), peer()  # Compiles, and makes any state that later calls keep.
     turns, end = [], time.perf_counter() + seconds
     while len(turns) < 2 or time.perf_counter() < end:
         turns.append([_warm_time(side, clock) for side in (function, peer)])

@@ -42,12 +42,12 @@ def evaluate_all(
     """The same for a recipe with `count` results. It may branch on its `options`."""
     whole = np.broadcast(*operands)
     shape, size = whole.shape, whole.size
+    if size and (compiled := compiled_kernels(size > _MANY)):
+        return tuple(compiled.run_recipe(recipe, options, operands, count, shape))
     # A single value stays single.
     flat = [(x if x.size in (1, size) else np.broadcast_to(x, shape)).ravel() for x in operands]
     results: Iterable[Array]
-    if size and (compiled := compiled_kernels(size > _MANY)):
-        results = compiled.run_recipe(recipe, options, flat, count, size)
-    elif 0 < size <= _BLOCK:
+    if 0 < size <= _BLOCK:
         results = map(canonical, as_tuple(recipe(*flat, **options)))
     else:
         results = [np.empty(size, FLOAT32) for _ in range(count)]
@@ -57,6 +57,16 @@ def evaluate_all(
             for result, part in zip(results, as_tuple(parts), strict=True):
                 result[block] = canonical(part)
     return tuple([result.reshape(shape) for result in results])
+
+
+def in_one_pass(recipe: Recipe, *operands: Array) -> Array:
+    """``recipe(*operands)``, for an op's formula, which also meets float64 and dual numbers.
+
+    Only large float32 arrays go to `evaluate`, so that small ones wait for no compiler.
+    """
+    is_float32 = all(type(x) is np.ndarray and x.dtype == FLOAT32 for x in operands)
+    is_worth_it = is_float32 and operands[0].size > _BLOCK
+    return evaluate(recipe, *operands) if is_worth_it else recipe(*operands)
 
 
 def as_tuple(results: Results) -> tuple[Array, ...]:

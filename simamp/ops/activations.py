@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from simamp.arithmetic.formats import Array
+from simamp.arithmetic.lanes import in_one_pass
 from simamp.device import Arithmetic
 from simamp.engine.op import Op, Saved, Shape, Shaped, Spec
 from simamp.ops.shapes import Elementwise, same_dtype, unbroadcast
@@ -33,13 +34,27 @@ def _clamp(x: Array, low: float, high: float) -> Array:
     return np.where(x < low, low, np.where(x > high, high, x))
 
 
+def _relu(x: Array) -> Array:
+    return np.where(x < 0, 0, x)
+
+
+def _relu_gradient(dy: Array, y: Array) -> Array:
+    return np.where(y > 0, dy, 0)
+
+
+def _hardswish(x: Array) -> Array:
+    return _clamp(x + 3, 0, 6) * x / 6
+
+
 def _hardswish_gradient(on: Arithmetic, dy: Array, saved: Saved) -> Array:
     x = saved.x
     return dy * np.where(x <= -3, 0, np.where(x < 3, x / 3 + 0.5, 1))
 
 
 RELU = unary(
-    "relu", lambda on, x: np.where(x < 0, 0, x), lambda on, dy, s: np.where(s.y > 0, dy, 0)
+    "relu",
+    lambda on, x: in_one_pass(_relu, x),
+    lambda on, dy, s: in_one_pass(_relu_gradient, dy, s.y),
 )
 RELU6 = unary(
     "relu6", lambda on, x: _clamp(x, 0, 6), lambda on, dy, s: np.where((s.y > 0) & (s.y < 6), dy, 0)
@@ -48,7 +63,7 @@ SIGMOID = unary("sigmoid", sigmoid, lambda on, dy, s: on.round(dy * on.round(1 -
 SILU = unary("silu", _silu, _silu_gradient)
 SWISH = unary("swish", _silu, _silu_gradient)
 HARDSWISH = unary(
-    "hard_swish", lambda on, x: _clamp(x + 3, 0, 6) * x / 6, _hardswish_gradient, phi="hardswish"
+    "hard_swish", lambda on, x: in_one_pass(_hardswish, x), _hardswish_gradient, phi="hardswish"
 )
 
 

@@ -56,6 +56,9 @@ class CompiledKernels(Protocol):
     def fused_chains(self, a: Array, b: Array, start: Array, run: int) -> Array:
         """`cuda.trees.Deal.fused_chain`"""
 
+    def tree(self, x: Array, of_neighbours: bool) -> Array:
+        """`cuda.trees.pairs`, or else `cuda.trees.fold`"""
+
     def encrypt(self, keys: Array, draw: np.uint64, threads: Array, words: Array) -> None:
         """`cuda.generators._encrypt`"""
 
@@ -68,6 +71,6 @@ class CompiledKernels(Protocol):
         options: dict[str, bool],
         operands: Sequence[Array],
         count: int,
-        size: int,
+        shape: tuple[int, ...],
     ) -> Sequence[Array]:
         """`lanes.evaluate_all`. It compiles `recipe` itself, so a formula is written once."""

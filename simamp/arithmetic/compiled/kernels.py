@@ -6,7 +6,7 @@ from simamp.arithmetic.compiled.fused_product import fused_product
 from simamp.arithmetic.compiled.products import pack_operands
 from simamp.arithmetic.compiled.random import encrypt, sines_and_cosines
 from simamp.arithmetic.compiled.recipes import run_recipe
-from simamp.arithmetic.compiled.trees import fused_chains
+from simamp.arithmetic.compiled.trees import fused_chains, tree
 
 __all__ = [
     "chains",
@@ -17,5 +17,6 @@ __all__ = [
     "pack_operands",
     "run_recipe",
     "sines_and_cosines",
+    "tree",
     "widen_float16",
 ]

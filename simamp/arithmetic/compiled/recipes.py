@@ -5,6 +5,7 @@
 import hashlib
 import inspect
 import json
+import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
@@ -29,21 +30,45 @@ def run_recipe(
     options: dict[str, bool],
     operands: Sequence[Array],
     count: int,
-    size: int,
+    shape: tuple[int, ...],
 ) -> Sequence[Array]:
-    """Each operand is flat, and holds `size` values or one."""
-    results = tuple([np.empty(max(size, WIDTH), FLOAT32) for _ in range(count)])
-    _loop(recipe, **options)(results, tuple(map(_readable, operands)))
-    return results if size >= WIDTH else [result[:size] for result in results]
+    """The operands broadcast to `shape`. The loop sees them all as matrices."""
+    size = math.prod(shape)
+    if all(x.size in (1, size) for x in operands):
+        rows, matrices = 1, [x.reshape(1, -1) for x in operands]
+    else:
+        rows, matrices = _as_matrices(operands, shape)
+    width = size // rows
+    results = tuple([np.empty((rows, max(width, WIDTH)), FLOAT32) for _ in range(count)])
+    _loop(recipe, **options)(results, tuple(map(_readable, matrices)))
+    return [result[:, :width].reshape(shape) for result in results]
+
+
+def _as_matrices(operands: Sequence[Array], shape: tuple[int, ...]) -> tuple[int, list[Array]]:
+    """Cut the axes in two, so that what is broadcast stays one row or one column if it can."""
+    aligned = [x.reshape((1,) * (len(shape) - x.ndim) + x.shape) for x in operands]
+    for axis in range(1, len(shape)):
+        rows, width = math.prod(shape[:axis]), math.prod(shape[axis:])
+        if width >= WIDTH and all(math.prod(x.shape[axis:]) in (1, width) for x in aligned):
+            return rows, [_matrix(x, shape[:axis]) for x in aligned]
+    return 1, [_matrix(x if x.size == 1 else np.broadcast_to(x, shape), ()) for x in aligned]
+
+
+def _matrix(x: Array, lead: tuple[int, ...]) -> Array:
+    rest = x.shape[len(lead) :]
+    if x.size > math.prod(rest):
+        x = np.broadcast_to(x, lead + rest)
+    return x.reshape(-1, math.prod(rest))
 
 
 def _readable(x: Array) -> Array:
-    """At least a vector long, and always of one numba type, so that one compilation serves."""
-    if x.size < WIDTH:
-        padded = np.full(WIDTH, x[0])
-        padded[: x.size] = x
-        x = padded
-    x = x.view()
+    """At least a vector wide, and always of one numba type, so that one compilation serves."""
+    if (width := x.shape[1]) == 1:
+        x = x.repeat(WIDTH, 1)
+    elif width < WIDTH:
+        x = x.take(range(WIDTH), 1, mode="clip")
+    else:
+        x = np.ascontiguousarray(x).view()
     x.flags.writeable = False
     return x
 
@@ -56,8 +81,10 @@ def _loop(recipe: Callable[..., Results], **options: bool) -> Any:
     identity = json.dumps([name, options, own_source, _digest_of_sources()])
 
     def loop(results: tuple[Array, ...], operands: tuple[Array, ...]) -> None:
-        for start in range(0, results[0].size, WIDTH):
-            _step(identity, start, results, operands)
+        rows, width = results[0].shape
+        for row in range(rows):
+            for start in range(0, width, WIDTH):
+                _step(identity, row, start, results, operands)
 
     # This names its files in the cache.
     loop.__qualname__ = "_".join([recipe.__name__, *(key for key in options if options[key])])
@@ -71,20 +98,27 @@ def _digest_of_sources() -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
 
 
-def _type_step(_: Any, identity: Any, start: Any, results: Any, operands: Any) -> Any:
-    """One vector of results. No array is read past its end: the last vector overlaps instead."""
+def _type_step(_: Any, identity: Any, row: Any, start: Any, results: Any, operands: Any) -> Any:
+    """One vector of results. No array is read past its end: the last vector overlaps instead.
+
+    So an operand of one row, or of one vector in each, serves for all.
+    """
     name, options, *_ = json.loads(identity.literal_value)
     recipe = resolve_name(name)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        _, index, targets, sources = arguments
+        _, down, across, targets, sources = arguments
+
+        def within(index: Any, length: Any, taken: int) -> Any:
+            last = builder.sub(length, index.type(taken))
+            return builder.select(builder.icmp_signed("<", index, last), index, last)
 
         def addresses(kinds: Any, arrays: Any) -> Iterator[Any]:
             for kind, value in zip(kinds, cgutils.unpack_tuple(builder, arrays), strict=True):
                 array = context.make_array(kind)(context, builder, value)
-                last = builder.sub(array.nitems, index.type(WIDTH))
-                offset = builder.select(builder.icmp_signed("<", index, last), index, last)
-                yield builder.gep(array.data, [offset])
+                rows, width = cgutils.unpack_tuple(builder, array.shape)
+                first = builder.mul(within(down, rows, 1), width)
+                yield builder.gep(array.data, [builder.add(first, within(across, width, WIDTH))])
 
         loaded = [Lanes.load(builder, address) for address in addresses(operands, sources)]
         computed = as_tuple(recipe(*loaded, **options))
@@ -92,7 +126,7 @@ def _type_step(_: Any, identity: Any, start: Any, results: Any, operands: Any) -
             canonical: Any = np.where(np.isnan(lanes), np.float32(np.nan), lanes)
             canonical.store(address)
 
-    return numba.void(identity, start, results, operands), generate
+    return numba.void(identity, row, start, results, operands), generate
 
 
 _step: Any = intrinsic(prefer_literal=True)(_type_step)

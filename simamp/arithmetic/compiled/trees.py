@@ -1,4 +1,4 @@
-"""The fused chains of `cuda.trees.Deal`, in one pass along memory."""
+"""The chains and trees of `cuda.trees`, each in one pass along memory."""
 
 from typing import Any
 
@@ -8,6 +8,8 @@ from numba.extending import intrinsic
 
 from simamp.arithmetic.compiled.tools import inlined, kernel
 from simamp.arithmetic.formats import Array
+
+_TOGETHER = 16
 
 _fma: Any = intrinsic(
     lambda typing_context, a, b, c: (
@@ -28,6 +30,18 @@ def _step(x: Any, y: Any, sums: Any) -> None:
             sums[lane] = _fma(x[lane], y[lane], sums[lane])
 
 
+@inlined
+def _two_steps(x: Any, y: Any, sums: Any) -> None:
+    """Each lane takes two neighbours."""
+    if y.size == 1:
+        for lane in range(x.size // 2):
+            sums[lane] = _fma(x[2 * lane + 1], y[0], _fma(x[2 * lane], y[0], sums[lane]))
+    else:
+        for lane in range(x.size // 2):
+            first = _fma(x[2 * lane], y[2 * lane], sums[lane])
+            sums[lane] = _fma(x[2 * lane + 1], y[2 * lane + 1], first)
+
+
 @kernel
 def _deal_rows(a: Array, b: Array, totals: Array, run: int) -> None:
     for row in range(len(a)):
@@ -40,9 +54,12 @@ def _deal_columns(a: Array, b: Array, totals: Array, run: int) -> None:
     for row in range(len(a)):
         x, y, sums = a[row], b[row % len(b)], totals[row]
         for first in range(0, x.size, lanes * run):
+            turn = slice(first, first + lanes * run)
             if run == 1:
-                turn = slice(first, first + lanes)
                 _step(x[turn], y[turn] if stride else y, sums)
+                continue
+            if run == 2 and x.size % 2 == 0:
+                _two_steps(x[turn], y[turn] if stride else y, sums)
                 continue
             for start in range(first, min(first + run, x.size)):
                 for lane, at in enumerate(range(start, min(first + lanes * run, x.size), run)):
@@ -62,6 +79,34 @@ def fused_chains(a: Array, b: Array, start: Array, run: int) -> Array:
     totals = totals.copy()
     (_deal_rows if deals_rows else _deal_columns)(_stored(a), _stored(b), totals, run)
     return (totals.T if deals_rows else totals).reshape(start.shape)
+
+
+@kernel
+def _trees(x: Array, of_neighbours: bool, totals: Array) -> None:
+    """Some rows side by side, since the levels of one tree are too short to vectorize."""
+    sums = np.zeros((x.shape[1], _TOGETHER), np.float32)
+    for first in range(0, len(x), _TOGETHER):
+        rows = x[first : first + _TOGETHER]
+        count = x.shape[1] // 2
+        step, gap = (2, 1) if of_neighbours else (1, count)
+        for row in range(len(rows)):
+            for i in range(count):
+                sums[i, row] = rows[row, np.uint64(step * i)] + rows[row, np.uint64(step * i + gap)]
+        while count := count // 2:
+            gap = 1 if of_neighbours else count
+            for i in range(count):
+                left, right = np.uint64(step * i), np.uint64(step * i + gap)
+                for row in range(_TOGETHER):
+                    sums[i, row] = sums[left, row] + sums[right, row]
+        for row in range(len(rows)):
+            totals[first + row] = sums[0, row]
+
+
+def tree(x: Array, of_neighbours: bool) -> Array:
+    """The last axis is a power of two, and at least 2."""
+    totals = np.empty(x.shape[:-1], np.float32)
+    _trees(_stored(x.reshape(-1, x.shape[-1])), of_neighbours, totals.reshape(-1))
+    return totals
 
 
 def _stored(x: Array) -> Array:

@@ -93,6 +93,7 @@ class Lanes(Symbolic, NDArrayOperatorsMixin):
         widens = dtype.itemsize > self.dtype.itemsize
         instruction = {
             "bi": "zext",
+            "bf": "uitofp",
             "if": "sitofp",
             "fi": "fptosi",
             "ii": "sext" if widens else "trunc",
@@ -145,8 +146,9 @@ class Lanes(Symbolic, NDArrayOperatorsMixin):
         return Lanes(self.builder, constant, dtype)
 
     def _select(self, a: Any, b: Any) -> "Lanes":
-        values = (self._like(x, a.dtype).value for x in (a, b))
-        return Lanes(self.builder, self.builder.select(self.value, *values), a.dtype)
+        dtype = (a if hasattr(a, "dtype") else b).dtype
+        values = (self._like(x, dtype).value for x in (a, b))
+        return Lanes(self.builder, self.builder.select(self.value, *values), dtype)
 
     def look_up(self, table: Array) -> "Lanes":
         builder, data = self.builder, bytearray(table.tobytes())

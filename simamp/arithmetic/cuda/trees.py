@@ -10,12 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from simamp.arithmetic.compiled import compiled_kernels
-from simamp.arithmetic.formats import Array
+from simamp.arithmetic.compiled.interface import CompiledKernels
+from simamp.arithmetic.formats import FLOAT32, Array
 from simamp.arithmetic.fused import fma
 from simamp.arithmetic.promotion import on_plain_arrays
 
 #: The lanes that run in step, and can add each other's values without going through memory.
 WARP = 32
+#: Up to this many terms, numpy adds them about as fast as a compiled kernel is called.
+_FEW = 1 << 13
+_MANY = 1 << 18
 
 
 def floor2(n: int) -> int:
@@ -48,6 +52,10 @@ class Deal(NamedTuple):
     def chain(self, x: Array, start: Array | None = None) -> Array:
         """Each lane's `((start + x0) + x1) + ...`."""
         totals = self._totals(x, start)
+        if totals.dtype == FLOAT32 and (compiled := _compiled_for(x)):
+            # A product with 1 is exact.
+            ones = np.broadcast_to(np.float32(1), x.shape)
+            return compiled.fused_chains(x, ones, totals, self.run)
         for turn in self._turns(x.shape[-1]):
             terms = x[..., turn]
             busy = totals[..., : terms.shape[-1]]
@@ -58,7 +66,7 @@ class Deal(NamedTuple):
     def fused_chain(self, a: Array, b: Array, start: Array | None = None) -> Array:
         """Each lane's chain of `a * b`, with one rounding a step. `b` is broadcast to `a`."""
         totals, b = self._totals(a, start), np.broadcast_to(b, a.shape)
-        if compiled := compiled_kernels(is_large=a.size > 1 << 18):
+        if compiled := compiled_kernels(is_large=a.size > _MANY):
             return compiled.fused_chains(a, b, totals, self.run)
         for turn in self._turns(a.shape[-1]):
             factors = a[..., turn]
@@ -77,6 +85,16 @@ class Deal(NamedTuple):
         for first in range(0, n, self.lanes * self.run):
             for offset in range(first, min(first + self.run, n)):
                 yield slice(offset, first + self.lanes * self.run, self.run)
+
+
+def _compiled_for(x: Array) -> CompiledKernels | None:
+    """For many short rows, on which numpy's loops are slow."""
+    suits = type(x) is np.ndarray and x.dtype == FLOAT32 and x.size > _FEW and x.ndim > 1
+    return compiled_kernels(x.size > _MANY) if suits and x.flags.c_contiguous else None
+
+
+def _is_tree(x: Array) -> bool:
+    return 1 < x.shape[-1] == floor2(x.shape[-1])
 
 
 def groups(x: Array, size: int) -> Array:
@@ -108,11 +126,15 @@ def halve(x: Array, until: int) -> Array:
 
 def fold(x: Array) -> Array:
     """Fold in half and add, down to a single value."""
+    if _is_tree(x) and (compiled := _compiled_for(x)):
+        return compiled.tree(x, of_neighbours=False)
     return halve(x, 1)[..., 0]
 
 
 def pairs(x: Array) -> Array:
     """Add neighbours, until one value is left."""
+    if _is_tree(x) and (compiled := _compiled_for(x)):
+        return compiled.tree(x, of_neighbours=True)
     while x.shape[-1] > 1:
         x = x[..., ::2] + x[..., 1::2]
     return x[..., 0]

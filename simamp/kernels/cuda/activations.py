@@ -3,6 +3,7 @@
 import numpy as np
 
 from simamp.arithmetic.formats import FLOAT32, Array
+from simamp.arithmetic.lanes import in_one_pass
 from simamp.device import Arithmetic
 from simamp.engine.op import Op, Saved
 from simamp.kernels.cuda import clamps
@@ -45,9 +46,12 @@ def swiglu_gradient(
 
 @gradient_of(ops.HARDSWISH)
 def hardswish_gradient(on: Arithmetic, dy: Array, saved: Saved) -> Array:
-    x = saved.x
-    above, below = x + 3 > 0, x + 3 < 6
-    return dy * ((above & below) * (2 * x + 3) / 6 + 1 - below)
+    return in_one_pass(_hardswish_gradient, dy, saved.x)
+
+
+def _hardswish_gradient(dy: Array, x: Array) -> Array:
+    above, below = (x + 3 > 0).astype(FLOAT32), (x + 3 < 6).astype(FLOAT32)
+    return dy * (above * below * (2 * x + 3) / 6 + 1 - below)
 
 
 @CUDA2.forward(ops.HardSigmoid)
