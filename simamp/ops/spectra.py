@@ -106,9 +106,11 @@ class Eigenpairs(Eigen):
     fans_out = True
 
     def backward(self, on: Arithmetic, dys: Gradients, saved: Saved) -> Array:
+        """Symmetric, as in Paddle, though `forward` reads only one triangle."""
         dy = or_zeros(dys, saved)
         values, vectors = saved.output(0), saved.output(1)
-        middle = _over_gaps(chain(on, transposed(vectors), dy[1]), values)
+        within = chain(on, transposed(vectors), dy[1])
+        middle = _over_gaps((within - transposed(within)) * 0.5, values)
         middle = middle + identity_like(middle) * dy[0][..., None, :]
         return chain(on, vectors, middle, transposed(vectors))
 

@@ -19,6 +19,15 @@ def test_a_large_batch_of_inverses_is_as_close_as_float32_allows():
     assert (error < 1e-6 * np.linalg.cond(a) * np.abs(exact).max((1, 2))).all()
 
 
+@pytest.mark.parametrize("triangle", "LU")
+def test_both_triangles_share_the_gradient_of_eigenvectors(triangle):
+    """With t on both sides of this diagonal, the first vector is (1, -t / 2) to first order."""
+    x = paddle.to_tensor([[1.0, 0.0], [0.0, 3.0]], stop_gradient=False)
+    _, vectors = _C_ops.eigh(x, triangle)
+    (vectors[0, 0] * vectors[1, 0]).backward()
+    assert x.grad.tolist() == [[0, -0.25], [-0.25, 0]]
+
+
 def test_a_running_product_has_a_gradient_at_zeros():
     x = paddle.to_tensor([2.0, 0.0, 3.0, 0.0], stop_gradient=False)
     _C_ops.cumprod(x, 0).sum().backward()

@@ -99,6 +99,13 @@ row(
 row("svdvals", lambda p, x: p.linalg.svdvals(x), T3, **LAPACK)
 # One matrix, since Paddle's gradient of a batch disagrees with finite differences.
 row("eigh", lambda p, x: squares(p.linalg.eigh(definite(p, x)[0] / 9)), SQUARES, **LAPACK)
+row(
+    "eigh of one triangle",
+    lambda p, x: squares(p.linalg.eigh(x[0], "U")),
+    SQUARES,
+    gradient="as in Paddle, the triangle that is not read gets half of it",
+    **LAPACK,
+)
 row("eigvalsh", lambda p, x: p.linalg.eigvalsh(definite(p, x)[1], "U"), SQUARES, **LAPACK)
 row(
     "lstsq",
