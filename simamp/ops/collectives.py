@@ -24,10 +24,9 @@ class Collective(Elementwise):
         return None
 
 
-class AllReduce(Collective):
+class Combining(Collective):
     """From rank 0 up, rounding to the tensors' dtype each time. An average scales floats first."""
 
-    name = "all_reduce"
     how: str
 
     def forward(self, on: Arithmetic, *parts: Array) -> Array:
@@ -39,12 +38,23 @@ class AllReduce(Collective):
         return reduce(lambda total, part: on.round(_COMBINE[self.how](total, part)), parts)  # type: ignore[operator]
 
 
-class Reduce(AllReduce):
+class AllReduce(Combining):
+    name = "all_reduce"
+
+
+class Reduce(Combining):
     name = "reduce"
 
 
-class Broadcast(Collective):
-    name = "broadcast"
+class ReduceScatter(Combining):
+    """Takes each rank's part of this rank's share."""
+
+    name = phi_name = "reduce_scatter"
+
+
+class Choosing(Collective):
+    """Gives one rank's tensor."""
+
     moves_data = True
     source: int
 
@@ -52,38 +62,39 @@ class Broadcast(Collective):
         return parts[self.source]
 
 
-class AllGather(Broadcast):
+class Broadcast(Choosing):
+    name = "broadcast"
+
+
+class AllGather(Choosing):
     """One rank's part of the result."""
 
     name = "all_gather"
 
 
-class ReduceScatter(AllReduce):
-    """Takes each rank's part of this rank's share."""
-
-    name = phi_name = "reduce_scatter"
-
-
-class Receive(Collective):
+class Arrival(Collective):
     """What came from one rank."""
 
-    name = "p_recv"
-    c_ops_name = None
     moves_data = True
 
     def forward(self, on: Arithmetic, part: Array) -> Array:
         return part
 
 
-class AllToAll(Receive):
+class Receive(Arrival):
+    name = "p_recv"
+    c_ops_name = None
+
+
+class AllToAll(Arrival):
     name = "all_to_all"
 
 
-class Gather(Receive):
+class Gather(Arrival):
     name = "gather_to"
     c_ops_name = None
 
 
-class Scatter(Receive):
+class Scatter(Arrival):
     name = "scatter_from"
     c_ops_name = None

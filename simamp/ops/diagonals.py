@@ -1,6 +1,7 @@
 """Ops that read, write or list the diagonals of matrices."""
 
 import math
+from typing import Self
 
 import numpy as np
 
@@ -146,21 +147,20 @@ class FillDiagonal(Op):
         return result.reshape(x.shape)
 
 
-class TrilIndices(Source):
-    """The rows, then the columns, of a lower triangle's elements in C order."""
+class TriangleIndices(Source):
+    """The rows, then the columns, of a triangle's elements in C order."""
 
-    name = "tril_indices"
     matrix: tuple[int, int]
     offset: int
 
     @classmethod
-    def of(cls, rows: int, columns: int, offset: int, dtype: DType) -> "TrilIndices":
+    def of(cls, rows: int, columns: int, offset: int, dtype: DType) -> Self:
         count = int(cls.triangle(rows, columns, offset).sum())
         return cls((2, count), dtype, (rows, columns), offset)
 
     @staticmethod
     def triangle(rows: int, columns: int, offset: int) -> Array:
-        return np.tri(rows, columns, offset, bool)
+        raise NotImplementedError
 
     @property
     def kernel_name(self) -> None:
@@ -171,7 +171,15 @@ class TrilIndices(Source):
         return np.argwhere(self.triangle(*self.matrix, self.offset)).T
 
 
-class TriuIndices(TrilIndices):
+class TrilIndices(TriangleIndices):
+    name = "tril_indices"
+
+    @staticmethod
+    def triangle(rows: int, columns: int, offset: int) -> Array:
+        return np.tri(rows, columns, offset, bool)
+
+
+class TriuIndices(TriangleIndices):
     name = "triu_indices"
 
     @staticmethod

@@ -4,11 +4,10 @@ import math
 
 import numpy as np
 
-from simamp.arithmetic import extrema
 from simamp.arithmetic.formats import BOOL, Array
 from simamp.device import Arithmetic
 from simamp.engine.op import Op, Saved, Shaped, Spec
-from simamp.ops.reductions import Max, PNorm, Sum
+from simamp.ops.reductions import Max, Min, PNorm, Sum
 from simamp.ops.shapes import broadcast, holds_floats, one_axis, same_dtype, unbroadcast
 
 
@@ -21,11 +20,11 @@ class SharedMax(Max):
         return True
 
 
-class SharedMin(SharedMax):
+class SharedMin(Min):
     name = "reduce_amin"
 
-    def reduce(self, on: Arithmetic, x: Array, axes: tuple[int, ...]) -> Array:
-        return extrema.reduce_min(x, axes)
+    def ties_share(self, on: Arithmetic) -> bool:
+        return True
 
 
 class NanSum(Sum):

@@ -97,16 +97,13 @@ class Prod(Reduction):
         return self.spread(on.round(dy * saved.y), saved.shape()) * on.round(1 / saved.x)
 
 
-class Max(Reduction):
-    name = "reduce_max"
+class Extreme(Reduction):
+    """The gradient goes to each element that equals the result."""
 
     def infer(self, x: Shaped) -> Spec:
         if self.count(x.shape) == 0:
             raise self.invalid("Cannot perform reduction along an axis that has a size of 0.")
         return super().infer(x)
-
-    def reduce(self, on: Arithmetic, x: Array, axes: tuple[int, ...]) -> Array:
-        return extrema.reduce_max(x, axes)
 
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
         is_extreme = saved.x == self.spread(saved.y, saved.shape())
@@ -121,36 +118,44 @@ class Max(Reduction):
         return paddle.composition.version >= 2 and bool(paddle.backend.ties_share_gradient)
 
 
-class Min(Max):
+class Max(Extreme):
+    name = "reduce_max"
+
+    def reduce(self, on: Arithmetic, x: Array, axes: tuple[int, ...]) -> Array:
+        return extrema.reduce_max(x, axes)
+
+
+class Min(Extreme):
     name = "reduce_min"
 
     def reduce(self, on: Arithmetic, x: Array, axes: tuple[int, ...]) -> Array:
         return extrema.reduce_min(x, axes)
 
 
-class All(Reduction):
-    name = "reduce_all"
-
+class Logical(Reduction):
     def result_dtype(self, dtype: DType) -> DType:
         return BOOL
+
+
+class All(Logical):
+    name = "reduce_all"
 
     def reduce(self, on: Arithmetic, x: Array, axes: tuple[int, ...]) -> Array:
         return np.asarray(np.all(x, axes))
 
 
-class Any(All):
+class Any(Logical):
     name = "reduce_any"
 
     def reduce(self, on: Arithmetic, x: Array, axes: tuple[int, ...]) -> Array:
         return np.asarray(np.any(x, axes))
 
 
-class ArgMax(Reduction):
+class ArgExtreme(Reduction):
     """The first of the extremes along one axis, or in C order."""
 
-    name = "arg_max"
-    phi_name = "argmax"
-    pick: ClassVar[str] = "argmax"
+    #: The method of an array that finds it.
+    pick: ClassVar[str]
     dtype: DType = INT64
 
     def result_dtype(self, dtype: DType) -> DType:
@@ -160,7 +165,13 @@ class ArgMax(Reduction):
         return np.asarray(getattr(x, self.pick)(axes[0] if len(axes) == 1 else None))
 
 
-class ArgMin(ArgMax):
+class ArgMax(ArgExtreme):
+    name = "arg_max"
+    phi_name = "argmax"
+    pick = "argmax"
+
+
+class ArgMin(ArgExtreme):
     name = "arg_min"
     phi_name = "argmin"
     pick = "argmin"

@@ -61,11 +61,10 @@ class LogCumSumExp(Scan):
         return share(x, y) * _carried_back(dy, share(y[..., :-1], y[..., 1:]))
 
 
-class CumMax(Op):
+class RunningExtreme(Op):
     """Gives the running extreme, and where it last occurred. A NaN outranks every number."""
 
-    name = "cummax"
-    extreme: ClassVar[np.ufunc] = np.maximum
+    extreme: ClassVar[np.ufunc]
     axis: int
     index_dtype: DType
 
@@ -92,6 +91,11 @@ class CumMax(Op):
         return total.reshape(dy.shape)
 
 
-class CumMin(CumMax):
+class CumMax(RunningExtreme):
+    name = "cummax"
+    extreme = np.maximum
+
+
+class CumMin(RunningExtreme):
     name = "cummin"
     extreme = np.minimum

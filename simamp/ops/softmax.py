@@ -33,12 +33,29 @@ class AlongAxis(Op):
         return shifted - on.log(self.total(on, on.exp(shifted)))
 
 
-class Softmax(AlongAxis):
-    name = "softmax"
+class Normalizing(AlongAxis):
+    """What softmax shares with its logarithm."""
 
     def infer(self, x: Shaped) -> Spec:
         self.axes(x)
         return Spec(x.shape, x.dtype)
+
+    def check_rows(self, on: Arithmetic, x: Array, own_kernel_from: float = math.inf) -> None:
+        """Fail where Paddle would hand bfloat16 to a library that does not take it."""
+        if on.dtype != BFLOAT16 or on.device.paddle.backend.long_bfloat16_softmax or not x.ndim:
+            return
+        length, *inner = x.shape[self.axis :]
+        if math.prod(inner) == 1 and LIBRARY_ROWS.start <= length < own_kernel_from:
+            paddle_rejects(
+                RuntimeError(
+                    f"{self.label}: this device has no bfloat16 kernel for rows of {length}, "
+                    f"which are longer than {LIBRARY_ROWS.start - 1}. Cast them to float32."
+                )
+            )
+
+
+class Softmax(Normalizing):
+    name = "softmax"
 
     def forward(self, on: Arithmetic, x: Array) -> Array:
         self.check_rows(on, x, LIBRARY_ROWS.stop)
@@ -55,21 +72,8 @@ class Softmax(AlongAxis):
         y = saved.y
         return y * (dy - self.total(on, dy * y))
 
-    def check_rows(self, on: Arithmetic, x: Array, own_kernel_from: float = math.inf) -> None:
-        """Fail where Paddle would hand bfloat16 to a library that does not take it."""
-        if on.dtype != BFLOAT16 or on.device.paddle.backend.long_bfloat16_softmax or not x.ndim:
-            return
-        length, *inner = x.shape[self.axis :]
-        if math.prod(inner) == 1 and LIBRARY_ROWS.start <= length < own_kernel_from:
-            paddle_rejects(
-                RuntimeError(
-                    f"{self.label}: this device has no bfloat16 kernel for rows of {length}, "
-                    f"which are longer than {LIBRARY_ROWS.start - 1}. Cast them to float32."
-                )
-            )
 
-
-class LogSoftmax(Softmax):
+class LogSoftmax(Normalizing):
     name = "log_softmax"
 
     def forward(self, on: Arithmetic, x: Array) -> Array:

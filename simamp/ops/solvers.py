@@ -73,11 +73,14 @@ def _through_inverse(on: Arithmetic, dy: Array, inverse: Array) -> Array:
     return -chain(on, transposed(inverse), chain(on, dy, transposed(inverse)))
 
 
-class MatrixPower(Inverse):
+class MatrixPower(OfMatrices):
     """By repeated squaring, of the inverse if `n` is negative."""
 
     name = "matrix_power"
     n: int
+
+    def infer(self, a: Shaped) -> Spec:
+        return self.square(a)
 
     def forward(self, on: Arithmetic, a: Array) -> Array:
         square, chosen = self._base(on, a), []

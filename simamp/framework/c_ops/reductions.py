@@ -38,7 +38,7 @@ def _reduction(name: str, op: type[ops.Reduction]) -> Callable[..., Tensor]:
     return named(name, function)
 
 
-def _position(name: str, op: type[ops.ArgMax | ops.ArgMin]) -> Callable[..., Tensor]:
+def _position(name: str, op: type[ops.ArgExtreme]) -> Callable[..., Tensor]:
     def function(
         x: Tensor,
         axis: int | Tensor | None = None,

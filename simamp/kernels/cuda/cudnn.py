@@ -13,7 +13,7 @@ from simamp.engine.op import Saved
 from simamp.kernels.cuda.families import CUDA2
 from simamp.kernels.cuda.lanes import takes_trees
 from simamp.ops.normalization import BatchNorm
-from simamp.ops.softmax import LIBRARY_ROWS, LogSoftmax, Softmax
+from simamp.ops.softmax import LIBRARY_ROWS, LogSoftmax, Normalizing, Softmax
 
 _ROW = Deal(256)
 _CHANNEL_LANES = 512
@@ -110,7 +110,7 @@ def _rests_on_cudnn(on: Arithmetic, grade: Grade) -> None:
     on.rests_on(weakest(grade, on.device.hardware.convolutions.evidence), "cuDNN's steps")
 
 
-def _long_rows(op: Softmax, on: Arithmetic, x: Array, limit: float = math.inf) -> Array | None:
+def _long_rows(op: Normalizing, on: Arithmetic, x: Array, limit: float = math.inf) -> Array | None:
     """The rows as a matrix, if Paddle hands them to cuDNN."""
     if not _follows_cudnn(on, x):
         return None
