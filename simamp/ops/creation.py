@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from simamp.arithmetic.formats import FLOAT32, FLOAT64, FLOATS, INT64, Array, DType
+from simamp.arithmetic.formats import BOOL, FLOAT32, FLOAT64, FLOATS, INT64, Array, DType
 from simamp.arithmetic.rounding import convert
 from simamp.device import Arithmetic
 from simamp.engine.op import UNKNOWN, Checked, Op, Shape, Shaped, Spec
@@ -188,6 +188,17 @@ class Size(Measure):
 
     def forward(self, on: Arithmetic, x: Array) -> Array:
         return np.array(math.prod(x.shape), INT64)
+
+
+class IsEmpty(Op):
+    name = "is_empty"
+    moves_data = True
+
+    def infer(self, x: Shaped) -> Spec:
+        return Spec((), BOOL)
+
+    def forward(self, on: Arithmetic, x: Array) -> Array:
+        return np.asarray(x.size == 0)
 
 
 class Assign(Elementwise):

@@ -1,11 +1,11 @@
-"""Ops that read, write or list the diagonals of matrices."""
+"""Ops that read, write, sum or list the diagonals of matrices."""
 
 import math
 from typing import Self
 
 import numpy as np
 
-from simamp.arithmetic.formats import Array, DType
+from simamp.arithmetic.formats import BOOL, Array, DType
 from simamp.device import Arithmetic
 from simamp.engine.dimension import dynamic, is_dynamic
 from simamp.engine.op import Op, Saved, Shape, Shaped, Spec
@@ -145,6 +145,32 @@ class FillDiagonal(Op):
         result = x.flatten()
         result[main[(column >= 0) & (column < width)] + self.offset] = filled((), value, x.dtype)
         return result.reshape(x.shape)
+
+
+class Trace(Op):
+    name = "trace"
+    offset: int
+    row_axis: int
+    column_axis: int
+
+    @property
+    def is_linear(self) -> bool:
+        return True
+
+    def infer(self, x: Shaped) -> Spec:
+        sides = {one_axis(self, axis, len(x.shape)) for axis in (self.row_axis, self.column_axis)}
+        if len(sides) < 2:
+            raise self.invalid(f"it needs two different axes of shape {list(x.shape)}.")
+        return Spec(tuple(n for axis, n in enumerate(x.shape) if axis not in sides), x.dtype)
+
+    def forward(self, on: Arithmetic, x: Array) -> Array:
+        return on.sum(x.diagonal(self.offset, self.row_axis, self.column_axis), (x.ndim - 2,))
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
+        sides = self.row_axis, self.column_axis
+        rows, columns = (saved.shape()[axis] for axis in sides)
+        matrices = np.where(np.eye(rows, columns, self.offset, BOOL), dy[..., None, None], 0)
+        return np.moveaxis(matrices, (-2, -1), sides)
 
 
 class TriangleIndices(Source):

@@ -1,89 +1,70 @@
-"""The rarer reductions: shared extremes, partial sums, traces and distances."""
+"""Norms and distances, and scaling a tensor down to a norm."""
 
 import math
 
 import numpy as np
 
-from simamp.arithmetic.formats import BOOL, Array
+from simamp.arithmetic import extrema
+from simamp.arithmetic.formats import FLOATS, Array
 from simamp.device import Arithmetic
 from simamp.engine.op import Op, Saved, Shaped, Spec
-from simamp.ops.reductions import Max, Min, PNorm, Sum
+from simamp.ops.reductions import Reduction
 from simamp.ops.shapes import broadcast, holds_floats, one_axis, same_dtype, unbroadcast
 
 
-class SharedMax(Max):
-    """Equal extremes share the gradient, on every device."""
-
-    name = "reduce_amax"
-
-    def ties_share(self, on: Arithmetic) -> bool:
-        return True
-
-
-class SharedMin(Min):
-    name = "reduce_amin"
-
-    def ties_share(self, on: Arithmetic) -> bool:
-        return True
-
-
-class NanSum(Sum):
-    name = "nansum"
+class PNorm(Reduction):
+    name = "p_norm"
+    p: float = 2.0
 
     def reduce(self, on: Arithmetic, x: Array, axes: tuple[int, ...]) -> Array:
-        return super().reduce(on, np.where(np.isnan(x), 0, x), axes)
+        if math.isinf(self.p):
+            return (extrema.reduce_max if self.p > 0 else extrema.reduce_min)(np.abs(x), axes)
+        if self.p == 0:
+            return on.sum((x != 0).astype(x.dtype), axes)
+        # Paddle squares by multiplying, and CUDA's pow(x, 2) is not always that.
+        total = on.sum(x * x if self.p == 2 else on.power(np.abs(x), on.constant(self.p)), axes)
+        return on.sqrt(total) if self.p == 2 else on.power(total, on.constant(1 / self.p))
 
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
-        return np.where(np.isnan(saved.x), 0, super().backward(on, dy, saved))
+        x = saved.x
+        norm, signed = self.spread(saved.y, x.shape), self.spread(dy, x.shape) * np.sign(x)
+        if math.isinf(self.p):
+            return signed * (np.abs(x) == norm)
+        if self.p == 0:
+            return np.zeros_like(x)
+        return np.where(x == 0, 0, signed * on.power(np.abs(x) / norm, on.constant(self.p - 1)))
 
 
-class ReduceAs(Op):
-    """Sums the first input down to the shape of the second."""
-
-    name = "reduce_as"
-    phi_name = "reduce_as"
-    differentiable = 1
-
-    @property
-    def is_linear(self) -> bool:
-        return True
-
-    def infer(self, x: Shaped, target: Shaped) -> Spec:
-        if broadcast(self, x.shape, target.shape) != x.shape:
-            raise self.invalid(f"{list(x.shape)} cannot be summed to {list(target.shape)}.")
-        return Spec(target.shape, Sum().result_dtype(x.dtype))
-
-    def forward(self, on: Arithmetic, x: Array, target: Array) -> Array:
-        return unbroadcast(on, x.astype(Sum().result_dtype(x.dtype)), target.shape)
-
-    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
-        return np.broadcast_to(dy, saved.shape())
-
-
-class Trace(Op):
-    name = "trace"
-    offset: int
-    row_axis: int
-    column_axis: int
-
-    @property
-    def is_linear(self) -> bool:
-        return True
+class SquaredL2Norm(Op):
+    name = "squared_l2_norm"
 
     def infer(self, x: Shaped) -> Spec:
-        sides = {one_axis(self, axis, len(x.shape)) for axis in (self.row_axis, self.column_axis)}
-        if len(sides) < 2:
-            raise self.invalid(f"it needs two different axes of shape {list(x.shape)}.")
-        return Spec(tuple(n for axis, n in enumerate(x.shape) if axis not in sides), x.dtype)
+        return Spec((1,), x.dtype)
 
     def forward(self, on: Arithmetic, x: Array) -> Array:
-        return on.sum(x.diagonal(self.offset, self.row_axis, self.column_axis), (x.ndim - 2,))
+        return on.sum(on.round(x * x).reshape(-1), (0,), keepdims=True)
 
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
-        sides = self.row_axis, self.column_axis
-        rows, columns = (saved.shape()[axis] for axis in sides)
-        matrices = np.where(np.eye(rows, columns, self.offset, BOOL), dy[..., None, None], 0)
-        return np.moveaxis(matrices, (-2, -1), sides)
+        return on.round(saved.x * dy.reshape(())) * 2
+
+
+class ClipByNorm(Op):
+    """Scales a tensor down, if need be, until its 2-norm is `max_norm`."""
+
+    name = "clip_by_norm"
+    differentiable = 0
+    max_norm: float
+
+    def infer(self, x: Shaped) -> Spec:
+        if self.max_norm <= 0:
+            raise self.invalid(f"max_norm should be greater than 0, not {self.max_norm}.")
+        if x.dtype not in FLOATS:
+            raise self.invalid(f"the input must hold floats, not {x.dtype}.")
+        return Spec(x.shape, x.dtype)
+
+    def forward(self, on: Arithmetic, x: Array) -> Array:
+        norm, limit = on.sqrt(on.sum((x * x).reshape(-1), (0,))), on.constant(self.max_norm)
+        return x if norm <= limit else x * (limit / norm)
 
 
 class Distance(Op):
@@ -140,14 +121,3 @@ class Renorm(Op):
     def _total(self, on: Arithmetic, x: Array) -> Array:
         others = tuple(axis for axis in range(x.ndim) if axis != self.axis % x.ndim)
         return on.sum(x, others, keepdims=True)
-
-
-class IsEmpty(Op):
-    name = "is_empty"
-    moves_data = True
-
-    def infer(self, x: Shaped) -> Spec:
-        return Spec((), BOOL)
-
-    def forward(self, on: Arithmetic, x: Array) -> Array:
-        return np.asarray(x.size == 0)

@@ -1,4 +1,4 @@
-"""Sums, means, extrema and scans along axes."""
+"""Sums, means, products and extrema along axes."""
 
 import math
 from typing import ClassVar
@@ -12,7 +12,7 @@ from simamp.arithmetic.sums import tree_product
 from simamp.device import Arithmetic
 from simamp.engine.mismatch import paddle_rejects
 from simamp.engine.op import Arrays, Op, Saved, Shape, Shaped, Spec
-from simamp.ops.shapes import one_axis, some_axes
+from simamp.ops.shapes import broadcast, some_axes, unbroadcast
 
 
 class Reduction(Op):
@@ -68,6 +68,16 @@ class Sum(Reduction):
 
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
         return self.spread(dy, saved.shape())
+
+
+class NanSum(Sum):
+    name = "nansum"
+
+    def reduce(self, on: Arithmetic, x: Array, axes: tuple[int, ...]) -> Array:
+        return super().reduce(on, np.where(np.isnan(x), 0, x), axes)
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
+        return np.where(np.isnan(saved.x), 0, super().backward(on, dy, saved))
 
 
 class Mean(Reduction):
@@ -132,6 +142,22 @@ class Min(Extreme):
         return extrema.reduce_min(x, axes)
 
 
+class SharedMax(Max):
+    """Equal extremes share the gradient, on every device."""
+
+    name = "reduce_amax"
+
+    def ties_share(self, on: Arithmetic) -> bool:
+        return True
+
+
+class SharedMin(Min):
+    name = "reduce_amin"
+
+    def ties_share(self, on: Arithmetic) -> bool:
+        return True
+
+
 class Logical(Reduction):
     def result_dtype(self, dtype: DType) -> DType:
         return BOOL
@@ -194,113 +220,24 @@ class LogSumExp(Reduction):
         return self.spread(dy, x.shape) * on.exp(x - self.spread(saved.y, x.shape))
 
 
-class PNorm(Reduction):
-    name = "p_norm"
-    p: float = 2.0
+class ReduceAs(Op):
+    """Sums the first input down to the shape of the second."""
 
-    def reduce(self, on: Arithmetic, x: Array, axes: tuple[int, ...]) -> Array:
-        if math.isinf(self.p):
-            return (extrema.reduce_max if self.p > 0 else extrema.reduce_min)(np.abs(x), axes)
-        if self.p == 0:
-            return on.sum((x != 0).astype(x.dtype), axes)
-        # Paddle squares by multiplying, and CUDA's pow(x, 2) is not always that.
-        total = on.sum(x * x if self.p == 2 else on.power(np.abs(x), on.constant(self.p)), axes)
-        return on.sqrt(total) if self.p == 2 else on.power(total, on.constant(1 / self.p))
+    name = "reduce_as"
+    phi_name = "reduce_as"
+    differentiable = 1
 
-    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
-        x = saved.x
-        norm, signed = self.spread(saved.y, x.shape), self.spread(dy, x.shape) * np.sign(x)
-        if math.isinf(self.p):
-            return signed * (np.abs(x) == norm)
-        if self.p == 0:
-            return np.zeros_like(x)
-        return np.where(x == 0, 0, signed * on.power(np.abs(x) / norm, on.constant(self.p - 1)))
+    @property
+    def is_linear(self) -> bool:
+        return True
 
+    def infer(self, x: Shaped, target: Shaped) -> Spec:
+        if broadcast(self, x.shape, target.shape) != x.shape:
+            raise self.invalid(f"{list(x.shape)} cannot be summed to {list(target.shape)}.")
+        return Spec(target.shape, Sum().result_dtype(x.dtype))
 
-class SquaredL2Norm(Op):
-    name = "squared_l2_norm"
-
-    def infer(self, x: Shaped) -> Spec:
-        return Spec((1,), x.dtype)
-
-    def forward(self, on: Arithmetic, x: Array) -> Array:
-        return on.sum(on.round(x * x).reshape(-1), (0,), keepdims=True)
+    def forward(self, on: Arithmetic, x: Array, target: Array) -> Array:
+        return unbroadcast(on, x.astype(Sum().result_dtype(x.dtype)), target.shape)
 
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
-        return on.round(saved.x * dy.reshape(())) * 2
-
-
-class ClipByNorm(Op):
-    """Scales a tensor down, if need be, until its 2-norm is `max_norm`."""
-
-    name = "clip_by_norm"
-    differentiable = 0
-    max_norm: float
-
-    def infer(self, x: Shaped) -> Spec:
-        if self.max_norm <= 0:
-            raise self.invalid(f"max_norm should be greater than 0, not {self.max_norm}.")
-        if x.dtype not in FLOATS:
-            raise self.invalid(f"the input must hold floats, not {x.dtype}.")
-        return Spec(x.shape, x.dtype)
-
-    def forward(self, on: Arithmetic, x: Array) -> Array:
-        norm, limit = on.sqrt(on.sum((x * x).reshape(-1), (0,))), on.constant(self.max_norm)
-        return x if norm <= limit else x * (limit / norm)
-
-
-class Scan(Op):
-    """Each result combines the elements up to its own. A subclass works along the last axis."""
-
-    #: What no elements combine to.
-    identity: ClassVar[float]
-    #: None runs through all the elements.
-    axis: int | None
-    #: A result leaves out its own element.
-    exclusive: bool = False
-    from_end: bool = False
-
-    def infer(self, x: Shaped) -> Spec:
-        one_axis(self, self.axis or 0, len(x.shape))
-        return Spec((math.prod(x.shape),) if self.axis is None else x.shape, x.dtype)
-
-    def forward(self, on: Arithmetic, x: Array) -> Array:
-        y = self.scan(on, self._turned(x))
-        return self._turned_back(self.delayed(y) if self.exclusive else y, self.infer(x).shape)
-
-    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
-        dy = self._turned(dy)
-        if self.exclusive:
-            dy = np.concatenate([dy[..., 1:], np.zeros_like(dy[..., :1])], -1)
-        return self._turned_back(self.scan_gradient(on, dy, self._turned(saved.x)), saved.shape())
-
-    def scan(self, on: Arithmetic, x: Array) -> Array:
-        raise NotImplementedError
-
-    def scan_gradient(self, on: Arithmetic, dy: Array, x: Array) -> Array:
-        raise NotImplementedError
-
-    def delayed(self, y: Array) -> Array:
-        return np.concatenate([np.full_like(y[..., :1], self.identity), y[..., :-1]], -1)
-
-    def _turned(self, x: Array) -> Array:
-        x = x.reshape(-1) if self.axis is None or not x.ndim else x.swapaxes(self.axis, -1)
-        return x[..., ::-1] if self.from_end else x
-
-    def _turned_back(self, y: Array, shape: Shape) -> Array:
-        y = y[..., ::-1] if self.from_end else y
-        return y.swapaxes(self.axis or 0, -1).reshape(shape)
-
-
-class CumSum(Scan):
-    """One running total, kept wide and rounded as it is stored."""
-
-    name = "cumsum"
-    identity = 0
-
-    def scan(self, on: Arithmetic, x: Array) -> Array:
-        # Each element adds one term to the one before it, so numpy has no order to choose.
-        return np.cumsum(x, -1, x.dtype)
-
-    def scan_gradient(self, on: Arithmetic, dy: Array, x: Array) -> Array:
-        return self.scan(on, dy[..., ::-1])[..., ::-1]
+        return np.broadcast_to(dy, saved.shape())

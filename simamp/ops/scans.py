@@ -1,5 +1,6 @@
-"""Running products, extremes and log-sums along one axis."""
+"""Running sums, products, extremes and log-sums along one axis."""
 
+import math
 from typing import ClassVar
 
 import numpy as np
@@ -7,10 +8,66 @@ import numpy as np
 from simamp.arithmetic import extrema
 from simamp.arithmetic.formats import INT32, INT64, Array, DType
 from simamp.device import Arithmetic
-from simamp.engine.op import Op, Saved, Shaped, Spec
+from simamp.engine.op import Op, Saved, Shape, Shaped, Spec
 from simamp.ops.functions import Floating, as_floats
-from simamp.ops.reductions import Scan
 from simamp.ops.shapes import one_axis, scatter_add_rounded
+
+
+class Scan(Op):
+    """Each result combines the elements up to its own. A subclass works along the last axis."""
+
+    #: What no elements combine to.
+    identity: ClassVar[float]
+    #: None runs through all the elements.
+    axis: int | None
+    #: A result leaves out its own element.
+    exclusive: bool = False
+    from_end: bool = False
+
+    def infer(self, x: Shaped) -> Spec:
+        one_axis(self, self.axis or 0, len(x.shape))
+        return Spec((math.prod(x.shape),) if self.axis is None else x.shape, x.dtype)
+
+    def forward(self, on: Arithmetic, x: Array) -> Array:
+        y = self.scan(on, self._turned(x))
+        return self._turned_back(self.delayed(y) if self.exclusive else y, self.infer(x).shape)
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
+        dy = self._turned(dy)
+        if self.exclusive:
+            dy = np.concatenate([dy[..., 1:], np.zeros_like(dy[..., :1])], -1)
+        return self._turned_back(self.scan_gradient(on, dy, self._turned(saved.x)), saved.shape())
+
+    def scan(self, on: Arithmetic, x: Array) -> Array:
+        raise NotImplementedError
+
+    def scan_gradient(self, on: Arithmetic, dy: Array, x: Array) -> Array:
+        raise NotImplementedError
+
+    def delayed(self, y: Array) -> Array:
+        return np.concatenate([np.full_like(y[..., :1], self.identity), y[..., :-1]], -1)
+
+    def _turned(self, x: Array) -> Array:
+        x = x.reshape(-1) if self.axis is None or not x.ndim else x.swapaxes(self.axis, -1)
+        return x[..., ::-1] if self.from_end else x
+
+    def _turned_back(self, y: Array, shape: Shape) -> Array:
+        y = y[..., ::-1] if self.from_end else y
+        return y.swapaxes(self.axis or 0, -1).reshape(shape)
+
+
+class CumSum(Scan):
+    """One running total, kept wide and rounded as it is stored."""
+
+    name = "cumsum"
+    identity = 0
+
+    def scan(self, on: Arithmetic, x: Array) -> Array:
+        # Each element adds one term to the one before it, so numpy has no order to choose.
+        return np.cumsum(x, -1, x.dtype)
+
+    def scan_gradient(self, on: Arithmetic, dy: Array, x: Array) -> Array:
+        return self.scan(on, dy[..., ::-1])[..., ::-1]
 
 
 def _carried_back(terms: Array, factors: Array) -> Array:

@@ -21,9 +21,13 @@ F = paddle.nn.functional
 #: The families in which every op has a second derivative. Any other op may fail, by name.
 COMPLETE = {
     "activations", "binary", "convolution", "indexing", "interpolation", "layout", "losses",
-    "normalization", "pooling", "products", "random", "reductions", "softmax", "unary",
+    "normalization", "norms", "pooling", "products", "random", "reductions", "scans", "softmax",
+    "unary",
 }  # fmt: skip
-EXCEPTIONS = {"einsum", "gammaln", "i0e", "lp_pool2d"}  # einsum only with a letter twice.
+#: einsum only with a letter twice.
+EXCEPTIONS = {
+    "cummax", "cummin", "cumprod", "dist", "einsum", "gammaln", "i0e", "logcumsumexp", "lp_pool2d",
+}  # fmt: skip
 THIRD_ORDER = {
     "dense": (lambda p, x, w: p.concat([(x @ w).tanh()[:, :2], x.sin()], 1), [(2, 3), (3, 3)]),
     "image": (lambda p, x, w: F.softmax(F.conv2d(x, w)).mean(0), [(2, 1, 3, 3), (2, 1, 2, 2)]),

@@ -12,6 +12,7 @@ from simamp.framework.arguments import (
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
 from simamp.framework.keyword_aliases import aliased
 from simamp.framework.tensor import Op, Tensor, run
+from simamp.ops import norms, scans
 from simamp.ops import reductions as ops
 from simamp.ops.variance import StandardDeviation, Variance
 
@@ -93,15 +94,15 @@ def p_norm(
     asvector: bool = False,
 ) -> Tensor:
     """`epsilon` has no part in the value."""
-    return run(ops.PNorm(() if asvector else (axis,), keepdim, float(porder)), x)
+    return run(norms.PNorm(() if asvector else (axis,), keepdim, float(porder)), x)
 
 
 def frobenius_norm(x: Tensor, axis: Axes, keep_dim: bool, reduce_all: bool) -> Tensor:
-    return run(ops.PNorm(() if reduce_all else integers(axis), keep_dim, 2.0), x)
+    return run(norms.PNorm(() if reduce_all else integers(axis), keep_dim, 2.0), x)
 
 
 def squared_l2_norm(x: Tensor) -> Tensor:
-    return run(ops.SquaredL2Norm(), x)
+    return run(norms.SquaredL2Norm(), x)
 
 
 @with_out
@@ -127,7 +128,7 @@ def std(
 
 
 def _cumsum(axis: int | Tensor, flatten: bool, exclusive: bool, reverse: bool) -> Op:
-    return ops.CumSum(None if flatten else int(axis), exclusive, reverse)
+    return scans.CumSum(None if flatten else int(axis), exclusive, reverse)
 
 
 @with_out
@@ -152,4 +153,4 @@ def cumsum_(
 
 
 def clip_by_norm(x: Tensor, max_norm: float) -> Tensor:
-    return run(ops.ClipByNorm(max_norm), x)
+    return run(norms.ClipByNorm(max_norm), x)

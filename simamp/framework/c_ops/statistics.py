@@ -6,7 +6,7 @@ from simamp.framework.arguments import IntArray, deliver, integers, with_out
 from simamp.framework.dtypes import DTypeLike, numpy_dtype
 from simamp.framework.keyword_aliases import also_taking
 from simamp.framework.tensor import Tensor, run
-from simamp.ops import norms, scans, statistics
+from simamp.ops import creation, diagonals, norms, reductions, scans, statistics
 
 __all__ = [
     "amax", "amin", "bincount", "cummax", "cummin", "cumprod", "cumprod_", "dist", "histogram",
@@ -20,27 +20,27 @@ Axes = IntArray | None
 @also_taking(input="x", dim="axis")
 @with_out
 def amax(x: Tensor, axis: Axes = None, keepdim: bool = False, name: str | None = None) -> Tensor:
-    return run(norms.SharedMax(integers(axis), keepdim), x)
+    return run(reductions.SharedMax(integers(axis), keepdim), x)
 
 
 @also_taking(input="x", dim="axis")
 @with_out
 def amin(x: Tensor, axis: Axes = None, keepdim: bool = False, name: str | None = None) -> Tensor:
-    return run(norms.SharedMin(integers(axis), keepdim), x)
+    return run(reductions.SharedMin(integers(axis), keepdim), x)
 
 
 def nansum(x: Tensor, axis: Axes = None, dtype: DTypeLike = None, keepdim: bool = False) -> Tensor:
     return run(
-        norms.NanSum(integers(axis), keepdim, None if dtype is None else numpy_dtype(dtype)), x
+        reductions.NanSum(integers(axis), keepdim, None if dtype is None else numpy_dtype(dtype)), x
     )
 
 
 def reduce_as(x: Tensor, target: Tensor) -> Tensor:
-    return run(norms.ReduceAs(), x, target)
+    return run(reductions.ReduceAs(), x, target)
 
 
 def trace(x: Tensor, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
-    return run(norms.Trace(offset, axis1, axis2), x)
+    return run(diagonals.Trace(offset, axis1, axis2), x)
 
 
 def dist(x: Tensor, y: Tensor, p: float = 2.0) -> Tensor:
@@ -56,7 +56,7 @@ def renorm_(x: Tensor, p: float, axis: int, max_norm: float) -> Tensor:
 
 
 def is_empty(x: Tensor) -> Tensor:
-    return run(norms.IsEmpty(), x)
+    return run(creation.IsEmpty(), x)
 
 
 @with_out

@@ -20,7 +20,8 @@ from simamp.engine.op import Op, Saved
 from simamp.kernels.cuda.families import CUDA1, CUDA2
 from simamp.kernels.cuda.lanes import takes_trees
 from simamp.ops.binary import SUBTRACT
-from simamp.ops.reductions import Mean, MeanAll, SquaredL2Norm, Sum
+from simamp.ops.norms import SquaredL2Norm
+from simamp.ops.reductions import Mean, MeanAll, Sum
 
 _TILE_TURNS, _TILE_LANES = 16, 256
 _TILE = _TILE_TURNS * _TILE_LANES

@@ -14,7 +14,7 @@ from simamp.framework.clipping import (
 from simamp.framework.optimizing import Pairs
 from simamp.framework.runtime import current_machine, is_static
 from simamp.framework.tensor import Tensor, run
-from simamp.ops.reductions import SquaredL2Norm
+from simamp.ops.norms import SquaredL2Norm
 from simamp.paddle import tensor as T
 from simamp.paddle.autograd import no_grad
 from simamp.paddle.base.framework import in_pir_mode

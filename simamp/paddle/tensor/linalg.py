@@ -12,7 +12,8 @@ from simamp.framework.arguments import (
 from simamp.framework.dtypes import DTypeLike
 from simamp.framework.keyword_aliases import aliased
 from simamp.framework.tensor import Tensor, method, run
-from simamp.ops import layout, reductions
+from simamp.ops import layout
+from simamp.ops.norms import PNorm
 from simamp.paddle import _C_ops
 
 __all__ = ["bmm", "matmul", "norm", "t", "transpose"]
@@ -68,7 +69,7 @@ def norm(
         sides = axes or tuple(range(x.ndim))
         return deliver(_matrix_norm(as_dtype(x, dtype), 2 if p is None else p, sides, keepdim), out)
     order = 2.0 if p in (None, "fro") else float(p)
-    return deliver(run(reductions.PNorm(axes, keepdim, order), as_dtype(x, dtype)), out)
+    return deliver(run(PNorm(axes, keepdim, order), as_dtype(x, dtype)), out)
 
 
 def _matrix_norm(x: Tensor, p: float | str, sides: tuple[int, ...], keepdim: bool) -> Tensor:

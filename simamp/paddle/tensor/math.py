@@ -23,7 +23,7 @@ from simamp.framework.keyword_aliases import aliased
 from simamp.framework.lacking import refuse
 from simamp.framework.tensor import Op, Tensor, method, run
 from simamp.framework.wrappers import of_one, of_two
-from simamp.ops import binary, functions, products, reductions, unary
+from simamp.ops import binary, functions, products, reductions, scans, unary
 from simamp.paddle import _C_ops
 from simamp.paddle.tensor.manipulation import reshape
 
@@ -239,4 +239,4 @@ def cumsum(
         RuntimeError,
     )
     x = as_dtype(x, "int64" if dtype is None and x._array.dtype not in FLOATS else dtype)
-    return run(reductions.CumSum(axis), x)
+    return run(scans.CumSum(axis), x)

@@ -6,7 +6,7 @@ from simamp.framework.lacking import refuse
 from simamp.framework.runtime import current_mode
 from simamp.framework.tensor import Tensor, run
 from simamp.ops import normalization as ops
-from simamp.ops.reductions import PNorm
+from simamp.ops.norms import PNorm
 from simamp.paddle import _C_ops
 from simamp.paddle.tensor import full, maximum
 
