@@ -312,7 +312,7 @@ class Stack(Op):
         return tuple(np.moveaxis(dy, self.axis, 0))
 
 
-class Divide(Op):
+class Cut(Op):
     """Cuts a tensor into parts."""
 
     moves_data = True
@@ -324,7 +324,7 @@ class Divide(Op):
         return [np.zeros_like(part) if dy is None else dy for dy, part in pairs]
 
 
-class Split(Divide):
+class Split(Cut):
     name = "split"
     gradient_counted_as = Concat
     #: The length of each part, where one may be -1.
@@ -362,7 +362,7 @@ class SplitEvenly(Split):
         return [total // count] * count
 
 
-class Unstack(Divide):
+class Unstack(Cut):
     name = "unstack"
 
     def infer(self, x: Shaped) -> tuple[Spec, ...]:

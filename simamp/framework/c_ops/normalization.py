@@ -9,7 +9,7 @@ from simamp.framework.runtime import composition, current_machine
 from simamp.framework.sync_batch_norm import normalize_across_ranks
 from simamp.framework.tensor import Tensor, run
 from simamp.ops import normalization as ops
-from simamp.ops.spectral import SpectralNorm
+from simamp.ops.spectral_norm import SpectralNorm
 from simamp.ops.sync_batch_norm import SyncBatchNorm
 
 __all__ = [

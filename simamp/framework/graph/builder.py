@@ -211,8 +211,8 @@ def builder() -> Builder:
     return current_machine().state(Builder)
 
 
-def recorder() -> Builder:
-    """The builder that is in force: the Machine's own, or one that exports a function."""
+def builder_in_force() -> Builder:
+    """The Machine's own, or one that exports a function."""
     mode = current_machine().mode
     return mode if isinstance(mode, Builder) else builder()
 

@@ -1,4 +1,4 @@
-"""Recording branches and loops, each as one op that holds blocks."""
+"""Building branches and loops, each as one op that holds blocks."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from simamp.arithmetic.formats import FLOATS
 from simamp.engine.dimension import dynamic
 from simamp.engine.op import Shaped, Spec
 from simamp.engine.tape import Edge, Node
-from simamp.framework.graph.builder import OpenBlock, gradient_flows, recorder
+from simamp.framework.graph.builder import OpenBlock, builder_in_force, gradient_flows
 from simamp.framework.graph.program import If, Program, Symbol, Value, While, as_array, symbol_of
 from simamp.framework.lacking import lacks
 from simamp.framework.runtime import current_machine
@@ -18,7 +18,7 @@ Tensors = list[Tensor]
 
 
 @dataclass
-class Recorded:
+class TracedBlock:
     """A block whose Python code has run. Until it is sealed, it can be given more ops."""
 
     block: OpenBlock
@@ -27,7 +27,7 @@ class Recorded:
     written: dict[Tensor, Tensor]
 
     def convert(self, change: Callable[[int, Tensor], Tensor]) -> None:
-        with recorder().inside(self.block):
+        with builder_in_force().inside(self.block):
             self.results = [change(index, x) for index, x in enumerate(self.results)]
 
     def seal(self, arguments: Sequence[Tensor], results: Tensors) -> dict[str, Tensor]:
@@ -51,9 +51,9 @@ class Recorded:
         return captured
 
 
-def record(function: Callable[[], Tensors], arguments: Sequence[Tensor] = ()) -> Recorded:
+def trace_block(function: Callable[[], Tensors], arguments: Sequence[Tensor] = ()) -> TracedBlock:
     """Record a block, and undo its writes to the tensors of the enclosing ones."""
-    current = recorder()
+    current = builder_in_force()
     block = OpenBlock(Program(arguments=tuple(cast(Symbol, x._array) for x in arguments)))
     with current.inside(block):
         results = [_as_it_is(x) for x in function()]
@@ -61,10 +61,10 @@ def record(function: Callable[[], Tensors], arguments: Sequence[Tensor] = ()) ->
     for x, before in block.before.items():
         x._storage.array, x._edge = before._array, before._edge
         x._stop_gradient = before._stop_gradient
-    return Recorded(block, results, written)
+    return TracedBlock(block, results, written)
 
 
-def branch(condition: Tensor, *sides: Recorded) -> Tensors:
+def branch(condition: Tensor, *sides: TracedBlock) -> Tensors:
     """The first side's results if the condition holds, and else the second's."""
     written = list(dict.fromkeys(x for side in sides for x in side.written))
     results = [[*side.results, *(side.written.get(x, x) for x in written)] for side in sides]
@@ -81,18 +81,18 @@ def branch(condition: Tensor, *sides: Recorded) -> Tensors:
 def loop(condition: Tensor, body: Callable[[Tensors], Tensors], start: Tensors) -> Tensors:
     """`body` gives the next condition, and then the variables anew."""
     arguments = [_argument(x) for x in start]
-    recorded = record(lambda: body([_as_it_is(x) for x in arguments]), arguments)
-    written = list(recorded.written)
+    traced = trace_block(lambda: body([_as_it_is(x) for x in arguments]), arguments)
+    written = list(traced.written)
     if not all(map(symbol_of, written)):
         lacks("writing, in a while_loop, to a constant from outside. Make it a loop variable")
     # What it writes to is a loop variable too, which hides the outer one of its name.
-    results = [*recorded.results, *recorded.written.values()]
-    captured = recorded.seal([*arguments, *written], results)
+    results = [*traced.results, *traced.written.values()]
+    captured = traced.seal([*arguments, *written], results)
     start = [*start, *written]
     specs = tuple(
         _either("while_loop", a._array, b._array) for a, b in zip(start, results[1:], strict=True)
     )
-    op = While((recorded.block.program,), specs)
+    op = While((traced.block.program,), specs)
     return _delivered(run.outputs(op, condition, *start, *captured.values()), written)
 
 
@@ -107,12 +107,12 @@ def _delivered(outputs: Tensors, written: Tensors) -> Tensors:
 
 def _argument(like: Tensor) -> Tensor:
     """It may need a gradient in a later round, even if its first value needs none."""
-    symbol = recorder().new_symbol(Spec(like._array.shape, like._array.dtype))
+    symbol = builder_in_force().new_symbol(Spec(like._array.shape, like._array.dtype))
     return _holding(symbol, Edge(Node()) if symbol.dtype in FLOATS else None)
 
 
 def _as_it_is(x: Tensor) -> Tensor:
-    return recorder().snapshot(x)
+    return builder_in_force().snapshot(x)
 
 
 def _holding(value: Value, edge: Edge | None) -> Tensor:

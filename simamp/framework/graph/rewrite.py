@@ -9,7 +9,7 @@ from simamp.arithmetic.formats import BFLOAT16, FLOAT32, HALVES, DType
 from simamp.framework.amp_lists import FP16_BLACK_LIST
 from simamp.framework.arguments import as_dtype
 from simamp.framework.graph.builder import builder, gradient_flows, retype
-from simamp.framework.graph.control_flow import branch, loop, record
+from simamp.framework.graph.control_flow import branch, loop, trace_block
 from simamp.framework.graph.program import (
     Call,
     ControlFlow,
@@ -117,7 +117,7 @@ class _Rewriter:
     def _control(self, op: ControlFlow, inputs: list[Tensor]) -> list[Tensor]:
         """What goes into and comes out of a block keeps the dtype that it had."""
         if isinstance(op, If):
-            sides = (record(functools.partial(self._block, block, [])) for block in op.blocks)
+            sides = (trace_block(functools.partial(self._block, block, [])) for block in op.blocks)
             return branch(inputs[0], *sides)
         (body,) = op.blocks
         start = [as_dtype(x, old.dtype) for old, x in zip(body.arguments, inputs[1:], strict=False)]

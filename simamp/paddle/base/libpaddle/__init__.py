@@ -40,7 +40,7 @@ from simamp.framework.places import (
 )
 from simamp.framework.printing import set_printoptions
 from simamp.framework.process_group import ProcessGroup, ReduceOp
-from simamp.framework.registry import registered_kernels
+from simamp.framework.registered_kernels import registered_kernels
 from simamp.framework.runtime import AmpLevel, Tracer, current_machine, runtime
 from simamp.framework.tasks import Task, finish_tasks
 from simamp.framework.tensor import Size, Tensor

@@ -39,7 +39,9 @@ def cond(
         layouts.append(layout)
         return tensors
 
-    sides = [control_flow.record(functools.partial(results, function)) for function in functions]
+    sides = [
+        control_flow.trace_block(functools.partial(results, function)) for function in functions
+    ]
     if layouts[0] != layouts[1]:
         raise ValueError("Incompatible return values of true_fn and false_fn in cond.")
     pairs = zip(*(side.results for side in sides), strict=True)
