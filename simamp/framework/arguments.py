@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,6 +19,7 @@ from simamp.framework.tensor import Tensor, imported, moved, run
 from simamp.ops.creation import Cast, Full
 
 TensorFunction = Callable[..., Tensor]
+Result = TypeVar("Result")
 Axes = int | Iterable[int] | None
 #: Paddle takes a tensor wherever it takes a number, or integers such as a shape.
 Scalar = float | Tensor
@@ -174,7 +175,7 @@ def _declare(wrapper: TensorFunction, **keywords: object) -> TensorFunction:
     return wrapper
 
 
-def named(name: str, function: TensorFunction) -> TensorFunction:
+def named(name: str, function: Callable[..., Result]) -> Callable[..., Result]:
     """Give a function made by a factory its own name."""
     function.__name__ = function.__qualname__ = name
     return function

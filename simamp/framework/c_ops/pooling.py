@@ -2,9 +2,8 @@
 
 import math
 from collections.abc import Callable
-from typing import TypeVar
 
-from simamp.framework.arguments import IntArray, integers, is_channels_last
+from simamp.framework.arguments import IntArray, integers, is_channels_last, named
 from simamp.framework.c_ops.images import along, padding_along
 from simamp.framework.lacking import lacks
 from simamp.framework.runtime import current_machine
@@ -16,13 +15,7 @@ __all__ = [
     "max_pool3d_with_index", "pool2d", "pool3d", "unpool", "unpool3d",
 ]  # fmt: skip
 
-Result = TypeVar("Result")
 WithMask = tuple[Tensor, Tensor]
-
-
-def _named(name: str, function: Callable[..., Result]) -> Callable[..., Result]:
-    function.__name__ = function.__qualname__ = name
-    return function
 
 
 def _pooling(kind: type[ops.Pool2d], axes: int) -> Callable[..., Tensor]:
@@ -48,7 +41,7 @@ def _pooling(kind: type[ops.Pool2d], axes: int) -> Callable[..., Tensor]:
         last = is_channels_last(data_format)
         return run(kind(pooling_type == "max", *window, exclusive, channels_last=last), x)
 
-    return _named(kind.name, function)
+    return named(kind.name, function)
 
 
 pool2d = _pooling(ops.Pool2d, 2)
@@ -96,7 +89,7 @@ def _with_index(kind: type[ops.MaxPool2dWithIndex], axes: int) -> Callable[..., 
         pooled, mask = run.outputs(kind(True, *window, padding, adaptive, ceil_mode), x)
         return pooled, mask
 
-    return _named(kind.name, function)
+    return named(kind.name, function)
 
 
 max_pool2d_with_index = _with_index(ops.MaxPool2dWithIndex, 2)
@@ -117,7 +110,7 @@ def _fractional(kind: type[ops.FractionalMaxPool2d], axes: int) -> Callable[...,
         pooled, mask = run.outputs(op, x)
         return pooled, mask
 
-    return _named(kind.name, function)
+    return named(kind.name, function)
 
 
 fractional_max_pool2d = _fractional(ops.FractionalMaxPool2d, 2)
@@ -136,7 +129,7 @@ def _unpooling(kind: type[ops.Unpool]) -> Callable[..., Tensor]:
     ) -> Tensor:
         return run(kind(integers(output_size)), x, indices)
 
-    return _named(kind.name, function)
+    return named(kind.name, function)
 
 
 unpool = _unpooling(ops.Unpool)
