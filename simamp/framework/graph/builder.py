@@ -14,10 +14,10 @@ from simamp.engine.op import UNKNOWN, Arrays, Op, Shaped, Spec
 from simamp.engine.tensor import Storage
 from simamp.framework.graph.program import (
     Call,
+    Operand,
     Program,
     Store,
     Symbol,
-    Value,
     as_array,
     is_pir,
     symbol_of,
@@ -77,7 +77,7 @@ class Builder(Static[Tensor]):
     def execute(
         self, machine: Machine, place: Device, op: Op, inputs: Arrays, reason: str = ""
     ) -> Arrays:
-        values: tuple[Value | None, ...] = inputs
+        values: tuple[Operand | None, ...] = inputs
         if isinstance(op, tape.Accumulate):
             op, values, reason = AddN(), (*self._terms(values[0]), values[1]), _FAN_IN
         call = Call(machine.key, place, op, values, (), reason, self.guarded)
@@ -100,7 +100,7 @@ class Builder(Static[Tensor]):
         self.main.awaits_casts = True
         return _inferred(call.op, [alike.get(id(x), x) for x in call.inputs])
 
-    def _terms(self, total: Value | None) -> tuple[Value | None, ...]:
+    def _terms(self, total: Operand | None) -> tuple[Operand | None, ...]:
         """A program adds all of a tensor's gradients in one op, where eager mode adds in pairs."""
         adder = total.producer if isinstance(total, Symbol) else None
         if adder is None or adder.reason != _FAN_IN or adder not in self.block.steps:

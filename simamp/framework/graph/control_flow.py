@@ -9,7 +9,7 @@ from simamp.engine.dimension import dynamic
 from simamp.engine.op import Shaped, Spec
 from simamp.engine.tape import Edge, Node
 from simamp.framework.graph.builder import OpenBlock, builder_in_force, gradient_flows
-from simamp.framework.graph.program import If, Program, Symbol, Value, While, as_array, symbol_of
+from simamp.framework.graph.program import If, Operand, Program, Symbol, While, as_array, symbol_of
 from simamp.framework.lacking import lacks
 from simamp.framework.runtime import current_machine
 from simamp.framework.tensor import Tensor, run
@@ -36,7 +36,7 @@ class TracedBlock:
         block.arguments = tuple(cast(Symbol, x._array) for x in arguments)
         block.results = tuple(x._array for x in results)
         flows = gradient_flows(results, within=block)
-        uses: list[tuple[Value | None, Edge | None]] = [
+        uses: list[tuple[Operand | None, Edge | None]] = [
             (x._array, None if x.stop_gradient else x._edge) for x in results
         ]
         for call in block.calls:
@@ -115,7 +115,7 @@ def _as_it_is(x: Tensor) -> Tensor:
     return builder_in_force().snapshot(x)
 
 
-def _holding(value: Value, edge: Edge | None) -> Tensor:
+def _holding(value: Operand, edge: Edge | None) -> Tensor:
     tensor = Tensor._of(as_array(value), current_machine().place)
     tensor._edge, tensor._stop_gradient = edge, edge is None
     return tensor

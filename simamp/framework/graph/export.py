@@ -17,7 +17,7 @@ from simamp.engine.op import Arrays, Op, Shape
 from simamp.engine.op import Spec as Spec
 from simamp.framework.graph import structure
 from simamp.framework.graph.builder import Builder
-from simamp.framework.graph.program import ControlFlow, Program, Symbol, Value, as_array
+from simamp.framework.graph.program import ControlFlow, Operand, Program, Symbol, as_array
 from simamp.framework.graph.sizes import generalized
 from simamp.framework.lacking import lacks
 from simamp.framework.runtime import grad_mode
@@ -59,7 +59,7 @@ class _Watched(Symbol):
         return np.asarray(outputs[call.outputs.index(self)], dtype)
 
 
-def _blank(x: Value) -> Array:
+def _blank(x: Operand) -> Array:
     shape = x.declared_shape if isinstance(x, Symbol) else x.shape
     if -1 in shape:
         _needs_values()

@@ -10,7 +10,7 @@ from simamp.engine.keeping import Reads
 from simamp.engine.op import Gradient, Op, Shaped
 from simamp.framework.gradient_facts import facts_of
 from simamp.framework.graph.facts import facts
-from simamp.framework.graph.program import Call, Program, Symbol, Value, is_pir
+from simamp.framework.graph.program import Call, Operand, Program, Symbol, is_pir
 from simamp.framework.runtime import runtime
 from simamp.ops.creation import Full, FullLike
 
@@ -81,8 +81,8 @@ def counting() -> Iterator[bool]:
 
 
 def read_by_gradient(
-    op: Op, inputs: Sequence[Value | None], outputs: Sequence[Value | None]
-) -> list[Value | None]:
+    op: Op, inputs: Sequence[Operand | None], outputs: Sequence[Operand | None]
+) -> list[Operand | None]:
     reads = facts_of(op).reads
     return [
         *(inputs if Reads.INPUTS in reads else ()),
@@ -90,7 +90,7 @@ def read_by_gradient(
     ]
 
 
-def _read(call: Call) -> Sequence[Value | None]:
+def _read(call: Call) -> Sequence[Operand | None]:
     if not isinstance(op := call.op, Gradient):
         return call.inputs
     dys, saved, count = call.inputs[: op.dy_count], call.inputs[op.dy_count :], len(op.wanted)

@@ -64,10 +64,10 @@ class Symbol:
 
 
 #: An input of an op: a symbol, or a constant.
-Value = Symbol | Array
+Operand = Symbol | Array
 
 
-def as_array(value: Value) -> Array:
+def as_array(value: Operand) -> Array:
     """The engine hands a symbol around as it does an array, and reads only its shape and dtype."""
     return cast(Array, value)
 
@@ -85,7 +85,7 @@ class Call:
     key: Key
     place: Device
     op: Op
-    inputs: tuple[Value | None, ...]
+    inputs: tuple[Operand | None, ...]
     outputs: tuple[Symbol | None, ...] = ()
     reason: str = ""
     #: It was recorded inside `fp16_guard`.
@@ -172,7 +172,7 @@ class Call:
         return self.results()[index]
 
     def __repr__(self) -> str:
-        def listed(values: tuple[Value | None, ...]) -> str:
+        def listed(values: tuple[Operand | None, ...]) -> str:
             return ", ".join(
                 f"{getattr(x, 'name', 'constant')}: {x.dtype}" for x in values if x is not None
             )
@@ -214,7 +214,7 @@ class Store(NamedTuple):
     """Puts a value into the scope."""
 
     name: str
-    value: Value
+    value: Operand
     phase: str
 
 
@@ -235,7 +235,7 @@ class Program:
 
     #: What it takes and gives, if it is the block of an op or stands for a function.
     arguments: tuple[Symbol, ...] = ()
-    results: tuple[Value, ...] = ()
+    results: tuple[Operand, ...] = ()
     #: An op of the old IR has inputs of several dtypes, which only a rewrite can make fit.
     awaits_casts: bool = False
 
@@ -348,7 +348,7 @@ class Program:
         steps: list[Call | Store] = [replace(x, op=_for_inference(x.op)) for x in forward]
         return replace(self.clone(), steps=steps)
 
-    def pruned(self, results: Iterable[Value]) -> "Program":
+    def pruned(self, results: Iterable[Operand]) -> "Program":
         """Only what is needed to compute `results`."""
         pruned = replace(self, steps=[], results=tuple(results))
         needed = {x.name for x in pruned.results if isinstance(x, Symbol)}

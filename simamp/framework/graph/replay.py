@@ -19,10 +19,10 @@ from simamp.framework.graph.program import (
     Call,
     ControlFlow,
     If,
+    Operand,
     Program,
     Store,
     Symbol,
-    Value,
     symbol_of,
 )
 from simamp.framework.graph.sizes import resolved
@@ -221,7 +221,7 @@ class Run:
             )
         return found
 
-    def _read(self, x: Value, values: _Values) -> Tensor:
+    def _read(self, x: Operand, values: _Values) -> Tensor:
         if not isinstance(x, Symbol):
             return self._tensor(x)
         if x.name in values:

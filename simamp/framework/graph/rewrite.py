@@ -14,10 +14,10 @@ from simamp.framework.graph.program import (
     Call,
     ControlFlow,
     If,
+    Operand,
     Program,
     Store,
     Symbol,
-    Value,
     as_array,
     symbol_of,
 )
@@ -65,7 +65,7 @@ class _Rewriter:
         self._drops_promotions = drops_promotions
         self._casts: dict[tuple[int, DType, bool], Tensor] = {}
 
-    def tensor_for(self, x: Value) -> Tensor:
+    def tensor_for(self, x: Operand) -> Tensor:
         known = self.tensors.get(x.name) if isinstance(x, Symbol) else None
         return Tensor._of(as_array(x), current_machine().place) if known is None else known
 

@@ -24,7 +24,7 @@ from simamp.files import replacing
 from simamp.framework.binary_tensor import read_tensor, write_tensor
 from simamp.framework.dtypes import numpy_dtype
 from simamp.framework.graph.export import Exported
-from simamp.framework.graph.program import Call, ControlFlow, If, Program, Symbol, Value, While
+from simamp.framework.graph.program import Call, ControlFlow, If, Operand, Program, Symbol, While
 from simamp.framework.graph.sizes import Dimension, Formula, Measured
 from simamp.framework.lacking import lacks
 from simamp.framework.runtime import current_machine
@@ -133,7 +133,7 @@ class _Writer:
     def _symbol(self, x: Symbol | None) -> _Json:
         return x and [x.name, list(map(int, declared(x.shape))), x.dtype.name]
 
-    def _value(self, x: Value | None) -> _Json:
+    def _value(self, x: Operand | None) -> _Json:
         return x if x is None else x.name if isinstance(x, Symbol) else self.tensor(x)
 
     def _call(self, call: Call) -> _Json:
@@ -208,7 +208,7 @@ class _Reader:
         self._symbols[name] = Symbol(name, shape, numpy_dtype(dtype), producer)
         return self._symbols[name]
 
-    def _value(self, x: str | int) -> Value:
+    def _value(self, x: str | int) -> Operand:
         return self._symbols[x] if isinstance(x, str) else self._arrays[x]
 
     def _call(self, written: _Json) -> Call:

@@ -19,7 +19,7 @@ from msgspec import structs
 from simamp.engine.dimension import dynamic, is_dynamic
 from simamp.engine.op import Op, Shape
 from simamp.errors import UnsupportedError
-from simamp.framework.graph.program import Call, ControlFlow, Program, Symbol, Value
+from simamp.framework.graph.program import Call, ControlFlow, Operand, Program, Symbol
 from simamp.framework.lacking import lacks
 
 _DIVISORS = range(2, 65)
@@ -125,7 +125,7 @@ class _Generalizer:
                 self._sizes[Dimension(symbol, axis)] = sizes
         return symbol
 
-    def _value(self, values: Sequence[Value]) -> Value:
+    def _value(self, values: Sequence[Operand]) -> Operand:
         first = values[0]
         if isinstance(first, Symbol):
             if len({getattr(x, "name", None) for x in values}) > 1:
