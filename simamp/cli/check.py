@@ -23,7 +23,7 @@ def main(options: Namespace) -> int:
     overrides = parse_overrides(options.set)
     replays = selected(options.golden, options.scripts, options.device, options.ranks, overrides)
     jobs = {replay.golden: _job(replay, root, overrides, source) for replay in replays}
-    batch = Batch(options.jobs)
+    batch = Batch(options.jobs, jobs.values())
     tasks = [partial(_check, batch, path, job, options.json) for path, job in jobs.items()]
     results = batch.run("Checking", tasks)
     statuses = [result.status for result in results]

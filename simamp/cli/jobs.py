@@ -4,9 +4,9 @@ import os
 import sys
 import threading
 from argparse import Namespace
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -20,6 +20,7 @@ from simamp.errors import InputError
 from simamp.golden.forms import full_header
 from simamp.golden.store import new_header, relative, switches_in
 from simamp.loading.source import Choice, choose
+from simamp.runner.forks import Forks
 from simamp.runner.job import Job
 from simamp.runner.launch import Launch, Options, launched
 
@@ -89,17 +90,23 @@ class Result(NamedTuple):
 
 
 class Batch:
-    """Runs tasks on some threads, shows progress on a terminal, and prints results in order."""
+    """Runs a task for each job on some threads, shows progress, and prints results in order."""
 
-    def __init__(self, workers: int) -> None:
-        self._workers = workers
+    def __init__(self, workers: int, jobs: Collection[Job]) -> None:
+        self._workers = min(workers, len(jobs))
         self._running: set[Launch] = set()
         self._stopped = threading.Event()
+        # Copies of one interpreter share its addresses, on which a script may depend by mistake.
+        self._forks, self._other_forks = Forks(jobs, self._workers), Forks(jobs, self._workers)
 
     @contextmanager
-    def recorded(self, job: Job) -> Iterator[Launch]:
-        """Run a job to its end, with its recording to hand inside the block."""
-        with launched(job, Options(record=True, neighbours=self._workers)) as launch:
+    def recorded(self, job: Job, *, again: bool = False) -> Iterator[Launch]:
+        """Run a job to its end, with its recording to hand inside the block.
+
+        A job that is run `again` shares no interpreter with its first run.
+        """
+        forks = self._other_forks if again else self._forks
+        with launched(job, Options(record=True, neighbours=self._workers, forks=forks)) as launch:
             self._running.add(launch)
             try:
                 if self._stopped.is_set():
@@ -110,9 +117,13 @@ class Batch:
             yield launch
 
     def run(self, verb: str, tasks: Sequence[Callable[[], Result]]) -> list[Result]:
-        self._workers = min(self._workers, len(tasks))
         results = []
-        with ThreadPoolExecutor(self._workers) as pool, self._progress(verb, len(tasks)) as advance:
+        with (
+            closing(self._forks),
+            closing(self._other_forks),
+            ThreadPoolExecutor(self._workers) as pool,
+            self._progress(verb, len(tasks)) as advance,
+        ):
             try:
                 for result in pool.map(_or_error, tasks):
                     if result.text:

@@ -23,8 +23,8 @@ _SETTINGS = ("form", "tensors", "script", "device", "descriptor", "revisions", "
 
 
 def main(options: Namespace) -> int:
-    batch = Batch(options.jobs)
     plans = renewals(options) if options.again else _new_recordings(options)
+    batch = Batch(options.jobs, [job for _, job, _ in plans])
     tasks = [partial(_record, batch, *plan) for plan in plans]
     return max(result.status for result in batch.run("Recording", tasks))
 
@@ -65,7 +65,7 @@ def _require_unclaimed(golden: Path, job: Job, owner: str | None) -> None:
 
 
 def _record(batch: Batch, golden: Path, job: Job, form: Form) -> Result:
-    with batch.recorded(job) as first, batch.recorded(job) as second:
+    with batch.recorded(job) as first, batch.recorded(job, again=True) as second:
         recording = reduce(first.recording(), form)
         if difference := compare(recording, reduce(second.recording(), form)):
             raise _unrepeatable(job.header, first, second, difference)

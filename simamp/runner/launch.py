@@ -1,13 +1,7 @@
 """Starting a job's processes, waiting for them, and stopping them all."""
 
-import errno
 import os
 import re
-import resource
-import shutil
-import signal
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -20,16 +14,16 @@ import msgspec
 from msgspec import structs
 
 from simamp.errors import InputError
-from simamp.files import NO_ROOM
 from simamp.golden.capture import EMPTY
-from simamp.golden.format import read_events, read_header
-from simamp.golden.recorder import Recorder
-from simamp.golden.store import is_switch
-from simamp.golden.tensors import TensorReader, tensors_path
+from simamp.golden.format import read_events
+from simamp.runner.environment import environment_for
+from simamp.runner.forks import Forks
 from simamp.runner.hub import Hub
 from simamp.runner.job import Assignment, Job
+from simamp.runner.joining import join
+from simamp.runner.processes import CHILD, Command, FreshProcess, Process
+from simamp.runner.shortage import shortage_in
 from simamp.runner.wires import serve
-from simamp.threads import thread_limits
 
 _SHOWN_OUTPUT_LINES = 30
 
@@ -49,8 +43,8 @@ class Launch:
         self.job, self._scratch, self._options = job, scratch, options
         self.streams: list[Connection] = []
         self._hubs: list[Connection] = []
-        self._processes: list[subprocess.Popen[bytes]] = []
-        stack.callback(self.stop)
+        self._processes: list[Process] = []
+        stack.callback(self._close)
         for rank in range(job.header.ranks):
             self._start(rank, stack)
 
@@ -72,28 +66,25 @@ class Launch:
         orders = self._scratch / f"{rank}.json"
         orders.write_bytes(msgspec.json.encode(assignment))
         log = stack.enter_context(self._log(rank).open("wb")) if options.capture else None
-        descriptors = [far.fileno() for far in theirs]
         module, *arguments = options.entry
-        process = subprocess.Popen(
-            _kept([sys.executable, "-P", "-m", module, str(orders), *arguments], descriptors),
-            cwd=self.job.folder,
-            env=self._environment(rank),
-            stdin=subprocess.DEVNULL if options.capture or rank else None,
-            stdout=log,
-            stderr=log,
-            pass_fds=descriptors,
+        command = Command(
+            module,
+            [str(orders), *arguments],
+            self.job.folder,
+            environment_for(self.job.header, rank, options.neighbours),
+            log,
+            reads_stdin=not (options.capture or rank),
+            descriptors=[far.fileno() for far in theirs],
         )
-        self._processes.append(process)
+        forked = options.forks.start(self.job, command) if options.forks else None
+        self._processes.append(forked or FreshProcess(command))
         for far in theirs:
             far.close()
 
-    def _environment(self, rank: int) -> dict[str, str]:
-        header = self.job.header
-        inherited = {name: value for name, value in os.environ.items() if not is_switch(name)}
-        switches = {name: value for name, value in header.switches.items() if is_switch(name)}
-        ranks = _launcher_variables(rank, header.ranks)
-        limits = thread_limits(self._options.neighbours * header.ranks)
-        return inherited | switches | ranks | limits | {"PYTHONHASHSEED": str(header.seed)}
+    def _close(self) -> None:
+        self.stop()
+        for process in self._processes:
+            process.close()
 
     def recording_of(self, rank: int) -> Path:
         return self._scratch / f"{rank}.jsonl"
@@ -112,8 +103,7 @@ class Launch:
 
     def stop(self) -> None:
         for process in self._processes:
-            process.terminate()
-            process.send_signal(signal.SIGCONT)  # In case it was suspended.
+            process.stop()
         for process in self._processes:
             process.wait()
 
@@ -122,7 +112,7 @@ class Launch:
         if not self._hubs:
             return self._outcome_of(0)
         hub = Hub(len(self._hubs))
-        for rank in serve(hub, self._hubs, lambda rank: self._processes[rank].poll() is not None):
+        for rank in serve(hub, self._hubs, lambda rank: self._processes[rank].has_ended()):
             if (outcome := self._outcome_of(rank)).status:
                 waiting = "".join(
                     f"; rank {other} was waiting in {call}" for other, call in hub.waiting().items()
@@ -133,8 +123,7 @@ class Launch:
         return Outcome(2, problem) if (problem := hub.problem()) else Outcome(0)
 
     def _outcome_of(self, rank: int) -> Outcome:
-        code = self._processes[rank].wait()
-        status = code if code >= 0 else 128 - code
+        status = self._processes[rank].wait()
         lines = self.output_of(rank).splitlines() if status and self._options.capture else []
         return Outcome(status, output="\n".join(lines[-_SHOWN_OUTPUT_LINES:]))
 
@@ -149,7 +138,7 @@ class Launch:
             outcome = Outcome(2, EMPTY)
         if outcome.status:
             self.stop()
-            if shortage := _shortage(self._scratch, outcome.output):
+            if shortage := shortage_in(self._scratch, outcome.output):
                 outcome = Outcome(2, f"it could not write a file: {os.strerror(shortage)}.")
             problem = outcome.problem or f"it exited with status {outcome.status}."
             script, device = self.job.header.script, self.job.header.device
@@ -179,20 +168,7 @@ class Launch:
         if len(parts) == 1 and not borrowed:
             return parts[0]
         whole = self._scratch / "all.jsonl"
-        with whole.open("wb") as file:
-            nested = {k: v for part in parts for k, v in read_header(part).nested.items()}
-            header = structs.replace(self.job.header, paddle_source=borrowed, nested=nested)
-            recorder = Recorder(file, header)
-            for part in parts:
-                for _, line in read_events(part):
-                    recorder.write(line)
-            recorder.finish()
-        if recorder.tensors is not None:
-            for reader in (TensorReader(tensors_path(part)) for part in parts):
-                for digest in reader.digests():
-                    recorder.tensors.add(digest, reader.get(digest))  # type: ignore[arg-type]
-            with tensors_path(whole).open("wb") as file:
-                recorder.tensors.finish(file)
+        join(parts, whole, structs.replace(self.job.header, paddle_source=borrowed))
         return whole
 
     def notes(self) -> set[str]:
@@ -226,7 +202,9 @@ class Options(NamedTuple):
     #: How many jobs, this one included, share the machine's cores.
     neighbours: int = 1
     #: The module that each process runs, and what it is told after its orders.
-    entry: tuple[str, ...] = ("simamp.runner.child",)
+    entry: tuple[str, ...] = (CHILD,)
+    #: Where its processes may come from, more quickly than fresh ones.
+    forks: Forks | None = None
 
 
 @contextmanager
@@ -234,33 +212,3 @@ def launched(job: Job, options: Options) -> Iterator[Launch]:
     """On leaving the block, no process of the job is left and its files are gone."""
     with tempfile.TemporaryDirectory(prefix="simamp-") as scratch, ExitStack() as stack:
         yield Launch(job, Path(scratch), stack, options)
-
-
-def _launcher_variables(rank: int, ranks: int) -> dict[str, str]:
-    """What `paddle.distributed.launch` tells a process on one node."""
-    # Only names, which fleet counts: the ranks talk through the hub.
-    endpoints = [f"127.0.0.1:{6170 + other}" for other in range(ranks)]
-    variables: dict[str, object] = {"TRAINER_ID": rank, "TRAINERS_NUM": ranks}
-    variables |= {"CURRENT_ENDPOINT": endpoints[rank], "TRAINER_ENDPOINTS": ",".join(endpoints)}
-    if ranks > 1:
-        variables |= dict.fromkeys(("RANK_IN_NODE", "LOCAL_RANK", "GLOBAL_RANK"), rank)
-        variables |= {"LOCAL_SIZE": ranks, "GLOBAL_SIZE": ranks, "NNODES": 1}
-    return {f"PADDLE_{name}": str(value) for name, value in variables.items()}
-
-
-def _kept(command: list[str], descriptors: list[int]) -> list[str]:
-    """The command, under a keeper that ends every process of it when it is sent SIGTERM."""
-    keeper = str(Path(__file__).with_name("keeper.py"))
-    handed_on = " ".join(map(str, descriptors))
-    return [sys.executable, "-I", "-S", keeper, str(os.getpid()), handed_on, *command]
-
-
-def _shortage(scratch: Path, output: str) -> int | None:
-    """The error number, if a job failed for lack of room. Its log may then be cut short too."""
-    limit = resource.getrlimit(resource.RLIMIT_FSIZE)[0]
-    if any(0 <= limit <= file.stat().st_size for file in scratch.iterdir() if file.is_file()):
-        return errno.EFBIG
-    if not shutil.disk_usage(scratch).free:
-        return errno.ENOSPC
-    last_line = output.rpartition("\n")[2]
-    return next((n for n in NO_ROOM if last_line == f"OSError: {OSError(n, os.strerror(n))}"), None)
