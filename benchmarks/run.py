@@ -17,6 +17,7 @@ os.environ.update(SIMAMP_KERNELS="numpy", SIMAMP_DEVICE="h100")
 
 def sections():
     """Imported here, since numpy reads the limits above as it loads."""
+    from checking import checking
     from comparing import comparing
     from plugin import plugin
     from products import cliffs, units
@@ -24,7 +25,7 @@ def sections():
     from steps import against_paddle, building, memory, overheads, scaling
     from workloads import REAL_SIZE, WORKLOADS
 
-    others = building, overheads, scaling, units, cliffs, ranks, plugin, comparing
+    others = building, overheads, scaling, units, cliffs, ranks, plugin, comparing, checking
     return {
         **{name: partial(against_paddle, name) for name in WORKLOADS},
         **{f"{name}-memory": partial(memory, name) for name in REAL_SIZE},

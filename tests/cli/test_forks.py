@@ -87,7 +87,9 @@ def test_each_way_of_failing_is_told_as_for_a_fresh_process(simamp):
     late = "import paddle\nclass A:\n    def __del__(self, ones=paddle.ones): ones([7])\na = A()"
     write(Path("late.py"), late)
     for name, (ending, _) in ENDINGS.items():
-        write(Path(f"{name}.py"), f"import atexit, os, sys, time, paddle\npaddle.ones([1])\n{ending}")
+        write(
+            Path(f"{name}.py"), f"import atexit, os, sys, time, paddle\npaddle.ones([1])\n{ending}"
+        )
     status, output = simamp(f"record -j2 {' '.join(f'{name}.py' for name in ENDINGS)}")
     reports = output.split(" failed on a100: ")[1:]
     assert (status, "Exception ignored in: <generator" in output) == (2, False)
