@@ -56,7 +56,8 @@ def against_paddle(name):
     import paddle as real
 
     peer = training_step(real, name, amp=False)
-    report_ratio(f"{name} step: time against Paddle's", step(name), peer, seconds=15)
+    peer()  # Its first step is slower, and a long workload may get only one turn.
+    report_ratio(f"{name} step: time against Paddle's", step(name), peer, seconds=10)
 
 
 def memory(name):

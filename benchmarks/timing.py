@@ -29,11 +29,12 @@ def best(function, repeats=5, clock=time.process_time):
 def ratio(function, peer, seconds=2.0, clock=time.process_time):
     """The shortest time of one over that of the other.
 
-    They take turns, so that a slow spell of the machine falls on both. The first turn may be
-    spent compiling, so there are at least two.
+    They take turns, so that a slow spell of the machine falls on both. With numba there are at
+    least two turns, since the first may be spent compiling.
     """
     turns, end = [], time.perf_counter() + seconds
-    while len(turns) < 2 or time.perf_counter() < end:
+    least = 2 if os.environ.get("SIMAMP_KERNELS") == "numba" else 1
+    while len(turns) < least or time.perf_counter() < end:
         turns.append([_warm_time(side, clock) for side in (function, peer)])
     ours, theirs = map(min, zip(*turns, strict=True))
     return ours / theirs
