@@ -57,6 +57,7 @@ LIMITS: Mapping[DType, tuple[float, float]] = MappingProxyType(
 
 _NAN_BITS = {FLOAT16: 0x7E00, BFLOAT16: 0x7FFF, FLOAT32: 0x7FC00000, FLOAT64: 0x7FF8 << 48}
 _INFINITY_BITS = {FLOAT16: 0x7C00, BFLOAT16: 0x7F80}
+_LARGE = 1 << 15
 _UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
 
@@ -87,6 +88,8 @@ def canonical(x: Array) -> Array:
     """
     if x.dtype not in FLOATS:
         return x
+    if x.dtype == FLOAT32 and x.size > _LARGE and x.flags.c_contiguous and not _holds_nan(x):
+        return x
     # numpy's own test is not vectorized for 16-bit floats.
     nan = (bits(x) & 0x7FFF) > _INFINITY_BITS[x.dtype] if x.dtype in HALVES else np.isnan(x)
     if not np.count_nonzero(nan):
@@ -94,6 +97,12 @@ def canonical(x: Array) -> Array:
     pattern = bits(x).copy(order="K")
     pattern[nan] = _NAN_BITS[x.dtype]
     return pattern.view(x.dtype)
+
+
+@quietly
+def _holds_nan(x: Array) -> bool:
+    """A minimum passes NaN on, and unlike `np.isnan` it writes no array."""
+    return math.isnan(x.min())
 
 
 @quietly

@@ -61,6 +61,9 @@ def narrow(x: Array, dtype: DType) -> Array:
         if compiled := compiled_kernels(x.size > _MANY):
             return compiled.narrow_to_float16(x)
         return map_blocks(_float16_bits, np.dtype(np.uint16), x).view(FLOAT16)
+    has_twin = (x.dtype, dtype) == (FLOAT32, BFLOAT16) and x.size > _FEW
+    if has_twin and (compiled := compiled_kernels(x.size > _MANY)):
+        return compiled.narrow_to_bfloat16(x)
     # From float32, and only from it, every release of numpy and ml_dtypes rounds once.
     result = np.asarray(x, dtype)
     return canonical(result) if np.count_nonzero(np.isnan(x)) else result

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from simamp.arithmetic import extrema, rounding
-from simamp.arithmetic.formats import BFLOAT16, FLOAT16, INT32, ulp_distance
+from simamp.arithmetic.formats import BFLOAT16, FLOAT16, INT32, bits, canonical, ulp_distance
 from simamp.arithmetic.random import Stream
 from simamp.arithmetic.sums import tree_sum
 from tests.arithmetic import twins
@@ -76,3 +76,12 @@ def test_extrema_order_the_zeros_and_pass_nan():
     a, b = np.float32([0, -0.0, np.nan]), np.float32([-0.0, 0, 1])
     assert_same_bits(extrema.maximum(a, b), np.float32([0, 0, np.nan]))
     assert_same_bits(extrema.reduce_min(np.stack([a, b]), (0,)), np.float32([-0.0, -0.0, np.nan]))
+
+
+@pytest.mark.parametrize("place", [0, 20_001, -1])
+@pytest.mark.parametrize("pattern", [0xFFC0_0000, 0x7F80_0001])
+def test_one_nan_in_a_large_array_is_made_canonical(place, pattern):
+    x = np.full(40_003, -np.inf, np.float32)
+    assert canonical(x) is x
+    bits(x)[place] = pattern
+    assert bits(canonical(x))[place] == 0x7FC0_0000

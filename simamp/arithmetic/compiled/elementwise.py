@@ -1,4 +1,4 @@
-"""Casts to and from float16, each in one pass."""
+"""Casts to and from the half types, each in one pass."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import numpy as np
 from numpy import float32, int32
 
 from simamp.arithmetic.compiled.tools import bits32, float32_from, inlined, kernel
-from simamp.arithmetic.formats import FLOAT16, FLOAT32, Array, bits
+from simamp.arithmetic.formats import BFLOAT16, FLOAT16, FLOAT32, Array, bits
 
 
 @inlined
@@ -40,6 +40,20 @@ def _narrow(source: Array, target: Array) -> None:
 def _widen(source: Array, target: Array) -> None:
     for index in range(source.size):
         target[index] = _half_value(source[index])
+
+
+@kernel
+def _narrow_bfloat16(source: Array, target: Array) -> None:
+    for index in range(source.size):
+        x = source[index]
+        word = bits32(x)
+        target[index] = 0x7FFF if x != x else (word + 0x7FFF + ((word >> 16) & 1)) >> 16
+
+
+def narrow_to_bfloat16(x: Array) -> Array:
+    result = np.empty(x.shape, np.uint16)
+    _narrow_bfloat16(x.ravel(), result.reshape(-1))
+    return result.view(BFLOAT16)
 
 
 def narrow_to_float16(x: Array) -> Array:

@@ -44,6 +44,9 @@ class CompiledKernels(Protocol):
     def narrow_to_float16(self, x: Array) -> Array:
         """`rounding.narrow`"""
 
+    def narrow_to_bfloat16(self, x: Array) -> Array:
+        """`rounding.narrow`"""
+
     def pack_operands(self, a: Array, b: Array, step: int, min_exponent: int) -> PackedOperands:
         """For `tensor_core` and `matrix_core`, from (G, M, K) and (G, K, N)."""
 
@@ -54,7 +57,7 @@ class CompiledKernels(Protocol):
         """`chains`"""
 
     def fused_chains(self, a: Array, b: Array, start: Array, run: int) -> Array:
-        """`cuda.trees.Deal.fused_chain`"""
+        """`cuda.trees.Deal.fused_chain`. It may write to `start`."""
 
     def tree(self, x: Array, of_neighbours: bool) -> Array:
         """`cuda.trees.pairs`, or else `cuda.trees.fold`"""

@@ -68,7 +68,7 @@ def _deal_columns(a: Array, b: Array, totals: Array, run: int) -> None:
 
 
 def fused_chains(a: Array, b: Array, start: Array, run: int) -> Array:
-    """Of operands of one shape."""
+    """Of operands of one shape. It may write to `start`."""
     n, lanes = a.shape[-1], start.shape[-1]
     a, b, totals = a.reshape(-1, n), b.reshape(-1, n), start.reshape(-1, lanes)
     deals_rows = len(a) > 1 and abs(a.strides[0]) < abs(a.strides[1])
@@ -76,7 +76,7 @@ def fused_chains(a: Array, b: Array, start: Array, run: int) -> Array:
         a, b, totals = a.T, b.T, totals.T
     # What was broadcast goes back to one row or one column.
     b = b[tuple(slice(None if stride else 1) for stride in b.strides)]
-    totals = totals.copy()
+    totals = np.ascontiguousarray(totals)
     (_deal_rows if deals_rows else _deal_columns)(_stored(a), _stored(b), totals, run)
     return (totals.T if deals_rows else totals).reshape(start.shape)
 
