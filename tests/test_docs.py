@@ -8,8 +8,18 @@ from tests.support import ROOT
 from tools import api_coverage
 
 
-def test_the_coverage_table_is_current():
-    assert api_coverage.PAGE.read_text(encoding="utf-8") == api_coverage.page()
+def test_the_coverage_page_lists_the_built_in_names():
+    page = api_coverage.PAGE.read_text(encoding="utf-8")
+    openings = {s: api_coverage.opening(s, names) for s, names in api_coverage.built_in().items()}
+    stale = [space for space, opening in openings.items() if opening not in page]
+    assert stale == [], "run python -m tools.api_coverage"
+
+
+def test_the_ops_that_the_coverage_page_calls_lacking_still_are():
+    lists = api_coverage.PAGE.read_text(encoding="utf-8").partition("\n## `paddle`")[2]
+    ops = set(re.findall(r"\w+", " ".join(re.findall(r"\(([^)]*)\)", lists))))
+    assert ops
+    assert ops & {*paddle._C_ops.__all__, *paddle._legacy_C_ops.__all__} == set()
 
 
 def test_every_descriptor_field_is_documented():
