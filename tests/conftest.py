@@ -12,6 +12,14 @@ pytest_plugins = ["pytester"]
 # No test may pass only on the simulator, in this process or in those that it starts.
 os.environ["SIMAMP_STRICT"] = "1"
 
+NEEDS_POSIX = "needs a POSIX system"
+if not hasattr(os, "fork"):
+    #: These run scripts throughout.
+    collect_ignore = [
+        "cli", "compare", "doctor", "oracle", "pipeline", "sharding", "suites",
+        "paddle/test_hub.py", "paddle/test_ranks.py", "released/test_ranks.py",
+    ]  # fmt: skip
+
 
 @pytest.fixture(autouse=True)
 def machine(monkeypatch, request):
@@ -38,10 +46,12 @@ def without_source(tmp_path):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call():
-    """Many op samples borrow Paddle's Python."""
+    """Many op samples borrow Paddle's Python, and Windows cannot run scripts."""
     try:
         return (yield)
     except simamp.UnsupportedError as error:
+        if NEEDS_POSIX in str(error):
+            pytest.skip(f"this {NEEDS_POSIX}")
         if "no Paddle is installed" not in str(error):
             raise
         pytest.skip("this borrows from Paddle's source: install the `paddle` extra")

@@ -4,6 +4,11 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 venv=${VENV:-.venv-test}
 
-python3 -m venv "$venv"
-"$venv/bin/pip" install -q -e '.[test,fast,paddle]'
-"$venv/bin/python" -m pytest -q -n auto --simamp-device all "$@"
+case $OSTYPE in
+    msys* | cygwin*) system_python=python python=$venv/Scripts/python ;;
+    *) system_python=python3 python=$venv/bin/python ;;
+esac
+
+"$system_python" -m venv "$venv"
+"$python" -m pip install -q -e '.[test,fast,paddle]'
+"$python" -m pytest -q -n auto --simamp-device all "$@"

@@ -2,7 +2,6 @@
 
 import io
 import os
-import resource
 import signal
 import sys
 from collections.abc import Sequence
@@ -40,7 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _prepare_process() -> None:
     # Leave through the usual clean-up, so that no process or scratch file stays behind.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    if resource.getrlimit(resource.RLIMIT_FSIZE)[0] != resource.RLIM_INFINITY:
+    if _limits_file_size():
         # Python would cache a module's bytecode cut short, and fail to import it ever after.
         sys.dont_write_bytecode, os.environ["PYTHONDONTWRITEBYTECODE"] = True, "1"
     # A standard stream that is closed would otherwise give its number to the next file.
@@ -50,6 +49,14 @@ def _prepare_process() -> None:
     sys.stdout, sys.stderr = sys.stdout or nowhere, sys.stderr or nowhere
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def _limits_file_size() -> bool:
+    try:
+        import resource
+    except ModuleNotFoundError:  # Windows has no such limit.
+        return False
+    return resource.getrlimit(resource.RLIMIT_FSIZE)[0] != resource.RLIM_INFINITY
 
 
 def _flush(stream: TextIO) -> None:

@@ -8,14 +8,16 @@ from simamp.device import Device
 from simamp.errors import InputError
 from simamp.golden.store import root_of, script_recordings
 from simamp.loading.finder import FINDER
-from simamp.runner.launch import Options, launched
-from simamp.runner.replay import replay_job
 from simamp.testing.devices import Replays
 from simamp.testing.verdicts import Recorded
 
 
 def replayed(script: Path, chosen: Device, folder: Path) -> Iterator[Recorded]:
     """A new run for each recording of the script on this device."""
+    # The rest of the plugin works without the runner, which needs POSIX.
+    from simamp.runner.launch import Options, launched
+    from simamp.runner.replay import replay_job
+
     if not (recordings := script_recordings(script, chosen, folder)):
         raise InputError(
             f"There is no golden file of {script} on {chosen.label} in {folder}. "
