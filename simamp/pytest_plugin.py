@@ -1,4 +1,4 @@
-"""The pytest plugin's entry point. It imports nothing else of simamp until a run asks for it."""
+"""The pytest plugin's entry point. It imports the simulator only once a run asks for it."""
 
 import inspect
 import sys
@@ -215,12 +215,14 @@ def _asked_by(test: pytest.Function) -> set[str]:
     if test.get_closest_marker("simamp_devices"):
         names.add("simamp_device")
     if "request" in names:
+        from simamp.testing.internals import visible_definitions
+
         waiting = [*names, *_looked_up_by(test.function)]
         names.clear()
         while waiting:
             if (name := waiting.pop()) not in names:
                 names.add(name)
-                for fixture in test.session._fixturemanager.getfixturedefs(name, test) or ():
+                for fixture in visible_definitions(test, name):
                     waiting += [*fixture.argnames, *_looked_up_by(fixture.func)]
     return names & _FIXTURES
 

@@ -28,10 +28,12 @@ on() {
 on_other_versions() {
     python -m venv "$work/oldest"
     local pip=("$work/oldest/bin/pip" install -q) oldest="$work/oldest/bin/python"
-    "${pip[@]}" . numpy==1.26.0 ml_dtypes==0.5.0 numba==0.61.0 "${libraries[@]}"
+    "${pip[@]}" . numpy==1.26.0 ml_dtypes==0.5.0 numba==0.61.0 pytest==8.2.0 "${libraries[@]}"
     on "numpy 1.26, oldest ml_dtypes" "$oldest"
     on "numpy 1.26, oldest numba" SIMAMP_KERNELS=numba "$oldest"
     "$oldest" -m pytest -q tests/arithmetic/test_{rounding,random,products}.py
+    # The oldest pytest too, on the tests that reach simamp/testing/internals.py and need no xdist.
+    "$oldest" -m pytest -q -m '' tests/plugin/test_{devices,coverage}.py -k 'not no_change'
     "${pip[@]}" numpy==2.0.0
     on "numpy 2.0, oldest ml_dtypes" "$oldest"
     micromamba create -q -y -p "$work/newest" -c conda-forge python=3.13 pip >/dev/null

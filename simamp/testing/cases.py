@@ -3,15 +3,16 @@
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
+from unittest import TestCase
 
 import pytest
-from _pytest.unittest import TestCaseFunction
 
 from simamp.device import Device
 from simamp.errors import InputError
 from simamp.golden.coverage import EVERYTHING
 from simamp.golden.store import file_name, header_of
 from simamp.testing.devices import Replays, as_marked, chosen_devices, passes_markers
+from simamp.testing.internals import MethodOnDevice, make_parametrizable, used_definitions
 from simamp.testing.names import golden_folder
 from simamp.testing.paddle_mode import ModuleOnDevice
 
@@ -28,16 +29,6 @@ class Coverage(NamedTuple):
     nested: dict[str, dict[str, int]]
 
 
-class _MethodOnDevice(TestCaseFunction):
-    """A TestCase's method, with a device in its name."""
-
-    def _getinstance(self) -> Any:
-        return self.parent.obj(self.name.partition("[")[0])  # type: ignore[union-attr]
-
-    def _getobj(self) -> Any:
-        return getattr(self.instance, self.name.partition("[")[0])
-
-
 class Cases:
     def __init__(self, config: pytest.Config, folder: Path) -> None:
         self.devices, self.folder = chosen_devices(config), folder
@@ -46,22 +37,20 @@ class Cases:
 
     def parametrize(self, metafunc: pytest.Metafunc) -> None:
         test, names = metafunc.definition, metafunc.fixturenames
-        definitions: dict[str, Any] = metafunc._arg2fixturedefs
         if "simamp_device" not in names:
-            manager = test.session._fixturemanager
-            definitions["simamp_device"] = manager.getfixturedefs("simamp_device", test)
-        put_ours_first(names, definitions)
+            make_parametrizable(metafunc, "simamp_device")
+        put_ours_first(names, used_definitions(test))
         if not test.getparent(ModuleOnDevice):
             cases = [pytest.param(d, id=d.label, marks=marks) for d, marks in self._marked(test)]
             metafunc.parametrize("simamp_device", cases, indirect=True)
 
     def on_each_device(self, test: pytest.Function) -> list[pytest.Function]:
         """Parametrize the one kind of test that pytest will not."""
-        if not isinstance(test, TestCaseFunction) or chosen_for(test):
+        if not (test.cls and issubclass(test.cls, TestCase)) or chosen_for(test):
             return [test]
         cases: list[pytest.Function] = []
         for device, marks in self._marked(test):
-            case = _MethodOnDevice.from_parent(test.parent, name=f"{test.name}[{device.label}]")
+            case = MethodOnDevice.from_parent(test.parent, name=f"{test.name}[{device.label}]")
             case.stash[_CHOSEN] = device
             for mark in marks:
                 case.add_marker(mark)
@@ -129,7 +118,7 @@ def id_of(test: Any) -> str:
     """The node id, without the device."""
     if (module := test.getparent(ModuleOnDevice)) is not None:
         return module.nodeid.partition("::")[0] + test.nodeid.removeprefix(module.nodeid)
-    if isinstance(test, _MethodOnDevice):
+    if isinstance(test, MethodOnDevice):
         return test.nodeid.rpartition("[")[0]
     if not hasattr(test, "callspec") or not (device := test.callspec.params.get("simamp_device")):
         return test.nodeid

@@ -8,6 +8,7 @@ import pytest
 
 from simamp.device import Device
 from simamp.engine.odometer import ODOMETER
+from simamp.testing.internals import autouse_names, used_definitions
 from simamp.testing.paddle_mode import ModuleOnDevice
 from simamp.testing.snapshots import Snapshot, random_state
 
@@ -56,7 +57,7 @@ class WideFixtures:
 
         start, is_set_up_method = Snapshot(left.device), False
         if test.getparent(ModuleOnDevice) and definition.scope in _WITHIN_A_FILE:
-            automatic = list(test.session._fixturemanager._getautousenames(test))
+            automatic = autouse_names(test)
             earlier = [n for n in test.fixturenames if n in (*automatic, *definition.argnames)]
             start, is_set_up_method = self.after(test, earlier), definition.argname in automatic
         stack.enter_context(start.resumed(into=left))
@@ -67,7 +68,7 @@ class WideFixtures:
     def after(self, test: Any, names: list[str]) -> Snapshot:
         """Under --simamp-paddle: as the last of these fixtures left it, or else the import."""
         for name in reversed(names):
-            for definition in test._fixtureinfo.name2fixturedefs.get(name, ())[-1:]:
+            for definition in used_definitions(test).get(name, ())[-1:]:
                 live = self._live.get(definition)
                 if live and live.left and definition.scope in _WITHIN_A_FILE:
                     return live.left

@@ -20,6 +20,7 @@ from simamp.testing.devices import DeviceName, passes_markers
 from simamp.testing.fixtures import WideFixtures
 from simamp.testing.golden import HELD_BYTES, Golden
 from simamp.testing.imports import Import, Reimports
+from simamp.testing.internals import used_definitions
 from simamp.testing.paddle_mode import ModuleOnDevice, PaddleMode, is_paddle_mode
 from simamp.testing.results import Facts, Results
 from simamp.testing.scripts import replayed
@@ -81,7 +82,7 @@ class Run:
             # Of a file that was imported on several revisions, each test is kept on its own.
             return [test] if module.snapshot.device is device else []
         # pytest has dropped the device's fixture from the tests that do not name it.
-        put_ours_first(test.fixturenames, test._fixtureinfo.name2fixturedefs)
+        put_ours_first(test.fixturenames, used_definitions(test))
         if self._is_recorded_whole(test):
             return [self._reimports.twin_of(test, device, tainted)]
         return [test]
