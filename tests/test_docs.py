@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from simamp import paddle
 from simamp.device import find_device
 from simamp.device.overrides import facts
 from tests.support import ROOT

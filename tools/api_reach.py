@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from types import CodeType, FunctionType
 
+from simamp import paddle
 from simamp.errors import UnsupportedError
 
 OP_MODULES = ("_C_ops", "_legacy_C_ops")
@@ -55,19 +56,17 @@ def bodies(value: object) -> Iterator[FunctionType]:
                 yield inner
 
 
-def ops_reached(value: object) -> dict[str, bool]:
-    """Each op that it calls, itself or through other borrowed code, and whether simamp has it."""
-    ops, seen, waiting = dict[str, bool](), set[FunctionType](), list(bodies(value))
+def lacking_ops(value: object) -> set[str]:
+    """Those that it calls, itself or through other borrowed code, and that simamp does not have."""
+    ops, seen, waiting = set[str](), set[FunctionType](), list(bodies(value))
     while waiting:
         function = waiting.pop()
         if function in seen:
             continue
         seen.add(function)
         for chain in chains(function.__code__):
-            target = resolved(function, chain)
             if len(chain) > 1 and chain[-2] in OP_MODULES:
-                has = target is not None and not is_absent(target)
-                ops[chain[-1]] = ops.get(chain[-1], False) or has
-            elif not is_absent(target):
+                ops.add(chain[-1])
+            elif not is_absent(target := resolved(function, chain)):
                 waiting += bodies(target)
-    return ops
+    return ops.difference(*(getattr(paddle, module).__all__ for module in OP_MODULES))

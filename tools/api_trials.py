@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from simamp.errors import UnsupportedError
-from tools.api_reach import bodies, is_absent, ops_reached
+from tools.api_reach import bodies, is_absent, lacking_ops
 from tools.isolation import forked, go_offline, simulating
 
 SECONDS = 20
@@ -71,8 +71,7 @@ def _verdict(space: str, name: str, example: str, result: Path) -> Verdict:
         return Verdict("lacking")
     if is_absent(value):
         return Verdict("lacking")
-    ops = ops_reached(value)
-    needs = tuple(sorted(op for op, has in ops.items() if not has))
+    needs = tuple(sorted(lacking_ops(value)))
     outcomes = set()
     for trial in _trials(space, value, example):
         outcome = forked(partial(_outcome, trial, value if needs else None), result, SECONDS)
