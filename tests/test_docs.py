@@ -59,7 +59,7 @@ def resolves(link, page):
 
 
 @pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
+    "page", sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]), ids=lambda page: page.name
 )
 def test_relative_links_and_anchors_resolve(page):
     links = re.findall(r"\]\(([^\s:)]+)\)", re.sub(r"`[^`\n]*`", "", prose(page)))
