@@ -118,14 +118,15 @@ class Sliding(Image):
         return (1,) * len(self.stride) if isinstance(self.padding, str) else self.dilation
 
 
-class Conv2d(Sliding):
-    name = "conv2d"
+class Convolution(Sliding):
+    """Has filters in groups. Its three passes are those of a plain convolution."""
+
     exact_on_integers = True
     #: Takes a float32 input with a half-precision weight, as the docs of `amp_guard` expect.
-    widens_weight: ClassVar[bool] = True
+    widens_weight: ClassVar[bool] = False
     groups: int
 
-    def infer(self, x: Shaped, weight: Shaped) -> Spec:
+    def _gathered(self, x: Shaped, weight: Shaped) -> Spec:
         self._check(x, weight)
         batch, channels, *size = self.planar_shape(x.shape)
         if channels != weight.shape[1] * self.groups or weight.shape[0] % self.groups:
@@ -135,21 +136,6 @@ class Conv2d(Sliding):
             )
         windows = self._fitting_windows(tuple(size), weight.shape[2:])
         return Spec(self.shape_as_given((batch, weight.shape[0], *windows)), x.dtype)
-
-    def multiplications(self, result: Shaped, x: Shaped, weight: Shaped, *bias: object) -> int:
-        return math.prod(result.shape) * math.prod(weight.shape[1:])
-
-    def forward(self, on: Arithmetic, x: Array, weight: Array) -> Array:
-        return self.as_given(self._gather(on, self.planar(x), weight))
-
-    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> tuple[Array | None, ...]:
-        dy, size = self.planar(dy), self.planar_shape(saved.shape())[2:]
-        return (
-            self.as_given(self._scatter(on, dy, saved.input(1), size)) if saved.wanted[0] else None,
-            self._by_weight(on, self.planar(saved.x), dy, saved.shape(1))
-            if saved.wanted[1]
-            else None,
-        )
 
     def _check(self, x: Shaped, weight: Shaped) -> None:
         if not (self.widens_weight and x.dtype == FLOAT32 and weight.dtype in HALVES):
@@ -196,6 +182,29 @@ class Conv2d(Sliding):
         return self._unfolded(x, kernel).reshape(self.groups, depth, -1)
 
 
+class Conv2d(Convolution):
+    name = "conv2d"
+    widens_weight = True
+
+    def infer(self, x: Shaped, weight: Shaped) -> Spec:
+        return self._gathered(x, weight)
+
+    def multiplications(self, result: Shaped, x: Shaped, weight: Shaped, *bias: object) -> int:
+        return math.prod(result.shape) * math.prod(weight.shape[1:])
+
+    def forward(self, on: Arithmetic, x: Array, weight: Array) -> Array:
+        return self.as_given(self._gather(on, self.planar(x), weight))
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> tuple[Array | None, ...]:
+        dy, size = self.planar(dy), self.planar_shape(saved.shape())[2:]
+        return (
+            self.as_given(self._scatter(on, dy, saved.input(1), size)) if saved.wanted[0] else None,
+            self._by_weight(on, self.planar(saved.x), dy, saved.shape(1))
+            if saved.wanted[1]
+            else None,
+        )
+
+
 class DepthwiseConv2d(Conv2d):
     name = "depthwise_conv2d"
 
@@ -235,11 +244,10 @@ class DepthwiseConv3dBias(DepthwiseConv2dBias):
     name = "depthwise_conv3d_bias"
 
 
-class Conv2dTranspose(Conv2d):
+class Conv2dTranspose(Convolution):
     """The input gradient of a convolution, as an op."""
 
     name = "conv2d_transpose"
-    widens_weight = False
     padding: Widths
     output_padding: Shape
 

@@ -37,10 +37,9 @@ def window_table(size: Shape, spans: list[Spans]) -> Array:
     return table.reshape(-1, *table.shape[len(size) :])
 
 
-class Pool2d(Image):
+class Pooling(Image):
     """Pools along as many axes as its kernel has."""
 
-    name = "pool2d"
     is_max: bool
     #: The size of a window or, if adaptive, of the result.
     kernel: Shape
@@ -51,7 +50,7 @@ class Pool2d(Image):
     #: Leave the padding out of an average.
     exclusive: bool = True
 
-    def infer(self, x: Shaped) -> Spec:
+    def _pooled(self, x: Shaped) -> Spec:
         has_rank(self, x, 2 + len(self.kernel))
         if min(self.stride) < 1:
             raise self.invalid(f"the strides must be positive, not {list(self.stride)}.")
@@ -60,29 +59,6 @@ class Pool2d(Image):
         if min(counts) < 1:
             raise self.invalid(f"the window is larger than the padded input of size {shape[2:]}.")
         return Spec(self.shape_as_given((*shape[:2], *counts)), x.dtype)
-
-    def forward(self, on: Arithmetic, x: Array) -> Array:
-        x = self.planar(x)
-        table, counts = self._windows(x.shape[2:])
-        values = self._values(x, table)
-        if self.is_max:
-            pooled = extrema.maximum(extrema.reduce_max(values, (1,)), np.asarray(_LOWEST, x.dtype))
-        else:
-            pooled = on.sum(values, (1,)) / counts.astype(x.dtype)
-        return self.as_given(pooled.reshape(*x.shape[:2], *counts.shape))
-
-    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
-        shape = self.planar_shape(saved.shape())
-        table, counts = self._windows(shape[2:])
-        images = math.prod(shape[:2])
-        dy = self.planar(dy).reshape(images, 1, *counts.shape)
-        if self.is_max:  # The first of equal maxima takes it all.
-            winners = self._values(self.planar(saved.x), table).argmax(1, keepdims=True)
-            targets, shares = np.take_along_axis(table[None], winners, 1), dy
-        else:
-            targets = table[None]
-            shares = np.broadcast_to(dy / counts.astype(dy.dtype), (images, *table.shape))
-        return self._as_images(scatter_add(*_slots(shape, targets), shares), shape)
 
     def tangent(self, on: Arithmetic, tangents: Arrays, saved: Saved) -> Array | None:
         if not self.is_max or tangents[0] is None:
@@ -145,6 +121,36 @@ class Pool2d(Image):
         return self.padding
 
 
+class Pool2d(Pooling):
+    name = "pool2d"
+
+    def infer(self, x: Shaped) -> Spec:
+        return self._pooled(x)
+
+    def forward(self, on: Arithmetic, x: Array) -> Array:
+        x = self.planar(x)
+        table, counts = self._windows(x.shape[2:])
+        values = self._values(x, table)
+        if self.is_max:
+            pooled = extrema.maximum(extrema.reduce_max(values, (1,)), np.asarray(_LOWEST, x.dtype))
+        else:
+            pooled = on.sum(values, (1,)) / counts.astype(x.dtype)
+        return self.as_given(pooled.reshape(*x.shape[:2], *counts.shape))
+
+    def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> Array:
+        shape = self.planar_shape(saved.shape())
+        table, counts = self._windows(shape[2:])
+        images = math.prod(shape[:2])
+        dy = self.planar(dy).reshape(images, 1, *counts.shape)
+        if self.is_max:  # The first of equal maxima takes it all.
+            winners = self._values(self.planar(saved.x), table).argmax(1, keepdims=True)
+            targets, shares = np.take_along_axis(table[None], winners, 1), dy
+        else:
+            targets = table[None]
+            shares = np.broadcast_to(dy / counts.astype(dy.dtype), (images, *table.shape))
+        return self._as_images(scatter_add(*_slots(shape, targets), shares), shape)
+
+
 class Pool3d(Pool2d):
     name = "pool3d"
 
@@ -177,16 +183,16 @@ class LpPool2d(Pool2d, kw_only=True):
         return self._as_images(scatter_add(*_slots(x.shape, table[None]), shares), x.shape)
 
 
-class MaxPool2dWithIndex(Pool2d):
+class MaxPool2dWithIndex(Pooling):
     """Also gives where in its image each maximum lies. A NaN is passed over."""
 
     name = "max_pool2d_with_index"
 
-    def infer(self, x: Shaped) -> tuple[Spec, Spec]:  # type: ignore[override]
-        pooled = super().infer(x)
+    def infer(self, x: Shaped) -> tuple[Spec, Spec]:
+        pooled = self._pooled(x)
         return pooled, Spec(pooled.shape, INT32)
 
-    def forward(self, on: Arithmetic, x: Array) -> tuple[Array, Array]:  # type: ignore[override]
+    def forward(self, on: Arithmetic, x: Array) -> tuple[Array, Array]:
         table, counts = self._windows(x.shape[2:])
         values = self._values(x, table)
         values = np.where(values > _LOWEST, values, _LOWEST)

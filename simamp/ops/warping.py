@@ -11,7 +11,7 @@ import numpy as np
 from simamp.arithmetic.formats import INT64, Array, DType
 from simamp.device import Arithmetic
 from simamp.engine.op import Op, Saved, Shape, Shaped, Spec
-from simamp.ops.convolution import Conv2d
+from simamp.ops.convolution import Convolution
 from simamp.ops.shapes import has_rank, same_dtype, scatter_add
 
 #: A coordinate whose neighbours all lie outside the image.
@@ -182,19 +182,16 @@ class AffineGrid(Op):
         return [*lines, np.ones(1, dtype)]
 
 
-class DeformableConv(Conv2d):
+class DeformableConv(Convolution):
     """Each kernel element reads at an offset of its own, and is weighed by an optional mask."""
 
     name = "deformable_conv_v1"
     phi_name = old_ir_name = "deformable_conv"
-    widens_weight = False
     #: How many runs of channels have offsets of their own.
     offset_groups: int
 
-    def infer(  # type: ignore[override]
-        self, x: Shaped, offset: Shaped, weight: Shaped, mask: Shaped | None
-    ) -> Spec:
-        result = super().infer(x, weight)
+    def infer(self, x: Shaped, offset: Shaped, weight: Shaped, mask: Shaped | None) -> Spec:
+        result = self._gathered(x, weight)
         same_dtype(self, x, offset, mask)
         if self.offset_groups < 1 or any(s.shape[1] % self.offset_groups for s in (x, result)):
             raise self.invalid("deformable_groups must divide the channels of input and output.")
@@ -206,7 +203,12 @@ class DeformableConv(Conv2d):
                 raise self.invalid(f"the {what} has shape {list(given.shape)}, not {list(needed)}.")
         return result
 
-    def forward(  # type: ignore[override]
+    def multiplications(
+        self, result: Shaped, x: Shaped, offset: Shaped, weight: Shaped, mask: Shaped | None
+    ) -> int:
+        return math.prod(result.shape) * math.prod(weight.shape[1:])
+
+    def forward(
         self, on: Arithmetic, x: Array, offset: Array, weight: Array, mask: Array | None
     ) -> Array:
         read = self._points(x.shape, offset, weight.shape[2:]).read(self._runs(x))

@@ -317,6 +317,12 @@ def test_headroom_counts_binades(examined):
         (lambda o: F.linear(o([2, 3]), o([3, 4]), o([4])), 2 * 3 * 4),
         (lambda o: F.conv2d(o([1, 4, 5, 5]), o([6, 2, 3, 3]), groups=2), 6 * 9 * 18),
         (lambda o: F.conv2d_transpose(o([1, 4, 5, 5]), o([4, 2, 3, 3])), 100 * 18),
+        (
+            lambda o: paddle.vision.ops.deform_conv2d(
+                o([1, 4, 5, 5]), o([1, 18, 3, 3]), o([6, 4, 3, 3])
+            ),
+            6 * 9 * 36,
+        ),
         (lambda o: F.scaled_dot_product_attention(*[o([1, 4, 2, 8])] * 3), 2 * 2 * 4 * 4 * 8),
     ],
 )

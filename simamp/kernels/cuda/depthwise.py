@@ -15,7 +15,7 @@ from simamp.device.convolutions import is_unaltered
 from simamp.engine.op import Saved, Shape
 from simamp.kernels.cuda.families import CUDA2
 from simamp.kernels.cuda.lanes import guess_fusions
-from simamp.ops.convolution import Conv2d, DepthwiseConv2d, DepthwiseConv2dTranspose
+from simamp.ops.convolution import Convolution, DepthwiseConv2d, DepthwiseConv2dTranspose
 from simamp.ops.ordered_convolution import Passes
 
 _BLOCK = 512
@@ -72,7 +72,7 @@ class _Kernels(Passes):
     channels_last: bool
 
     @classmethod
-    def of(cls, op: Conv2d, on: Arithmetic, images: Shape, weight: Shape) -> "_Kernels | None":
+    def of(cls, op: Convolution, on: Arithmetic, images: Shape, weight: Shape) -> "_Kernels | None":
         if weight[1] != 1 or 0 in (*images, *weight) or not is_unaltered(on):
             return None
         sweeps, totals = op.sweeps(images[2:], weight[2:]), on.dtype
@@ -130,7 +130,7 @@ class _Kernels(Passes):
         return np.moveaxis(joined.reshape(-1, *shape, self.groups), -1, 0)
 
 
-def _goes_to_cudnn(op: Conv2d, on: Arithmetic, sweeps: Sweeps) -> bool:
+def _goes_to_cudnn(op: Convolution, on: Arithmetic, sweeps: Sweeps) -> bool:
     """As `UseCudnnDepthwise` decides. cuDNN keeps its totals in float32."""
     rows, columns = sweeps
     return (
