@@ -10,7 +10,7 @@ from typing import NamedTuple
 from simamp.arithmetic.formats import Array
 from simamp.compare.report import Spot
 from simamp.engine.events import Key, OpEvent
-from simamp.engine.op import Gradient, Op
+from simamp.engine.op import Gradient, Op, forward_op
 from simamp.ops.creation import Cast
 from simamp.ops.products import Matmul
 
@@ -97,7 +97,7 @@ def meeting_point(first: list[Call], second: list[Call]) -> tuple[int, int] | No
 
 
 def is_product(op: Op) -> bool:
-    return isinstance(op.of if isinstance(op, Gradient) else op, Matmul)
+    return isinstance(forward_op(op), Matmul)
 
 
 def _unfused(op: Op) -> list[str]:

@@ -12,7 +12,7 @@ from simamp.device import Arithmetic, Device
 from simamp.device.overrides import facts, with_overrides
 from simamp.engine.events import OpEvent
 from simamp.engine.execute import find_kernel, run_kernel
-from simamp.engine.op import Gradient, Op
+from simamp.engine.op import Op, forward_op
 from simamp.errors import InputError, UnsupportedError
 from simamp.framework.cast_policy import is_unsupported
 from simamp.ops.attention import Attention
@@ -109,7 +109,7 @@ def _draws_another_stream(first: Op, second: Op) -> bool:
 
 
 def _is_attention(op: Op) -> bool:
-    return isinstance(op.of if isinstance(op, Gradient) else op, Attention)
+    return isinstance(forward_op(op), Attention)
 
 
 def _attention_cause(events: tuple[OpEvent, OpEvent], devices: tuple[Device, Device]) -> Cause:

@@ -9,9 +9,9 @@ from msgspec import Struct
 from simamp.arithmetic.formats import HALVES, LIMITS, Array, quietly
 from simamp.arithmetic.rounding import widen
 from simamp.doctor.causes import is_finite
-from simamp.doctor.marks import floats_in, forward_op
+from simamp.doctor.marks import floats_in
 from simamp.engine.events import OpEvent
-from simamp.engine.op import Gradient, Op
+from simamp.engine.op import Gradient, Op, forward_op
 from simamp.engine.tape import Accumulate
 from simamp.ops.creation import Cast
 

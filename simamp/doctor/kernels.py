@@ -2,8 +2,9 @@
 
 from simamp.device import Device
 from simamp.doctor.findings import FALLBACK, Finding
-from simamp.doctor.marks import Sources, forward_op
+from simamp.doctor.marks import Sources
 from simamp.engine.events import OpEvent
+from simamp.engine.op import forward_op
 
 
 class MissingKernels:

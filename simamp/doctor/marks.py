@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 from simamp.arithmetic.formats import FLOATS, Array
 from simamp.engine.events import OpEvent
-from simamp.engine.op import Arrays, Gradient, Op
+from simamp.engine.op import Arrays, Gradient
 from simamp.ops.collectives import Collective
 from simamp.runner.stream import users_line
 
@@ -83,12 +83,6 @@ class Sources:
         """The layer and the line that it is the gradient for."""
         layers, lines = self._layers.among([gradient]), self._lines.among([gradient])
         return next(iter(layers), ""), next(iter(lines), "") or users_line()
-
-
-def forward_op(op: Op) -> Op:
-    while isinstance(op, Gradient):
-        op = op.of
-    return op
 
 
 def floats_in(arrays: Arrays) -> list[Array]:

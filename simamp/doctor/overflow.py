@@ -13,9 +13,9 @@ from simamp.arithmetic.formats import HALVES, Array
 from simamp.arithmetic.rounding import widen
 from simamp.doctor.causes import UNDEFINED, depends_on_scale, described, is_finite, is_out_of_range
 from simamp.doctor.findings import Finding
-from simamp.doctor.marks import Marks, Sources, floats_in, forward_op
+from simamp.doctor.marks import Marks, Sources, floats_in
 from simamp.engine.events import OpEvent
-from simamp.engine.op import Gradient
+from simamp.engine.op import Gradient, forward_op
 from simamp.ops.creation import Cast, Full, FullLike
 from simamp.ops.loss_scaling import CheckFiniteAndUnscale
 from simamp.ops.optimizers import Skippable, Update

@@ -13,8 +13,9 @@ from simamp.arithmetic.sums import tree_sum
 from simamp.compare.exact import exact_results, wide
 from simamp.device import Arithmetic
 from simamp.doctor.findings import Finding
-from simamp.doctor.marks import Sources, floats_in, forward_op
+from simamp.doctor.marks import Sources, floats_in
 from simamp.engine.events import Key, OpEvent
+from simamp.engine.op import forward_op
 from simamp.ops.creation import Cast
 from simamp.ops.loss_scaling import CheckFiniteAndUnscale
 from simamp.ops.optimizers import Skippable, Update

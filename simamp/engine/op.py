@@ -327,6 +327,13 @@ class Gradient(Op):
         return tuple(items[:first]), tuple(items[first:last]), tuple(items[last:])
 
 
+def forward_op(op: Op) -> Op:
+    """The op itself, or the one of which it is a gradient of any order."""
+    while isinstance(op, Gradient):
+        op = op.of
+    return op
+
+
 def _holds_floats(x: Shaped | None) -> bool:
     return x is not None and x.dtype in FLOATS
 

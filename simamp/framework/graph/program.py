@@ -13,7 +13,7 @@ from simamp.device import Device
 from simamp.engine.dimension import declared
 from simamp.engine.events import Key
 from simamp.engine.mismatch import paddle_rejects
-from simamp.engine.op import Gradient, Op, Shape, Shaped, Spec
+from simamp.engine.op import Op, Shape, Shaped, Spec, forward_op
 from simamp.engine.registry import Names
 from simamp.engine.tensor import BaseTensor
 from simamp.framework.dtypes import OLDER, DTypeLike, paddle_dtype
@@ -109,7 +109,7 @@ class Call:
         return self.op.kernel_dtype(*self.inputs)
 
     def attrs(self) -> dict[str, object]:
-        op = self.op.of if isinstance(self.op, Gradient) else self.op
+        op = forward_op(self.op)
         op = op.update if isinstance(op, Skippable) else op
         attrs = structs.asdict(op)
         if isinstance(op, Update):
