@@ -8,11 +8,13 @@ from typing import NamedTuple
 
 import msgspec
 
-from simamp.arithmetic.formats import FLOAT64, FLOATS
+from simamp.arithmetic.formats import FLOAT16, FLOAT64, FLOATS, HALVES, DType
+from simamp.device import Device
 from simamp.device.evidence import GRADES, Grade, weakest
 from simamp.engine.events import Event, OpEvent
 from simamp.engine.machine import Machine, current_machine, watching_switches
 from simamp.engine.op import Gradient
+from simamp.ops.creation import Cast
 
 
 class Call(NamedTuple):
@@ -76,6 +78,8 @@ def _call(event: OpEvent) -> Call:
         inputs = inputs[op.dy_count : op.dy_count + len(op.wanted)]
     shapes = " ".join(str(list(x.shape)) for x in inputs or event.outputs[:1] if x is not None)
     operands = f"{event.dtype.name} {shapes}"
+    if isinstance(op, Cast) and op.dtype in HALVES and op.dtype != event.dtype:
+        return Call(_grade_of_cast(event.device, op.dtype), op.label, operands, "how it rounds")
     if _rounds_nothing(event):
         return Call("published", op.label, operands, "")
     if event.dtype == FLOAT64 and event.inputs:
@@ -83,6 +87,15 @@ def _call(event: OpEvent) -> Call:
     grade = weakest(*(ground.grade for ground in event.grounds))
     rules = "; ".join(sorted(ground.rule for ground in event.grounds if ground.grade == grade))
     return Call(grade, op.label, operands, rules)
+
+
+def _grade_of_cast(device: Device, half: DType) -> Grade:
+    """Paddle's source shows only the casts of CPUs and GPUs, which round to nearest."""
+    functions = device.hardware.functions
+    rounding = functions.float16_casts if half == FLOAT16 else functions.bfloat16_casts
+    if rounding == "nearest" and device.paddle.place.type in ("cpu", "gpu"):
+        return "published"
+    return functions.evidence
 
 
 def _rounds_nothing(event: OpEvent) -> bool:

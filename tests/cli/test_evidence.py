@@ -51,3 +51,16 @@ def test_ranks_are_counted_together_and_a_failed_run_is_reported(simamp, tmp_pat
     assert "evidence for 2 ops" in simamp("run one.py --evidence --ranks 2 -- 0")[1]
     status, output = simamp("run one.py --evidence -- 3")
     assert (status, "evidence for 1 ops" in output) == (3, True)
+
+
+@pytest.mark.parametrize(
+    ("device", "line"),
+    [
+        ("a100", "published: cast"),
+        ("xpu2", "assumed: 1 x cast"),
+        ("h100 --set hardware.functions.float16_casts=truncate", "assumed: 1 x cast"),
+    ],
+)
+def test_a_cast_is_no_better_known_than_its_rounding(simamp, tmp_path, device, line):
+    write(tmp_path / "cast.py", "import paddle; paddle.to_tensor([1.1]).astype('float16')")
+    assert line in simamp(f"run cast.py --evidence --device {device}")[1]
