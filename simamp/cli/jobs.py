@@ -21,7 +21,7 @@ from simamp.golden.forms import full_header
 from simamp.golden.store import new_header, relative, switches_in
 from simamp.loading.source import Choice, choose
 from simamp.runner.forks import Forks
-from simamp.runner.job import Job
+from simamp.runner.job import Job, require_script
 from simamp.runner.launch import Launch, Options, launched
 
 
@@ -32,11 +32,6 @@ def chosen_devices(options: Namespace) -> list[Device]:
 
 def source_of(options: Namespace) -> Choice:
     return choose(options.paddle_source, options.prefer_source, options.amp_source)
-
-
-def require_script(script: Path) -> None:
-    if not os.path.isfile(script):
-        raise InputError(f"{script}: there is no such script. Check the path.")
 
 
 def new_job(script: Path, device: Device, options: Namespace, root: Path | None = None) -> Job:

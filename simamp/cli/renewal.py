@@ -7,14 +7,14 @@ from pathlib import Path
 
 from msgspec import structs
 
-from simamp.cli.jobs import require_script, source_of
+from simamp.cli.jobs import source_of
 from simamp.cli.selection import recordings_in
 from simamp.device import Device
 from simamp.errors import InputError
 from simamp.golden.coverage import EVERYTHING
 from simamp.golden.format import Form, Header
 from simamp.golden.store import is_of_script, recorded_device, root_of
-from simamp.runner.job import Job
+from simamp.runner.job import Job, require_script
 from simamp.runner.replay import replay_job
 
 

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from simamp.cli.jobs import require_script
 from simamp.device import Device, find_device, select_devices
 from simamp.device.lookup import lasting_name
 from simamp.device.overrides import Overrides, with_overrides
@@ -21,6 +20,7 @@ from simamp.golden.store import (
     recorded_device,
     root_of,
 )
+from simamp.runner.job import require_script
 
 
 class Replay(NamedTuple):

@@ -15,6 +15,8 @@ REDUCED_VERSION = 2
 FELL_BACK = "no kernel, so it ran on the CPU"
 MAX_LINE_BYTES = 4 << 20
 MAX_RANKS = 64
+#: The largest that numpy and PYTHONHASHSEED take.
+MAX_SEED = 2**32 - 1
 _REPAIR = "Restore it from version control, or record it again."
 
 #: A finite number, or one of "inf", "-inf" and "nan", which JSON lacks.
@@ -33,7 +35,7 @@ class Header(Struct, kw_only=True, omit_defaults=True):
     script: str = ""
     test: str = ""
     args: tuple[str, ...] = ()
-    seed: Annotated[int, Meta(ge=0, lt=2**32)]
+    seed: Annotated[int, Meta(ge=0, le=MAX_SEED)]
     #: Generators that were given no seed got one derived from `seed`.
     pins_entropy: bool = False
     ranks: Annotated[int, Meta(ge=1, le=MAX_RANKS)] = 1

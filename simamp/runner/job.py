@@ -1,7 +1,10 @@
 """What a script's processes are told."""
 
+import os
+
 from msgspec import Struct
 
+from simamp.errors import InputError
 from simamp.golden.format import Header
 from simamp.loading.source import Choice
 
@@ -35,3 +38,8 @@ class Assignment(Struct):
     #: Inherited file descriptors: for collective calls, and for sending whole events.
     hub: int | None = None
     stream: int | None = None
+
+
+def require_script(script: str | os.PathLike[str]) -> None:
+    if not os.path.isfile(script):
+        raise InputError(f"{script}: there is no such script. Check the path.")

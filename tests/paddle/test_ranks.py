@@ -232,3 +232,18 @@ else:
     for path in started:
         with pytest.raises(ProcessLookupError):
             os.kill(int(path.stem), 0)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"ranks": 0}, "ranks must be a whole number from 1 to 64"),
+        ({"seed": -1}, "seed must be a whole number"),
+        ({"args": "--fast"}, "args must be a list"),
+        ({"args": [1]}, "args must be a list"),
+        ({}, "no such script"),
+    ],
+)
+def test_bad_arguments_are_refused_before_any_process_starts(tmp_path, options, message):
+    with pytest.raises(simamp.InputError, match=message):
+        simamp.run_ranks(tmp_path / "absent.py", **options)
