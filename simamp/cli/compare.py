@@ -20,11 +20,13 @@ from simamp.compare.text import text
 from simamp.device import Device, select_devices, told_apart
 from simamp.device.overrides import parse_overrides, with_overrides
 from simamp.errors import InputError
-from simamp.files import replacing
+from simamp.files import keep_apart, replacing
 from simamp.runner.job import Job
 
 
 def main(options: Namespace) -> int:
+    if options.html:
+        keep_apart(options.script, options.html)
     names, devices = _sides(options)
     first, second = (new_job(options.script, device, options) for device in devices)
     if options.amp_off:
@@ -65,8 +67,7 @@ def _sides(options: Namespace) -> tuple[tuple[str, str], tuple[Device, Device]]:
 
 def _with_built_in_amp(job: Job) -> Job:
     """Only simamp's own `paddle.amp` can be turned off from outside the script."""
-    prefer = tuple(package for package in job.source.prefer if package != "paddle.amp")
-    return structs.replace(job, source=structs.replace(job.source, amp="", prefer=prefer))
+    return structs.replace(job, source=job.source.with_built_in_amp())
 
 
 def _json(report: Report) -> str:

@@ -1,6 +1,7 @@
 """The finder of `simamp.paddle` and its modules, ours and borrowed."""
 
 import sys
+import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
@@ -9,6 +10,7 @@ from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 from typing import Any
 
+from simamp.errors import InputError
 from simamp.framework.lacking import LackingModule
 from simamp.framework.tensor import Tensor
 from simamp.loading import state
@@ -87,7 +89,7 @@ def borrowing(choice: Choice) -> Iterator[None]:
     FINDER.borrower = Borrower(Source(choice))
     try:
         if choice.prefer or choice.amp:
-            import_module(_ROOT)  # So that a source that will not load says so at once.
+            _load_at_once(FINDER.borrower)
         yield
     finally:
         FINDER.borrower = outer
@@ -99,3 +101,18 @@ def borrowing(choice: Choice) -> Iterator[None]:
             for name, method in methods.items():
                 if vars(Tensor).get(name) is not method:
                     setattr(Tensor, name, method)
+
+
+def _load_at_once(borrower: Borrower) -> None:
+    """So that a choice that cannot work says so before the script starts."""
+    try:
+        import_module(_ROOT)
+    except (ImportError, AttributeError) as error:
+        frames = traceback.walk_tb(error.__traceback__)
+        modules = [frame.f_globals.get("__name__", "") for frame, _ in frames]
+        paths = [name.removeprefix("simamp.") for name in modules if is_within(name, _ROOT)]
+        needy = next(filter(borrower.is_built_in, reversed(paths)), "paddle")
+        raise InputError(
+            f"{borrower.source.options} is not supported: simamp's own {needy} needs the built-in "
+            f"version. Prefer a larger or a smaller part. ({str(error).rstrip('.')}.)"
+        ) from None

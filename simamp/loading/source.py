@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from simamp.errors import InputError, suggest
 
@@ -20,6 +20,13 @@ HOW_TO_GET = (
 )
 _LANDMARKS = ("__init__.py", "base/framework.py", "nn/layer/layers.py", "tensor/math.py")
 _AMP = "paddle.amp"
+# Only simamp's versions of these heed `--set amp.KEY`.
+_OVERRIDABLE = (
+    "paddle.amp.auto_cast",
+    "paddle.amp.grad_scaler",
+    "paddle.static.amp.decorator",
+    "paddle.static.amp.fp16_lists",
+)
 # These are the Python side of the compiled library, whose place simamp takes.
 _SEAM = ("base", "framework", "pir", "_C_ops", "_legacy_C_ops", "_pir_ops")
 
@@ -31,6 +38,14 @@ class Choice(Struct, frozen=True):
     prefer: tuple[str, ...] = ()
     #: A copy of the `amp` package alone.
     amp: str = ""
+
+    @property
+    def has_built_in_amp(self) -> bool:
+        return self == self.with_built_in_amp()
+
+    def with_built_in_amp(self) -> "Choice":
+        prefer = (p for p in self.prefer if not any(is_within(m, p) for m in _OVERRIDABLE))
+        return structs.replace(self, prefer=tuple(prefer), amp="")
 
 
 class Borrowing:
@@ -73,7 +88,7 @@ class Source:
 
     @cached_property
     def problem(self) -> str:
-        """Why nothing can be borrowed, and how to mend that. Empty if all is well."""
+        """Why nothing can be borrowed, and how to fix that. Empty if all is well."""
         if self._candidate is None:
             return f"no Paddle is installed. {HOW_TO_GET}"
         problem = _why_unfit(self._candidate)
@@ -86,6 +101,12 @@ class Source:
     def prefers(self, module: str) -> bool:
         packages = (*self.choice.prefer, _AMP) if self.choice.amp else self.choice.prefer
         return any(is_within(module, package) for package in packages)
+
+    @property
+    def options(self) -> str:
+        """All that made modules preferred."""
+        given = [f"--prefer-source {package}" for package in self.choice.prefer]
+        return " ".join([*given, self.option_for(_AMP)] if self.choice.amp else given)
 
     def option_for(self, module: str) -> str:
         """The option that made `module` preferred, as the user would recognize it."""

@@ -193,6 +193,8 @@ class Supplement:
         path = f"{self.path}.{name}"
         if self._source.problem:
             return kind.without_source(path, self._source.problem)
+        if self._source.prefers(self.path):
+            return kind(f"Paddle's source has no {path}.")
         return kind(f"simamp lacks {path}, and so does Paddle {self._source.version}.")
 
     def patch(self, name: str, value: object) -> None:

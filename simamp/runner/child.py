@@ -102,9 +102,9 @@ def _run(assignment: Assignment, stack: ExitStack, watcher: Watcher | None) -> N
 def _require_built_in_amp(job: Job, device: Device) -> None:
     """Paddle's own `amp` package would pass over the overrides of its arguments."""
     forced = structs.replace(device.amp_overrides, custom_black_list=(), float32_layers=())
-    if forced != AmpOverrides() and (job.source.amp or "paddle.amp" in job.source.prefer):
+    if forced != AmpOverrides() and not job.source.has_built_in_amp:
         raise InputError(
-            "with paddle.amp taken from Paddle's source, --set can override only "
+            "with AMP taken from Paddle's source, --set can override only "
             "amp.custom_black_list and amp.float32_layers. Change the rest in the script."
         )
 

@@ -158,3 +158,13 @@ def test_progress_shows_on_a_terminal(simamp):
 def test_the_committed_recording_of_two_ranks_replays(simamp):
     script = ROOT / "examples/sharded_o2_float16.py"
     assert simamp(f"check {script} --device a100 --golden {ROOT / 'golden'}")[0] == 0
+
+
+@pytest.mark.parametrize(
+    "command", ["compare --device a100,xpu2 --html", "doctor --html", "probe --output"]
+)
+def test_no_command_writes_over_its_script(simamp, tmp_path, command):
+    before = (tmp_path / "train.py").read_text()
+    status, output = simamp(f"{command} train.py train.py")
+    assert (status, "would replace the input" in output) == (2, True)
+    assert (tmp_path / "train.py").read_text() == before

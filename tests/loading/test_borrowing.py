@@ -384,3 +384,30 @@ def test_the_profiler_accepts_its_calls_and_writes_nothing(tmp_path):
         running_profiler.step(8)
     running_profiler.summary(profiler.SortedKeys.GPUTotal)
     assert (running_profiler.step_num, list(tmp_path.iterdir())) == (1, [])
+
+
+def test_a_part_that_our_other_modules_need_cannot_be_preferred(source):
+    write(source / "optimizer/__init__.py", "")
+    write(source / "optimizer/adam.py", "class Adam: ...")
+    message = r"--prefer-source paddle\.optimizer\.adam is not supported: simamp's own paddle\."
+    with (
+        pytest.raises(simamp.InputError, match=message),
+        paddle_alias(choose(source, ["paddle.optimizer.adam"])),
+    ):
+        pass
+
+
+@pytest.mark.parametrize(
+    ("package", "is_built_in"),
+    [
+        ("paddle.amp", False),
+        ("paddle.amp.auto_cast", False),
+        ("paddle.amp.grad_scaler", False),
+        ("paddle.amp.debugging", True),
+        ("paddle.optimizer", True),
+    ],
+)
+def test_amp_is_built_in_unless_a_part_that_takes_overrides_is_preferred(package, is_built_in):
+    choice = Choice(prefer=("paddle.nn", package))
+    assert choice.has_built_in_amp == is_built_in
+    assert choice.with_built_in_amp().prefer == (choice.prefer if is_built_in else ("paddle.nn",))

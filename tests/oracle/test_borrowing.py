@@ -12,6 +12,7 @@ import simamp
 from simamp import paddle
 from simamp.loading.alias import paddle_alias
 from simamp.loading.compiled import _table
+from simamp.loading.source import choose
 
 NAMESPACES = [
     "", "Tensor", "amp", "autograd", "base", "base.core", "base.framework", "device", "distributed",
@@ -84,3 +85,24 @@ def test_placements_answer_as_paddles(real):
         ]
 
     assert answers(paddle.distributed) == answers(real.distributed)
+
+
+def test_our_models_build_on_paddles_vision_ops():
+    with paddle_alias(choose(prefer=["paddle.vision.ops"])), simamp.simulate("a100"):
+        from paddle import ones, vision
+
+        block = vision.ops.ConvNormActivation
+        model = vision.MobileNetV1(scale=0.125, num_classes=3)
+        model.eval()
+        assert not block.__init__.__code__.co_filename.startswith(simamp.__path__[0])
+        assert isinstance(model.conv1, block)
+        assert model(ones([2, 3, 32, 32])).shape == [2, 3]
+
+
+@pytest.mark.parametrize("package", ["paddle.tensor", "paddle.device"])
+def test_a_package_that_cannot_be_preferred_is_named(package):
+    with (
+        pytest.raises(simamp.InputError, match=f"--prefer-source {package} is not supported"),
+        paddle_alias(choose(prefer=[package])),
+    ):
+        pass

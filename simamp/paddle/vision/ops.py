@@ -1,20 +1,10 @@
 """Building blocks of image models."""
 
 from collections.abc import Callable
-from typing import TypedDict
 
 from simamp.paddle import nn
 
 __all__ = ["ConvNormActivation"]
-
-LayerMaker = Callable[..., nn.Layer]
-
-
-class HeadOptions(TypedDict, total=False):
-    """The keywords with which every model's builder shapes its last layers."""
-
-    num_classes: int
-    with_pool: bool
 
 
 class ConvNormActivation(nn.Sequential):
@@ -26,8 +16,8 @@ class ConvNormActivation(nn.Sequential):
         stride: int = 1,
         padding: int | str | None = None,
         groups: int = 1,
-        norm_layer: LayerMaker | None = nn.BatchNorm2D,
-        activation_layer: LayerMaker | None = nn.ReLU,
+        norm_layer: Callable[..., nn.Layer] | None = nn.BatchNorm2D,
+        activation_layer: Callable[..., nn.Layer] | None = nn.ReLU,
         dilation: int = 1,
         bias: bool | None = None,
     ) -> None:

@@ -1,6 +1,20 @@
-"""What the MobileNets share."""
+"""What the models share."""
+
+from collections.abc import Callable
+from typing import TypedDict
+
+from simamp.paddle import nn
 
 __all__ = ["_make_divisible"]
+
+LayerMaker = Callable[..., nn.Layer]
+
+
+class HeadOptions(TypedDict, total=False):
+    """The keywords with which every model's builder shapes its last layers."""
+
+    num_classes: int
+    with_pool: bool
 
 
 def _make_divisible(v: float, divisor: int = 8, min_value: int | None = None) -> int:

@@ -5,7 +5,8 @@ from typing import Unpack
 from simamp.framework.lacking import refuse
 from simamp.framework.tensor import Tensor
 from simamp.paddle import nn
-from simamp.paddle.vision.ops import ConvNormActivation, HeadOptions
+from simamp.paddle.vision.models._utils import HeadOptions
+from simamp.paddle.vision.ops import ConvNormActivation
 
 __all__ = ["DepthwiseSeparable", "MobileNetV1", "mobilenet_v1"]
 

@@ -6,8 +6,8 @@ from typing import Unpack
 from simamp.framework.lacking import refuse
 from simamp.framework.tensor import Tensor
 from simamp.paddle import nn
-from simamp.paddle.vision.models._utils import _make_divisible
-from simamp.paddle.vision.ops import ConvNormActivation, HeadOptions, LayerMaker
+from simamp.paddle.vision.models._utils import HeadOptions, LayerMaker, _make_divisible
+from simamp.paddle.vision.ops import ConvNormActivation
 
 __all__ = ["InvertedResidual", "MobileNetV2", "mobilenet_v2"]
 

@@ -9,8 +9,8 @@ from simamp.framework.runtime import composition
 from simamp.framework.tensor import Tensor
 from simamp.paddle import nn
 from simamp.paddle.nn import functional as F
-from simamp.paddle.vision.models._utils import _make_divisible
-from simamp.paddle.vision.ops import ConvNormActivation, HeadOptions, LayerMaker
+from simamp.paddle.vision.models._utils import HeadOptions, LayerMaker, _make_divisible
+from simamp.paddle.vision.ops import ConvNormActivation
 
 __all__ = [
     "InvertedResidual", "InvertedResidualConfig", "MobileNetV3", "MobileNetV3Large",

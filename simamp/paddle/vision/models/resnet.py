@@ -6,7 +6,7 @@ from typing import Unpack
 from simamp.framework.lacking import refuse
 from simamp.framework.tensor import Tensor
 from simamp.paddle import nn
-from simamp.paddle.vision.ops import HeadOptions, LayerMaker
+from simamp.paddle.vision.models._utils import HeadOptions, LayerMaker
 
 __all__ = [
     "BasicBlock", "BottleneckBlock", "ResNet", "_resnet", "resnet18", "resnet34", "resnet50",
