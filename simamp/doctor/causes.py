@@ -3,9 +3,9 @@
 import numpy as np
 
 from simamp.arithmetic.formats import LIMITS, Array, quietly
-from simamp.arithmetic.operands import all_finite
 from simamp.arithmetic.rounding import widen
 from simamp.compare.exact import exact_results, wide
+from simamp.compare.measures import is_finite
 from simamp.doctor.findings import Finding, Operand
 from simamp.doctor.marks import floats_in
 from simamp.engine.events import OpEvent
@@ -18,10 +18,6 @@ UNDEFINED = "undefined"
 INPUT = "input"
 _SCALED_PHASES = ("backward", "scaler", "optimizer")
 _MOST_OPERANDS = 4
-
-
-def is_finite(x: Array) -> bool:
-    return all_finite(widen(x))
 
 
 def is_out_of_range(finding: Finding) -> bool:
@@ -67,13 +63,13 @@ def described(event: OpEvent, line: str) -> Finding:
             finding.cause = "partial-sum"
             finding.summary = (
                 f"The true result is at most {finding.magnitude:.3g}, but a partial sum or another "
-                f"value on the way to it overflows: {most}."
+                f"intermediate value overflows: {most}."
             )
     elif spoiled and all(map(is_finite, operands)):
         finding.summary = "It has no finite result for these operands, as with 0 / 0 or log(0)."
     else:
         finding.cause = INPUT
-        finding.summary = "An operand held an inf or a NaN that no op of this rank made."
+        finding.summary = "An operand already held an inf or a NaN, from the data or another rank."
     return finding
 
 

@@ -16,8 +16,13 @@ from simamp.runner.job import Job
 from simamp.runner.launch import Options, launched
 
 _IN_FLOAT32 = {"enable": False}
-_USUAL_SCALE = 65536.0
-_BY_HAND = "Cast its operands to float32 yourself: AMP's settings do not reach this op."
+#: GradScaler's default, and the most that is ever suggested.
+_USUAL_SCALE, _HIGHEST_SCALE = 65536.0, 2.0**64
+#: The headroom, in binades, of gradients that all rounded to zero and so were never measured.
+_UNMEASURED_ROOM = 30
+#: Ops later in the backward pass may overflow too, so a scale this much lower is tried next.
+_FURTHER_CUT = 16
+_BY_HAND = "Cast this op's operands to float32 yourself. AMP's settings do not affect it."
 _LOOK_ELSEWHERE = "Check this op's operands, the data and the learning rate."
 
 
@@ -38,7 +43,7 @@ def diagnose(job: Job, device: Device, steps: int, tell: Callable[[str], None]) 
     if seen.failure:  # The ops that it never came to are no reason to change a list.
         diagnosis.findings = [f for f in diagnosis.findings if f.kind != "unused-list-entry"]
     if seen.is_unsupported:
-        tell("run 2: going on past what simamp lacks")
+        tell("run 2: listing all that simamp lacks")
         diagnosis.findings += _lacking(job) or [Finding(kind="lacking", summary=_last_line(seen))]
     else:
         _require_evidence(seen, job.header.script, device.label)
@@ -105,7 +110,7 @@ class _Doctor:
             findings[:] = [f for f in findings if f.kind != "underflow"]
         elif seen.skipped:
             steps = ", ".join(map(str, seen.skipped))
-            notes.append(f"The loss scale is settling, which is no fault. Skipped steps: {steps}.")
+            notes.append(f"The scaler skipped steps to lower its scale, as is normal: {steps}.")
         for cause in ("not-found", FALLBACK):
             self._treat_kernels([f for f in findings if f.cause == cause and f.suspects])
         for finding in findings:
@@ -118,12 +123,12 @@ class _Doctor:
         if not seen.dtype and not findings:
             notes.append("The script never turned AMP on.")
 
-    def _for(self, *targets: Finding) -> Treatment:
+    def _treatment_of(self, *targets: Finding) -> Treatment:
         return Treatment(self._trials, self._device, targets)
 
     def _treat_overflow(self, finding: Finding) -> None:
-        treatment = self._for(finding)
-        if self._seen.may_be_settling and self._is_the_scales_doing(finding, treatment):
+        treatment = self._treatment_of(finding)
+        if self._seen.may_be_settling and self._lower_scale_cures(finding, treatment):
             return
         wider = treatment.dtype("bfloat16") if self._seen.dtype else []
         # More bits seldom help an op that is in float32, or whose true result is not finite.
@@ -137,21 +142,21 @@ class _Doctor:
         if not finding.remedies and self._blames_the_script(finding):
             return
         if finding.cause == UNDEFINED and finding.remedies:
-            finding.details.append("Half precision has rounded its operands to that point.")
+            finding.details.append("Rounding to half precision made the operands invalid.")
         if finding.phase == "forward":
             finding.details.append("This is in the forward pass, so no loss scale cures it.")
         finding.remedies = finding.remedies or [Remedy(change=self._last_resort(finding))]
 
     def _last_resort(self, finding: Finding) -> str:
         if finding.phase == "init":
-            return "Give this weight's layer to decorate's excluded_layers, and run it in float32."
+            return "Add this weight's layer to decorate's excluded_layers, and run it in float32."
         if self._seen.failure:
-            return "Mend the script's failure, and ask again."
+            return "Fix the script's error, then run the doctor again."
         if finding.op == Cast.name:
             return "Keep this tensor in float32, or clip it to the limit before the cast."
         return _BY_HAND
 
-    def _is_the_scales_doing(self, finding: Finding, treatment: Treatment) -> bool:
+    def _lower_scale_cures(self, finding: Finding, treatment: Treatment) -> bool:
         """If so, a dynamic scale will settle, and the finding goes. A fixed one is to blame."""
         if not (remedies := treatment.loss_scale(self._lower_scales(finding))):
             return False
@@ -159,14 +164,14 @@ class _Doctor:
             self._diagnosis.findings.remove(finding)
         else:
             finding.cause, finding.remedies = SCALED, remedies
-            finding.details.append("The loss scale is fixed, so it cannot settle.")
+            finding.details.append("The loss scale is fixed, so the scaler cannot lower it.")
         return True
 
     def _lower_scales(self, finding: Finding) -> list[float]:
         scale, candidates = self._seen.scales[max(self._seen.skipped)], [1.0]
         if not self._seen.has_dynamic_scale and finding.magnitude and finding.limit:
             fitting = scale_that_fits(scale, finding.magnitude, finding.limit)
-            candidates = [fitting, fitting / 16, 1.0]
+            candidates = [fitting, fitting / _FURTHER_CUT, 1.0]
         return [each for each in candidates if 1 <= each < scale]
 
     def _blames_the_script(self, finding: Finding) -> bool:
@@ -177,7 +182,7 @@ class _Doctor:
         is_another = _is_half_overflow(finding) and found.line != finding.line
         if not _involves_halves(found):
             found.kind = "float32-nan"
-            found.details.append("This happens in float32 too, so AMP is not to blame.")
+            found.details.append("This happens in float32 too, so AMP is not the cause.")
             found.remedies = [Remedy(change=_LOOK_ELSEWHERE)]
         elif is_another:
             found.details.append("This happens with AMP off too.")
@@ -187,7 +192,8 @@ class _Doctor:
         findings = self._diagnosis.findings
         if is_another:
             findings.append(found)
-            finding.remedies = [Remedy(change=f"Mend {found.op} at {found.line}, and ask again.")]
+            advice = f"First fix {found.op} at {found.line}, then run the doctor again."
+            finding.remedies = [Remedy(change=advice)]
         else:
             findings[findings.index(finding)] = found
         return True
@@ -195,7 +201,7 @@ class _Doctor:
     def _treat_kernels(self, findings: Sequence[Finding]) -> None:
         if not findings:
             return
-        treatment = self._for(*findings)
+        treatment = self._treatment_of(*findings)
         ops = {op for finding in findings for op in finding.suspects}
         remedies = treatment.listing(ops) if self._seen.dtype else []
         for other in ("bfloat16", "float16") if self._seen.dtype else ():
@@ -204,7 +210,7 @@ class _Doctor:
             finding.remedies = list(remedies) or [Remedy(change=_BY_HAND)]
 
     def _for_underflow(self, finding: Finding) -> list[Remedy]:
-        seen, treatment = self._seen, self._for(finding)
+        seen, treatment = self._seen, self._treatment_of(finding)
         if finding.cause == "updates":
             advice = Remedy(change="multi_precision=True", where="in the optimizer")
             return treatment.masters("master_weight") or [advice]
@@ -224,9 +230,10 @@ class _Doctor:
         """Paddle's default if it fits, and the highest that does."""
         scale, rooms = self._seen.scales[max(self._seen.scales)], self._seen.headroom.by_layer(())
         spare = min(
-            (r.gradients_up for r in rooms.values() if r.gradients_up is not None), default=30
+            (r.gradients_up for r in rooms.values() if r.gradients_up is not None),
+            default=_UNMEASURED_ROOM,
         )
-        highest = min(scale * 2.0 ** (spare - 1), 2.0**64)
+        highest = min(scale * 2.0 ** (spare - 1), _HIGHEST_SCALE)
         return [each for each in (min(_USUAL_SCALE, highest), highest) if each > scale]
 
     def _for_refusal(self, finding: Finding) -> list[Remedy]:
@@ -235,7 +242,7 @@ class _Doctor:
         if finding.cause in dtypes:
             return [Remedy(change="Move the program to the card, with paddle.set_device.")]
         advice = Remedy(change=f'dtype="{dtypes[0]}"', where="in auto_cast, with a GradScaler")
-        return self._for(finding).dtype(dtypes[0]) or [advice]
+        return self._treatment_of(finding).dtype(dtypes[0]) or [advice]
 
     def _try_suggestion(self, finding: Finding) -> None:
         """It is verified if the ops that were meant leave half precision."""

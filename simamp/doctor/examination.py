@@ -82,7 +82,7 @@ def examine(job: Job, scope: Scope, overrides: Mapping[str, object] | None = Non
         problem = outcome.problem or f"it exited with status {outcome.status}."
         whole.failure = f"{problem}\n{outcome.output}".rstrip()
     elif not outcome.status and len(ranks) < header.ranks:
-        whole.failure = "it ended before its examination did. Leave with sys.exit, not os._exit."
+        whole.failure = "it exited before the doctor could report. Use sys.exit, not os._exit."
     return whole
 
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from simamp.arithmetic.formats import HALVES, LIMITS, Array, quietly
 from simamp.arithmetic.rounding import widen
-from simamp.doctor.causes import is_finite
+from simamp.compare.measures import is_finite
 from simamp.doctor.marks import floats_in
 from simamp.engine.events import OpEvent
 from simamp.engine.op import Gradient, Op, forward_op

@@ -26,7 +26,11 @@ class MissingKernels:
         kernel = event.op.kernel_name_on(device) or event.op.label
         evidence, source = device.kernel_evidence(kernel)
         has = ", ".join(sorted(device.kernel_dtypes(kernel))) or "no float dtype"
-        outcome = "Paddle stops here" if event.lacks_kernel else "it runs on the CPU, and slowly"
+        outcome = (
+            "Paddle raises an error here"
+            if event.lacks_kernel
+            else "it falls back to the CPU, which is slow"
+        )
         rank, step, phase, layer = event.key
         return Finding(
             kind="missing-kernel",
@@ -38,7 +42,7 @@ class MissingKernels:
             step=step,
             phase=phase,
             summary=f"{device.label} has no {event.dtype.name} kernel `{kernel}`, so {outcome}.",
-            details=[f"It has {has} [{evidence}{source and f': {source}'}]."],
+            details=[f"The kernel exists for {has} [{evidence}{source and f': {source}'}]."],
             evidence=evidence,
             suspects=[forward_op(event.op).label] if event.dtype.itemsize == 2 else [],
         )

@@ -11,7 +11,8 @@ import numpy as np
 
 from simamp.arithmetic.formats import HALVES, Array
 from simamp.arithmetic.rounding import widen
-from simamp.doctor.causes import UNDEFINED, depends_on_scale, described, is_finite, is_out_of_range
+from simamp.compare.measures import is_finite
+from simamp.doctor.causes import UNDEFINED, depends_on_scale, described, is_out_of_range
 from simamp.doctor.findings import Finding
 from simamp.doctor.marks import Marks, Sources, floats_in
 from simamp.engine.events import OpEvent
@@ -97,7 +98,7 @@ class Overflows:
         if not op.moves_data and op.label not in finding.suspects:
             finding.suspects = [*finding.suspects, op.label][:_MOST_SUSPECTS]
         if isinstance(op, Update | Skippable):
-            finding.details.append(f"It reaches the weights through {op.label}, unnoticed.")
+            finding.details.append(f"It reaches the weights through {op.label}, undetected.")
             self._prove(finding)
         elif _counts_at_once(event, bad[0], origin):
             self._prove(finding)

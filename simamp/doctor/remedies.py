@@ -100,7 +100,7 @@ class Treatment:
     def listing(self, ops: Iterable[str]) -> list[Remedy]:
         names = sorted(ops)
         paste = f"custom_black_list={json.dumps(names)}"
-        where = f"{self._in('auto_cast', 'AutoMixedPrecisionLists')}, beside any entries of yours"
+        where = f"{self._in('auto_cast', 'AutoMixedPrecisionLists')}, added to your own entries"
         if white := [name for name in names if name in self._seen.custom_white_list]:
             where += f", with {', '.join(white)} taken out of custom_white_list"
         return self._tried({"custom_black_list": names}, paste, where)

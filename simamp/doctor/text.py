@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from simamp.doctor.diagnosis import Diagnosis
 from simamp.doctor.findings import Finding, Operand, Remedy
+from simamp.golden.report import counted
 
 _SHOWN_LAYERS = 10
 HEADROOM_COLUMNS = ("values to overflow", "gradients to overflow", "gradients to underflow")
@@ -19,7 +20,7 @@ def report(script: str, diagnosis: Diagnosis) -> Iterator[str]:
         yield f"\n{number}. {title(finding)}"
         lines = explanation(finding)
         if finding.remedies in shown and finding.remedies:
-            lines.append(f"Remedies: as for {shown.index(finding.remedies) + 1}.")
+            lines.append(f"Remedies: the same as for finding {shown.index(finding.remedies) + 1}.")
         else:
             lines += [line for remedy in finding.remedies for line in _remedy(remedy)]
         shown.append(finding.remedies)
@@ -30,8 +31,8 @@ def report(script: str, diagnosis: Diagnosis) -> Iterator[str]:
 
 def verdict(script: str, diagnosis: Diagnosis) -> str:
     count, steps = len(diagnosis.findings), diagnosis.seen.steps
-    found = _counted(count, "finding") if count else "no finding"
-    during = f"in {_counted(steps, 'step')}" if steps else "in a run with no optimizer step"
+    found = counted(count, "finding") if count else "no finding"
+    during = f"in {counted(steps, 'step')}" if steps else "in a run with no optimizer step"
     return f"{script} on {diagnosis.device}: {found} {during}."
 
 
@@ -97,7 +98,3 @@ def _headroom(diagnosis: Diagnosis) -> Iterator[str]:
 
 def binades(count: int | None) -> str:
     return "-" if count is None else "over" if count < 0 else str(count)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"

@@ -22,13 +22,15 @@ from simamp.ops.optimizers import Skippable, Update
 
 #: Shares are by size, not by count: healthy models lose many elements that are too small to matter.
 _NOTABLE_SHARE = 0.1
+#: Losses below this count as none, which spares running the op again.
+_NEGLIGIBLE_SHARE = 0.1 * _NOTABLE_SHARE
 #: Each element that float16 rounds to zero is below this.
 _LOST_BELOW = 2.0**-25
 _MOST_LISTED = 10
 _SUMMARIES = {
     "backward": "Gradients round to zero in the backward pass.",
     "unscaling": "Gradients round to zero as they are unscaled, since they are kept in float16.",
-    "updates": "Updates round away, since the weights have no float32 master copy.",
+    "updates": "Updates are lost to rounding, since the weights have no float32 master copy.",
 }
 
 
@@ -80,7 +82,7 @@ class Underflows:
         flushes = event.device.distorts_values or event.device.hardware.matrix_unit.flush_subnormals
         could_hide = [y.size - np.count_nonzero(widen(y)) for y in results]
         if any(
-            zeros and (flushes or zeros * _LOST_BELOW > 0.1 * _NOTABLE_SHARE * size)
+            zeros and (flushes or zeros * _LOST_BELOW > _NEGLIGIBLE_SHARE * size)
             for zeros, size in zip(could_hide, sizes, strict=True)
         ):
             losses = [_lost(wide(exact), widen(y) == 0) for y, exact in exact_results(event)]
