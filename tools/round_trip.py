@@ -14,9 +14,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from simamp import paddle
+from simamp.calibrate.bench import Bench
 from simamp.calibrate.card import calibrate, toml_of
 from simamp.calibrate.collect import collect
-from simamp.calibrate.experiments import OPTIMIZERS, Bench
+from simamp.calibrate.experiments import OPTIMIZERS
 from simamp.calibrate.reports import built_in_devices
 from simamp.calibrate.result import Shape, read_result
 from simamp.calibrate.shapes import shapes_of

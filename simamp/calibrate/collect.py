@@ -18,7 +18,8 @@ from typing import Any
 
 import numpy as np
 
-from simamp.calibrate.experiments import EXPERIMENTS, HALVES, Bench, cancelling, noise
+from simamp.calibrate.bench import HALVES, Bench, cancelling, noise
+from simamp.calibrate.experiments import EXPERIMENTS
 
 # Asking, running and saving
 

@@ -8,11 +8,10 @@ from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
+from simamp.calibrate.bench import FLOATS, HALVES
 from simamp.calibrate.candidates import FITTED, Changes, value_of
 from simamp.calibrate.experiments import (
     EXPERIMENTS,
-    FLOATS,
-    HALVES,
     KERNEL_CALLS,
     KINDS,
     OPTIMIZERS,

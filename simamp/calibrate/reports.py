@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from msgspec import structs
 
+from simamp.calibrate.bench import HALVES
 from simamp.calibrate.candidates import Changes, changed
-from simamp.calibrate.experiments import HALVES
 from simamp.calibrate.result import Registry, ReportedPlace, Result, plain
 from simamp.device import Device, find_device
 from simamp.device.catalog import built_ins, latest

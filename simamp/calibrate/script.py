@@ -4,7 +4,7 @@ import ast
 import inspect
 from collections.abc import Sequence
 
-from simamp.calibrate import collect, experiments
+from simamp.calibrate import bench, collect, experiments
 from simamp.calibrate.result import Shape
 
 _HEAD = '''"""Finds out how this machine's device computes. It needs only Paddle and numpy.
@@ -24,7 +24,7 @@ if __name__ == "__main__":
 
 def probe_text(shapes: Sequence[Shape]) -> str:
     imports, bodies = {"import sys", "import paddle"}, []
-    for module in (experiments, collect):
+    for module in (bench, experiments, collect):
         source = inspect.getsource(module)
         own = [n for n in ast.parse(source).body if isinstance(n, ast.Import | ast.ImportFrom)]
         imports |= {line for line in map(ast.unparse, own) if "simamp" not in line}
