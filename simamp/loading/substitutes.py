@@ -11,7 +11,22 @@ from types import ModuleType
 from simamp.framework.runtime import warn
 from simamp.loading.source import is_within
 
-_FROM_LIBM = ("acos", "asin", "atan", "cos", "exp", "log", "log1p", "pow", "sin", "tan", "tanh")
+#: Over twice float64's 53, so that rounding again to float64 all but never errs.
+_WORKING_BITS = 120
+_FROM_LIBM = (
+    "acos",
+    "asin",
+    "atan",
+    "cos",
+    "exp",
+    "log",
+    "log10",
+    "log1p",
+    "pow",
+    "sin",
+    "tan",
+    "tanh",
+)
 
 
 def _portable(name: str) -> Callable[..., float]:
@@ -23,7 +38,7 @@ def _portable(name: str) -> Callable[..., float]:
         estimate: float = getattr(math, name)(*arguments)
         if not estimate or not math.isfinite(estimate) or len(arguments) > 1 + (name == "pow"):
             return estimate
-        with mpmath.workprec(120):
+        with mpmath.workprec(_WORKING_BITS):
             return float(getattr(mpmath, name.replace("pow", "power"))(*map(float, arguments)))
 
     return function

@@ -6,6 +6,7 @@ import os
 import pickle
 import sys
 import threading
+from decimal import Decimal
 from unittest import mock
 
 import pytest
@@ -15,6 +16,7 @@ from simamp.engine.machine import current_machine, running
 from simamp.loading.alias import paddle_alias
 from simamp.loading.finder import borrowing
 from simamp.loading.source import Borrowing, Choice, choose
+from simamp.loading.substitutes import SUBSTITUTES
 from tests.support import run_simamp, write
 
 SOURCE = {
@@ -411,3 +413,9 @@ def test_amp_is_built_in_unless_a_part_that_takes_overrides_is_preferred(package
     choice = Choice(prefer=("paddle.nn", package))
     assert choice.has_built_in_amp == is_built_in
     assert choice.with_built_in_amp().prefer == (choice.prefer if is_built_in else ("paddle.nn",))
+
+
+@pytest.mark.parametrize(("name", "exact"), [("log", Decimal.ln), ("log10", Decimal.log10)])
+def test_borrowed_code_gets_correctly_rounded_logarithms(name, exact):
+    function = getattr(SUBSTITUTES["math"], name)
+    assert [function(x) for x in range(1, 100)] == [float(exact(Decimal(x))) for x in range(1, 100)]
