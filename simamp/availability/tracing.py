@@ -27,6 +27,8 @@ _SHAPES = tuple((2,) * rank for rank in (2, 4, 3, 5, 1))
 #: Large enough for the kernels that take only multiples of 8.
 _ALIGNED = (8, 8, 8, 8)
 _MOST_TRIES = 1500
+#: A call costs the sum of its guesses' places in their lists, and more for an optional argument.
+_MOST_COST, _COST_OF_OPTIONAL = 11, 4
 #: Attention, for one, takes another path in half precision.
 _DTYPES = ("float32", "float16")
 _COMPUTING_MODULES = re.compile(
@@ -151,8 +153,9 @@ def _candidates(api: _Api, fixed: dict[Slot, Guess]) -> Iterator[_Call]:
     free = {slot: each for slot, each in api.slots.items() if slot not in fixed}
     needed = {s: guesses.guesses_for(p) for s, p in free.items() if p.default is Parameter.empty}
     extras = [{s: guesses.guesses_for(p)} for s, p in free.items() if p.default is None][:2]
-    for cost in range(12):
-        tiers = [(needed, cost), *[(needed | extra, cost - 4) for extra in extras if cost >= 4]]
+    for cost in range(_MOST_COST + 1):
+        left = cost - _COST_OF_OPTIONAL
+        tiers = [(needed, cost), *[(needed | extra, left) for extra in extras if left >= 0]]
         for options, share in tiers:
             for arguments in guesses.combinations(options, share):
                 yield from (_Call(shape, arguments | fixed) for shape in _SHAPES)

@@ -13,6 +13,9 @@ from simamp.cli.arguments import parse
 from simamp.cli.failures import explained
 from simamp.strictness import strictly
 
+#: A shell reports a signal as this plus its number. Windows has no `signal.SIGPIPE`.
+_SIGNALLED, _SIGPIPE = 128, 13
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:
@@ -26,9 +29,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         finally:
             _flush(sys.stdout)
     except KeyboardInterrupt:
-        return _fail(130, "interrupted.")
+        return _fail(_SIGNALLED + signal.SIGINT, "interrupted.")
     except BrokenPipeError:
-        return 141
+        return _SIGNALLED + _SIGPIPE
     except Exception as error:
         return _fail(2, explained(error))
     finally:

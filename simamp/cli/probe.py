@@ -7,6 +7,7 @@ from simamp.calibrate.script import probe_text
 from simamp.calibrate.shapes import shapes_of
 from simamp.cli.jobs import chosen_devices, new_job
 from simamp.compare.sides import pieces_of
+from simamp.device.gemm import Gemm
 from simamp.errors import InputError
 from simamp.files import keep_apart, replacing
 
@@ -23,7 +24,7 @@ def main(options: Namespace) -> int:
                     }
     elif options.args:
         raise InputError("the arguments after -- are for a script. Name one, or drop them.")
-    shapes = [shape for shape in used if shape[4] <= MAX_DEPTH][:MAX_SHAPES]
+    shapes = [shape for shape in used if Gemm(*shape[1:]).k <= MAX_DEPTH][:MAX_SHAPES]
     with replacing(options.output) as file:
         file.write(probe_text(shapes).encode())
     if options.SCRIPT:

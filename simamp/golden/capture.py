@@ -13,7 +13,7 @@ import shutil
 import tempfile
 import threading
 import traceback
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from weakref import WeakKeyDictionary
@@ -29,12 +29,12 @@ from simamp.engine.machine import Machine, current_machine
 from simamp.engine.strands import Strand, founding, here
 from simamp.engine.witness import Spec, Witness, tell_parent, witness, witnessing
 from simamp.errors import InputError
-from simamp.golden.format import Header, Line, encode, end_line, read_events, read_header
+from simamp.golden.format import Header, Line, read_events, read_header, write_recording
 from simamp.golden.outside import Children, RealPaddle
 from simamp.golden.recorder import Scribe, line_at
 from simamp.golden.settling import settle
 from simamp.golden.spool import Spool
-from simamp.golden.tensors import TensorReader, TensorWriter, tensors_path
+from simamp.golden.tensors import TensorReader, tensors_path
 
 EMPTY = (
     "no op ran on simamp, so the recording would be empty and could never fail. Check that "
@@ -137,9 +137,8 @@ class Capture(Witness):
         with self._lock:
             self._nested |= header.nested
             self.borrowed = header.paddle_source or self.borrowed
-            for digest in tensors.digests():
-                if (array := tensors.get(digest)) is not None:
-                    self._scribe.keep(digest, array)
+            for digest, array in tensors.items():
+                self._scribe.keep(digest, array)
             for _, line in read_events(recording):
                 line.device = line.device or header.device
                 self._add(line)
@@ -185,7 +184,9 @@ class Capture(Witness):
         tensors, lines = self._scribe.stored(), self._spool.lines()
         nested = dict(sorted(self._nested.items()))
         header = structs.replace(self.header, nested=nested, tensors=tensors is not None)
-        write(path, header, (line for line in lines if line.pin or not self._has_pins), tensors)
+        if tensors is not None:
+            tensors.save_beside(path)
+        write_recording(path, header, (line for line in lines if line.pin or not self._has_pins))
 
     def _problems(self) -> Iterator[tuple[str, str]]:
         if "threads" in self._covers:
@@ -296,15 +297,6 @@ def thread_failed(error: BaseException) -> str:
     frames = traceback.extract_tb(error.__traceback__)
     place = f" at {frames[-1].filename}:{frames[-1].lineno}" if frames else ""
     return f"a thread or an exit handler raised {error!r}{place}, and nothing caught it."
-
-
-def write(path: Path, header: Header, lines: Iterable[Line], tensors: TensorWriter | None) -> None:
-    if tensors is not None:
-        with tensors_path(path).open("wb") as file:
-            tensors.finish(file)
-    with path.open("wb") as file:
-        file.write(encode(header) + b"\n")
-        file.write(end_line(sum(bool(file.write(encode(line) + b"\n")) for line in lines)))
 
 
 def _first_revisions() -> dict[str, int]:

@@ -1,6 +1,6 @@
 """The golden format: a header, one event a line, and an end line, each a JSON object."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Any, BinaryIO, Literal, TypeVar
 
@@ -172,6 +172,16 @@ _decode_compact: Callable[[bytes], Stage | Visit] = msgspec.json.Decoder(Stage |
 
 def end_line(events: int) -> bytes:
     return encode(_End(events)) + b"\n"
+
+
+def write_recording(path: Path, header: Header, lines: Iterable[object]) -> None:
+    with path.open("wb") as file:
+        file.write(encode(header) + b"\n")
+        count = 0
+        for line in lines:
+            file.write(encode(line) + b"\n")
+            count += 1
+        file.write(end_line(count))
 
 
 def read_header(path: Path) -> Header:

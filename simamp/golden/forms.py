@@ -13,10 +13,9 @@ from simamp.golden.format import (
     VERSION,
     Form,
     Header,
-    encode,
-    end_line,
     read_events,
     read_header,
+    write_recording,
 )
 
 
@@ -47,8 +46,5 @@ def reduce(full: Path, form: Form, target: Path | None = None) -> Path:
         header, simamp_golden=REDUCED_VERSION, form=form, tensors=False, input_dtypes=False
     )
     target = target or full.with_suffix(f".{form}.jsonl")
-    with target.open("wb") as file:
-        file.write(encode(header) + b"\n")
-        count = sum(bool(file.write(encode(line) + b"\n")) for line in lines)
-        file.write(end_line(count))
+    write_recording(target, header, lines)
     return target

@@ -8,6 +8,7 @@ import json
 import shutil
 import struct
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -42,6 +43,10 @@ class TensorWriter:
             place = {"shape": array.shape, "data_offsets": (start, self._data.tell())}
             self._index[digest] = {"dtype": _CODES[array.dtype.name], **place}
 
+    def save_beside(self, recording: Path) -> None:
+        with tensors_path(recording).open("wb") as file:
+            self.finish(file)
+
     def finish(self, file: BinaryIO) -> None:
         header = json.dumps(self._index, separators=(",", ":")).encode()
         header += b" " * (-len(header) % 8)
@@ -67,6 +72,10 @@ class TensorReader:
 
     def digests(self) -> list[str]:
         return list(self._index)
+
+    def items(self) -> Iterator[tuple[str, Array]]:
+        """Each sound tensor with its digest, one at a time."""
+        return ((digest, x) for digest in self.digests() if (x := self.get(digest)) is not None)
 
     def get(self, digest: str) -> Array | None:
         try:

@@ -93,19 +93,6 @@ def _adopt_orphans() -> bool:
     )
 
 
-def _wait(script: int, parent: int, signals: int) -> int | None:
-    """The script's wait status, or None if simamp has died or wants it stopped."""
-    while os.getppid() == parent:
-        ended, status = os.waitpid(-1, os.WNOHANG)
-        if ended == script:
-            return status
-        if ended or not select.select([signals], [], [], _SECONDS_BETWEEN_LOOKS)[0]:
-            continue
-        if signal.SIGTERM in os.read(signals, 256):
-            break
-    return None
-
-
 def _end_orphans() -> None:
     """Each one's children pass to this process in turn. Another user's are left alone."""
     with suppress(ChildProcessError):

@@ -26,6 +26,8 @@ from simamp.runner.shortage import shortage_in
 from simamp.runner.wires import serve
 
 _SHOWN_OUTPUT_LINES = 30
+#: Enough of a recording's end to hold its last few lines.
+_TAIL_BYTES = 4096
 
 
 class Outcome(NamedTuple):
@@ -156,7 +158,7 @@ class Launch:
     def _tail(self, rank: int) -> bytes:
         try:
             with self.recording_of(rank).open("rb") as file:
-                file.seek(max(file.seek(0, os.SEEK_END) - 4096, 0))
+                file.seek(max(file.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
                 return file.read()
         except OSError:
             return b""
@@ -164,7 +166,7 @@ class Launch:
     def recording(self) -> Path:
         """The finished job's events: the first rank's, then the next one's, and so on."""
         parts = [self.recording_of(rank) for rank in range(self.job.header.ranks)]
-        borrowed = "".join({note.read_text() for note in self._scratch.glob("*.borrowed")})
+        borrowed = "".join(self._lines_in(".borrowed"))
         if len(parts) == 1 and not borrowed:
             return parts[0]
         whole = self._scratch / "all.jsonl"
@@ -172,18 +174,20 @@ class Launch:
         return whole
 
     def notes(self) -> set[str]:
-        files = self._scratch.glob("*.note")
-        return {note for file in files for note in file.read_text().splitlines()}
+        return set(self._lines_in(".note"))
 
     def uncovered(self) -> set[str]:
         """The kinds of work that it did, and that its header does not cover."""
-        files = self._scratch.glob("*.uncovered")
-        return {kind for file in files for kind in file.read_text().splitlines()}
+        return set(self._lines_in(".uncovered"))
 
     def lacks(self) -> list[str]:
         """What it kept going past, in the order that it was met."""
-        files = sorted(self._scratch.glob("*.lacks"))
-        return [*dict.fromkeys(line for file in files for line in file.read_text().splitlines())]
+        return self._lines_in(".lacks")
+
+    def _lines_in(self, suffix: str) -> list[str]:
+        """Each once, rank after rank."""
+        lines = (line for file in self.files(suffix) for line in file.read_text().splitlines())
+        return list(dict.fromkeys(lines))
 
     def files(self, suffix: str) -> list[Path]:
         """What the processes have left beside their orders, by rank."""
