@@ -76,5 +76,5 @@ def _require_in_range(name: str, value: object, low: int, high: int) -> None:
 def _as_words(args: Sequence[str | os.PathLike[str]]) -> tuple[str, ...]:
     if not isinstance(args, str):
         with suppress(TypeError):
-            return tuple(map(os.fspath, args))
+            return tuple(os.fspath(arg) for arg in args)
     raise InputError(f"run_ranks: args must be a list of strings or paths, not {args!r}.")
