@@ -1,20 +1,56 @@
-"""What Paddle binds from C++. The Machine's device stands for the build."""
+"""What Paddle binds from C++, gathered from `simamp.framework`."""
 
 import itertools
-import sys
-from collections.abc import Callable, Iterable
 from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 
-from simamp.device import schema
 from simamp.framework.buffers import eager_assign_group_by_size
+from simamp.framework.build import (
+    cudnn_version,
+    get_all_custom_device_type,
+    is_compiled_with_avx,
+    is_compiled_with_brpc,
+    is_compiled_with_cinn,
+    is_compiled_with_cuda,
+    is_compiled_with_cudnn_frontend,
+    is_compiled_with_custom_device,
+    is_compiled_with_deepep,
+    is_compiled_with_dist,
+    is_compiled_with_distribute,
+    is_compiled_with_flagcx,
+    is_compiled_with_ipu,
+    is_compiled_with_mkldnn,
+    is_compiled_with_mpi,
+    is_compiled_with_mpi_aware,
+    is_compiled_with_nccl,
+    is_compiled_with_onednn,
+    is_compiled_with_rocm,
+    is_compiled_with_xpu,
+    nccl_version,
+)
+from simamp.framework.cards import (
+    XPUVersion,
+    _get_all_register_op_kernels,
+    get_all_device_type,
+    get_available_custom_device,
+    get_available_device,
+    get_cuda_current_device_id,
+    get_cuda_device_count,
+    get_custom_device_count,
+    get_device_properties,
+    get_xpu_current_device_id,
+    get_xpu_device_count,
+    get_xpu_device_op_list,
+    get_xpu_device_version,
+    is_bfloat16_supported,
+    is_float16_supported,
+    supports_bfloat16,
+)
 from simamp.framework.dense import DenseTensor
 from simamp.framework.dtypes import (
     DataType,
     DTypeLike,
-    NumberedEnum,
     VarType,
     described_dtype,
     finfo,
@@ -24,7 +60,18 @@ from simamp.framework.flags import FlagValue
 from simamp.framework.generator import Generator
 from simamp.framework.graph.replay import Scope
 from simamp.framework.keyword_aliases import also_taking
-from simamp.framework.lacking import lacks
+from simamp.framework.memory_stats import (
+    cuda_empty_cache,
+    device_empty_cache,
+    device_memory_stat_current_value,
+    device_memory_stat_peak_value,
+    device_memory_stat_reset_peak_value,
+    gpu_memory_available,
+    host_memory_stat_current_value,
+    host_memory_stat_peak_value,
+    host_memory_stat_reset_peak_value,
+    xpu_empty_cache,
+)
 from simamp.framework.op_names import phi_name
 from simamp.framework.placements import Partial, Placement, Replicate, Shard
 from simamp.framework.places import (
@@ -35,12 +82,9 @@ from simamp.framework.places import (
     Place,
     XPUPinnedPlace,
     XPUPlace,
-    device_at,
-    kind_of,
 )
 from simamp.framework.printing import set_printoptions
 from simamp.framework.process_group import ProcessGroup, ReduceOp
-from simamp.framework.registered_kernels import registered_kernels
 from simamp.framework.runtime import AmpLevel, Tracer, current_machine, runtime
 from simamp.framework.tasks import Task, finish_tasks
 from simamp.framework.tensor import Size, Tensor
@@ -164,123 +208,7 @@ VarDesc = SimpleNamespace(VarType=VarType)
 _get_phi_kernel_name = phi_name
 
 
-class XPUVersion(NumberedEnum):
-    XPU1 = 0
-    XPU2 = 1
-    XPU3 = 2
-
-
-def _build() -> schema.Place:
-    return current_machine().device.paddle.place
-
-
-def is_compiled_with_cuda() -> bool:
-    return _build().type == "gpu"
-
-
-def is_compiled_with_rocm() -> bool:
-    return _build().rocm
-
-
-def is_compiled_with_xpu() -> bool:
-    return _build().type == "xpu"
-
-
-def is_compiled_with_custom_device(device_type: str) -> bool:
-    return device_type in get_all_custom_device_type()
-
-
-def is_compiled_with_nccl() -> bool:
-    return is_compiled_with_cuda()
-
-
-def nccl_version() -> int:
-    return 22105 if is_compiled_with_nccl() else 0
-
-
 task = Task
-
-
-def is_compiled_with_dist() -> bool:
-    return True
-
-
-def _is_left_out() -> bool:
-    """These libraries would change what runs, in ways that are not modelled."""
-    return False
-
-
-is_compiled_with_avx = is_compiled_with_distribute = is_compiled_with_dist
-is_compiled_with_brpc = is_compiled_with_cinn = is_compiled_with_cudnn_frontend = _is_left_out
-is_compiled_with_deepep = is_compiled_with_flagcx = is_compiled_with_ipu = _is_left_out
-is_compiled_with_mkldnn = is_compiled_with_onednn = _is_left_out
-is_compiled_with_mpi = is_compiled_with_mpi_aware = _is_left_out
-
-
-def cudnn_version() -> int:
-    """Assumed: the release that Paddle's wheels for this CUDA version come with."""
-    return 8906 if _build().cuda_version.startswith("11.") else 90900
-
-
-def get_all_device_type() -> list[str]:
-    device = current_machine().device
-    return [] if device.host is None else [kind_of(device)]
-
-
-def get_available_device() -> list[str]:
-    cards = range(current_machine().ranks)
-    return [f"{kind}:{card}" for kind in get_all_device_type() for card in cards]
-
-
-def get_available_custom_device() -> list[str]:
-    return get_available_device() if get_all_custom_device_type() else []
-
-
-def get_custom_device_count(device_type: str) -> int:
-    return current_machine().ranks if is_compiled_with_custom_device(device_type) else 0
-
-
-def get_cuda_current_device_id() -> int:
-    return current_machine().key.rank
-
-
-get_xpu_current_device_id = get_cuda_current_device_id
-
-
-def get_device_properties(device_id: int) -> SimpleNamespace:
-    card = device_at(CUDAPlace(max(device_id, 0)))
-    major, minor = card.paddle.place.capability
-    return SimpleNamespace(
-        name=card.paddle.place.reported_name,
-        major=major,
-        minor=minor,
-        multi_processor_count=card.hardware.processors.count,
-    )
-
-
-def device_memory_stat_current_value(kind: str, device_id: int) -> int:
-    """Tensors live in numpy's memory, so none of Paddle's is ever in use."""
-    return 0
-
-
-def device_memory_stat_reset_peak_value(kind: str, device_id: int) -> None:
-    """The peak is always 0."""
-
-
-device_memory_stat_peak_value = device_memory_stat_current_value
-host_memory_stat_current_value = host_memory_stat_peak_value = device_memory_stat_current_value
-host_memory_stat_reset_peak_value = device_memory_stat_reset_peak_value
-
-
-def gpu_memory_available() -> int:
-    return sys.maxsize
-
-
-def cuda_empty_cache() -> None:
-    """There is no cache."""
-
-
-device_empty_cache = xpu_empty_cache = cuda_empty_cache
 
 
 def _device_synchronize(device_id: int = -1) -> None:
@@ -345,46 +273,6 @@ class GlobalVarGetterSetterRegistry:
 
 def globals() -> GlobalVarGetterSetterRegistry:
     return GlobalVarGetterSetterRegistry()
-
-
-def get_all_custom_device_type() -> list[str]:
-    return [kind_of(current_machine().device)] if _build().type == "custom" else []
-
-
-def get_cuda_device_count() -> int:
-    return current_machine().ranks if is_compiled_with_cuda() else 0
-
-
-def get_xpu_device_count() -> int:
-    return current_machine().ranks if is_compiled_with_xpu() else 0
-
-
-def get_xpu_device_version(device_id: int) -> XPUVersion:
-    return XPUVersion(device_at(XPUPlace(device_id)).paddle.place.generation - 1)
-
-
-def get_xpu_device_op_list(version: XPUVersion) -> dict[str, list[DataType]]:
-    if version != get_xpu_device_version(0):
-        lacks("the op list of another generation of XPU than the simulated one")
-    card = current_machine().device
-    listed = {op: sorted(card.kernel_dtypes(op)) for op in sorted(card.known_ops)}
-    return {op: [DataType[name.upper()] for name in names] for op, names in listed.items() if names}
-
-
-def _get_all_register_op_kernels(lib: str = "all") -> dict[str, list[str]]:
-    return {} if lib == "fluid" else registered_kernels(current_machine().device)
-
-
-def is_float16_supported(place: Place) -> bool:
-    return "float16" in device_at(place).paddle.amp.reported_dtypes
-
-
-def is_bfloat16_supported(place: Place) -> bool:
-    return "bfloat16" in device_at(place).paddle.amp.reported_dtypes
-
-
-def supports_bfloat16() -> bool:
-    return is_bfloat16_supported(CPUPlace())
 
 
 def _set_warmup(warmup: bool) -> None:
