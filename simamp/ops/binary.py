@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 
 from simamp.arithmetic import extrema
-from simamp.arithmetic.formats import BOOL, FLOAT32, FLOATS, HALVES, Array, DType
+from simamp.arithmetic.formats import BOOL, FLOAT32, FLOAT64, FLOATS, HALVES, Array, DType
 from simamp.device import Arithmetic
 from simamp.engine.mismatch import paddle_rejects
 from simamp.engine.op import Arrays, Op, Promotion, Saved, Shaped, Spec
@@ -266,20 +266,20 @@ class MaskedFill(Where):
 
 
 class Lerp(Op):
-    """From `a` to `b`, by the weight."""
+    """From `a` to `b`, by the weight. A float64 weight is rounded to their dtype."""
 
     name = "lerp"
     differentiable = 2
 
     def infer(self, a: Shaped, b: Shaped, weight: Shaped) -> Spec:
-        same_dtype(self, a, b, weight)
+        same_dtype(self, a, b, a if weight.dtype == FLOAT64 else weight)
         return Spec(broadcast(self, a.shape, b.shape, weight.shape), a.dtype)
 
     def forward(self, on: Arithmetic, a: Array, b: Array, weight: Array) -> Array:
-        return a + weight * (b - a)
+        return a + on.round(weight.astype(a.dtype)) * (b - a)
 
     def backward(self, on: Arithmetic, dy: Array, saved: Saved) -> tuple[Array, Array]:
-        weight = saved.input(2)
+        weight = on.round(saved.input(2).astype(dy.dtype))
         return (
             unbroadcast(on, dy * (1 - weight), saved.shape(0)),
             unbroadcast(on, dy * weight, saved.shape(1)),

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from simamp.arithmetic.formats import BOOL
+from simamp.arithmetic.formats import BOOL, FLOAT64
 from simamp.framework.arguments import Scalar, number, with_out
 from simamp.framework.c_ops.signatures import binary, in_place, made
 from simamp.framework.keyword_aliases import aliased
@@ -78,12 +78,22 @@ def where_(condition: Tensor, x: Tensor, y: Tensor) -> Tensor:
     return run.in_place(ops.Where(), x, y, condition)
 
 
+def _checked_weight(x: Tensor, weight: Tensor) -> Tensor:
+    """Only CUDA's kernel takes a float64 weight with other data, as `paddle.lerp` gives it."""
+    if weight._array.dtype == FLOAT64 != x._array.dtype and not x.place.is_gpu_place():
+        raise ValueError(
+            f"(InvalidArgument) lerp: the inputs are {x._array.dtype} and float64. "
+            "Cast them to one dtype."
+        )
+    return weight
+
+
 def lerp(x: Tensor, y: Tensor, weight: Tensor) -> Tensor:
-    return run(ops.Lerp(), x, y, weight)
+    return run(ops.Lerp(), x, y, _checked_weight(x, weight))
 
 
 def lerp_(x: Tensor, y: Tensor, weight: Tensor) -> Tensor:
-    return run.in_place(ops.Lerp(), x, y, weight)
+    return run.in_place(ops.Lerp(), x, y, _checked_weight(x, weight))
 
 
 def masked_fill(x: Tensor, mask: Tensor, value: Tensor) -> Tensor:
