@@ -86,6 +86,7 @@ from simamp.framework.places import (
 from simamp.framework.printing import set_printoptions
 from simamp.framework.process_group import ProcessGroup, ReduceOp
 from simamp.framework.runtime import AmpLevel, Tracer, current_machine, runtime
+from simamp.framework.streams import CUDAEvent, CUDAStream, _get_current_stream, _set_current_stream
 from simamp.framework.tasks import Task, finish_tasks
 from simamp.framework.tensor import Size, Tensor
 from simamp.paddle.base.libpaddle import eager
@@ -96,8 +97,10 @@ __all__ = [
     "FLOAT32",
     "AmpLevel",
     "CPUPlace",
+    "CUDAEvent",
     "CUDAPinnedPlace",
     "CUDAPlace",
+    "CUDAStream",
     "CustomPlace",
     "DataType",
     "DenseTensor",
@@ -122,6 +125,7 @@ __all__ = [
     "_get_all_register_op_kernels",
     "_get_amp_attrs",
     "_get_amp_op_list",
+    "_get_current_stream",
     "_get_phi_kernel_name",
     "_has_grad",
     "_is_all_prim_enabled",
@@ -129,6 +133,7 @@ __all__ = [
     "_is_eager_prim_enabled",
     "_is_fwd_prim_enabled",
     "_set_amp_op_list",
+    "_set_current_stream",
     "_set_has_grad",
     "_set_warmup",
     "_xpu_device_synchronize",
