@@ -15,6 +15,7 @@ NOT_COMPARED = {
     "clear_gradients",
     "desc",
     "get_defining_op",
+    "is_parameter",
     "no_grad",
     "numpy",
 }

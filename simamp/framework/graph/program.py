@@ -1,10 +1,10 @@
 """A program: op calls recorded on symbols, to be replayed through the dispatcher."""
 
 import copy
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, NoReturn, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, cast
 
 from msgspec import structs
 
@@ -18,14 +18,23 @@ from simamp.engine.registry import Names
 from simamp.engine.tensor import BaseTensor
 from simamp.framework.dtypes import OLDER, DTypeLike, paddle_dtype
 from simamp.framework.graph.facts import facts
-from simamp.framework.lacking import lacks
-from simamp.framework.runtime import UniqueNameGenerator, current_machine, is_static, runtime
+from simamp.framework.lacking import LackingAttribute, lacks
+from simamp.framework.runtime import (
+    UniqueNameGenerator,
+    current_machine,
+    grad_mode,
+    is_static,
+    runtime,
+)
 from simamp.framework.tensor import Tensor
 from simamp.ops.attention import Attention
 from simamp.ops.creation import Cast
 from simamp.ops.normalization import BatchNorm
 from simamp.ops.optimizers import Skippable, Update
 from simamp.ops.random import Dropout
+
+if TYPE_CHECKING:
+    from simamp.framework.graph.old_ops import Slots
 
 #: The old IR's `op_role` for each phase.
 _ROLES = {"backward": 1, "scaler": 1, "optimizer": 2}
@@ -126,6 +135,10 @@ class Call:
         return attrs
 
     all_attrs = attrs
+
+    @property
+    def desc(self) -> NoReturn:
+        raise LackingAttribute("simamp lacks Operator.desc, the old IR's protobuf of an op.")
 
     @property
     def attr_names(self) -> list[str]:
@@ -277,8 +290,11 @@ class Program:
     @property
     def vars(self) -> dict[str, Tensor]:
         place = current_machine().place
-        symbols = (*self.needed, *self.defined)
-        return {x.name: Tensor._of(as_array(x), place) for x in symbols} | self.parameters
+        found = {}
+        for x in (*self.needed, *self.defined):
+            found[x.name] = Tensor._of(as_array(x), place)
+            found[x.name].persistable = x.persistent
+        return found | self.parameters
 
     def list_vars(self) -> list[Tensor]:
         return list(self.vars.values())
@@ -294,6 +310,10 @@ class Program:
     @property
     def program(self) -> "Program":
         return self
+
+    @property
+    def desc(self) -> NoReturn:
+        raise LackingAttribute("simamp lacks Program.desc, the old IR's protobuf of a program.")
 
     def global_block(self) -> "Program":
         return self
@@ -319,8 +339,21 @@ class Program:
         tensor.stop_gradient = stop_gradient
         return tensor
 
-    def append_op(self, *args: object, **kwargs: object) -> NoReturn:
-        lacks(f"adding an op by its old name (`{kwargs.get('type')}`) with Block.append_op")
+    def append_op(
+        self,
+        type: str,
+        inputs: "Slots | None" = None,
+        outputs: "Slots | None" = None,
+        attrs: Mapping[str, object] | None = None,
+        stop_gradient: bool = False,
+    ) -> None:
+        from simamp.framework.graph import old_ops  # The functions of ops are built on programs.
+
+        with grad_mode(current_machine().grad_enabled and not stop_gradient):
+            old_ops.append(type, inputs or {}, outputs or {}, attrs or {})
+
+    def _create_block(self, parent_idx: int | None = None) -> NoReturn:
+        lacks("opening a block with Program._create_block, as static_pylayer does")
 
     def _slice_ops(self, start: int, end: int) -> list[Call]:
         return self.ops[start:end]

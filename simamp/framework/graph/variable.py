@@ -2,6 +2,7 @@
 
 from simamp.framework.graph.builder import builder
 from simamp.framework.graph.program import Call, Symbol, symbol_of
+from simamp.framework.parameters import Parameter
 from simamp.framework.runtime import is_static
 from simamp.framework.tensor import Tensor, method
 
@@ -37,5 +38,12 @@ def _description(self: Tensor) -> Symbol:
     return symbol
 
 
+def _is_parameter(self: Tensor) -> bool:
+    if symbol_of(self) is None:
+        raise AttributeError("is_parameter")
+    return isinstance(self, Parameter)
+
+
+Tensor.is_parameter = property(_is_parameter)  # type: ignore[attr-defined]
 Tensor.desc = property(_description)  # type: ignore[attr-defined]
 Tensor.block = property(lambda self: builder().main)  # type: ignore[attr-defined]

@@ -10,9 +10,9 @@ from simamp.framework.dtypes import DTypeLike, numpy_dtype
 from simamp.framework.lacking import lacks
 from simamp.framework.parameters import Parameter, initializing, persistent
 from simamp.framework.places import PlaceLike
-from simamp.framework.runtime import is_static, on_place, runtime, unique_name
-from simamp.framework.tensor import Tensor
-from simamp.paddle.base.framework import _create_tensor
+from simamp.framework.runtime import current_mode, is_static, on_place, runtime, unique_name
+from simamp.framework.tensor import Tensor, Value
+from simamp.paddle.base.framework import _create_tensor, in_pir_mode
 from simamp.paddle.base.initializer import _global_bias_initializer, _global_weight_initializer
 from simamp.paddle.base.param_attr import AttrLike, ParamAttr
 
@@ -93,24 +93,27 @@ class LayerHelperBase:
         **markers: object,
     ) -> Tensor:
         """It has no values until `set_variable_initializer`."""
-        if is_static():
-            lacks("LayerHelper.create_global_variable in a static program")
-        variable = persistent(Tensor, name or "", shape, dtype, lambda variable: None)
+        if in_pir_mode():
+            lacks("LayerHelper.create_global_variable in a PIR program")
+        name = name or (unique_name("_generated_var") if is_static() else "")
+        variable = persistent(Tensor, name, shape, dtype, lambda variable: None)
         variable.persistable = persistable
         return variable
 
     def set_variable_initializer(self, var: Tensor, initializer: "Initializer") -> None:
-        initializer(var, self.main_program.global_block())
+        current_mode().declare(var, lambda: initializer(var, self.main_program.global_block()))
 
     def create_variable(self, **settings: Any) -> Tensor:
-        if is_static():
-            lacks(f"building `{self.layer_type}` op by op with LayerHelper")
-        return _create_tensor(**settings)
+        """In a program it awaits the result of `append_op`."""
+        variable = _create_tensor(**settings)
+        return Value._of(variable._outline, variable._place) if is_static() else variable
 
     def create_variable_for_type_inference(
         self, dtype: DTypeLike, stop_gradient: bool = False, shape: Sequence[int] | None = None
     ) -> Tensor:
-        lacks(f"building `{self.layer_type}` op by op with LayerHelper")
+        if not is_static():
+            lacks(f"building `{self.layer_type}` op by op with LayerHelper")
+        return self.create_variable(dtype=dtype, shape=shape)
 
 
 def _last_resort(is_bias: bool) -> "Initializer":

@@ -1,20 +1,80 @@
-"""Inference models, in the files of `jit.save`."""
+"""Checkpoints of programs, and inference models in the files of `jit.save`."""
 
 import os
-from collections.abc import Sequence
+import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from simamp.framework.graph import saved
+from simamp.arithmetic.formats import Array
+from simamp.framework.graph import checkpoint, saved
 from simamp.framework.graph.export import Exported
 from simamp.framework.graph.program import Program, as_array
-from simamp.framework.lacking import refuse
+from simamp.framework.lacking import lacks, refuse
+from simamp.framework.runtime import is_static
 from simamp.framework.tensor import Tensor
 from simamp.paddle.base.executor import Executor, global_scope
 from simamp.paddle.pir.core import default_main_program
 
-__all__ = ["load_inference_model", "save_inference_model"]
+__all__ = [
+    "load", "load_inference_model", "load_program_state", "save", "save_inference_model",
+    "set_program_state",
+]  # fmt: skip
+
+
+def save(program: Program, model_path: str, protocol: int = 4, **configs: Any) -> None:
+    """Writes the variables. Paddle also writes the ops, which its `load` does not read."""
+    _check_static("save")
+    protocol = configs.pop("pickle_protocol", protocol)
+    refuse("static.save", **configs)
+    assert os.path.basename(model_path), f"model_path must end in a file's name: {model_path!r}"
+    if not isinstance(protocol, int) or not 2 <= protocol <= 4:
+        raise ValueError(f"Expected 1<'protocol'<5, but received protocol={protocol}")
+    checkpoint.write(os.fspath(model_path), program, global_scope(), protocol)
+
+
+def load(
+    program: Program,
+    model_path: str,
+    executor: Executor | None = None,
+    var_list: Sequence[Tensor] | None = None,
+) -> None:
+    _check_static("load")
+    state, wanted = load_program_state(model_path, var_list), checkpoint.variables(program)
+    for name in wanted:
+        assert name in state, f"Can not find [{name}] in model file [{model_path}]"
+    checkpoint.restore(global_scope(), wanted, state)
+
+
+def load_program_state(
+    model_path: str, var_list: Sequence[Tensor] | None = None
+) -> dict[str, Array]:
+    """As in Paddle, `var_list` has no bearing on the files of `save`."""
+    path = os.fspath(model_path)
+    stem, suffix = os.path.splitext(path)
+    prefix = stem if suffix in (".pdparams", ".pdopt", ".pdmodel", ".json") else path
+    if os.path.exists(path) and not os.path.exists(prefix + checkpoint.PARAMETERS_SUFFIX):
+        lacks(f"loading the files of save_vars or save_persistables, which {path} may hold")
+    return checkpoint.read(prefix)
+
+
+def set_program_state(program: Program, state_dict: Mapping[str, Array]) -> None:
+    _check_static("set_program_state")
+    known = checkpoint.variables(program)
+    for name in known:
+        assert global_scope().find_var(name) is not None, (
+            f"Variable [ {name} ] is not initialized. Run the startup program first."
+        )
+    given = {name: symbol for name, symbol in known.items() if name in state_dict}
+    checkpoint.restore(global_scope(), given, state_dict)
+    used = given.keys() | checkpoint.rates(program).keys()
+    if unused := [name for name in state_dict if name not in used]:
+        warnings.warn(f"These are not in the program: {' '.join(unused)}", stacklevel=2)
+
+
+def _check_static(function: str) -> None:
+    assert is_static(), f"paddle.static.{function} needs static mode: call paddle.enable_static()."
 
 
 def save_inference_model(

@@ -1,5 +1,6 @@
 """Layers as functions, which make their own parameters."""
 
+import itertools
 import math
 from collections.abc import Sequence
 
@@ -9,7 +10,7 @@ from simamp.paddle import nn
 from simamp.paddle.base.layer_helper_base import LayerHelperBase
 from simamp.paddle.base.param_attr import ParamAttr
 from simamp.paddle.nn import functional as F
-from simamp.paddle.tensor import add, flatten, matmul
+from simamp.paddle.tensor import add, add_n, flatten, matmul
 
 __all__ = ["batch_norm", "conv2d", "fc"]
 
@@ -28,19 +29,35 @@ def _features(x: Tensor, first: int) -> int:
         return math.prod(x.shape[first:])
 
 
+def _as_rows(x: Tensor, first: int) -> Tensor:
+    return x if first == x.ndim - 1 else flatten(x, first)
+
+
 def fc(
-    x: Tensor,
+    x: Tensor | Sequence[Tensor],
     size: int,
     num_flatten_dims: int = 1,
-    weight_attr: _Attr = None,
+    weight_attr: _Attr | list[_Attr] | tuple[_Attr, ...] = None,
     bias_attr: _Attr = None,
     activation: str | None = None,
     name: str | None = None,
 ) -> Tensor:
-    helper, first = LayerHelperBase(name or unique_name("fc"), "fc"), num_flatten_dims % x.ndim
-    weight = helper.create_parameter(weight_attr, [_features(x, first), size], x.dtype)
-    bias = helper.create_parameter(bias_attr, [size], x.dtype, is_bias=True)
-    product = matmul(x if first == x.ndim - 1 else flatten(x, first), weight)
+    """Each of several inputs has a weight of its own, and their products are added."""
+    helper = LayerHelperBase(name or unique_name("fc"), "fc")
+    inputs = [x] if isinstance(x, Tensor) else x
+    attrs = list(weight_attr) if isinstance(weight_attr, list | tuple) else [weight_attr]
+    if len(attrs) not in (1, len(inputs)):
+        raise ValueError(f"parameter number mismatch: {len(attrs)} for {len(inputs)} inputs.")
+    weights = [
+        helper.create_parameter(attr, [_features(x, num_flatten_dims % x.ndim), size], x.dtype)
+        for x, attr in zip(inputs, itertools.cycle(attrs))
+    ]
+    bias = helper.create_parameter(bias_attr, [size], inputs[0].dtype, is_bias=True)
+    products = [
+        matmul(_as_rows(x, num_flatten_dims % x.ndim), weight)
+        for x, weight in zip(inputs, weights, strict=True)
+    ]
+    product = products[0] if len(products) == 1 else add_n(products)
     return _activated(product if bias is None else add(product, bias), activation)
 
 
