@@ -139,7 +139,8 @@ class Source:
                 f"--prefer-source {package}: this holds the bindings of Paddle's compiled library, "
                 "whose place simamp takes. Name a package such as paddle.optimizer."
             )
-        if root != "paddle" or self.path_of(package) is None:
+        is_dotted_name = all(map(str.isidentifier, package.split(".")))
+        if root != "paddle" or not is_dotted_name or self.path_of(package) is None:
             known = [f"paddle.{path.parent.name}" for path in self._candidate.glob("*/__init__.py")]
             raise InputError(
                 f"--prefer-source {package}: {self._candidate} has no such package."

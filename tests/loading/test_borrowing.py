@@ -358,6 +358,8 @@ def test_a_recording_notes_the_source_only_if_it_borrowed(source, tmp_path):
         (".", [], "not Paddle's Python package.*Give .*python.paddle"),
         ("old", [], "it is Paddle 2.6.2, and simamp models 3.3.1"),
         ("python/paddle", ["paddle.toy"], "no such package. Did you mean 'paddle.toys'"),
+        ("python/paddle", ["paddle.toys/spin"], "no such package"),
+        ("python/paddle", ["paddle.toys."], "no such package"),
         ("python/paddle", ["paddle.base"], "compiled library"),
     ],
 )
