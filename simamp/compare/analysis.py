@@ -47,6 +47,11 @@ class Comparison:
         for tally in self._tallies:
             if tally.error:
                 self._note_failure(tally.side.name, tally.error.crash)
+        if not (ours.has_ops or theirs.has_ops or report.failure):
+            raise InputError(
+                f"{report.script} ran no op on either side, so there is nothing to compare. "
+                "Ops inside simamp.simulate, or in other processes, do not count."
+            )
         report.layers = list(self._layers.values())
         report.equal &= not (report.failure or report.one_sided)
         if not report.equal and not report.failure:

@@ -25,7 +25,7 @@ class Tally:
         self.error: ScriptError | None = None
         #: By rank, those of the current step that have not been compared yet.
         self.calls: defaultdict[int, list[Call]] = defaultdict(list)
-        self.has_ended_step = self.has_ops_in_step = False
+        self.has_ended_step = self.has_ops_in_step = self.has_ops = False
         #: The op that found the overflow, if the current step is skipped.
         self.skip: Spot | None = None
         #: Of those calls that have been run again, by the event's id.
@@ -75,7 +75,7 @@ class Tally:
         if not all(map(is_finite, event.outputs)):
             call = call._replace(origin=self._origin_of(call))
         self.calls[event.key.rank].append(call)
-        self.has_ops_in_step = True
+        self.has_ops_in_step = self.has_ops = True
         self.ending.hear(step, event)
         if isinstance(event.op, CheckFiniteAndUnscale):
             self._note_unscaling(step, call)

@@ -168,3 +168,9 @@ def test_no_command_writes_over_its_script(simamp, tmp_path, command):
     status, output = simamp(f"{command} train.py train.py")
     assert (status, "would replace the input" in output) == (2, True)
     assert (tmp_path / "train.py").read_text() == before
+
+
+def test_two_runs_without_an_op_do_not_count_as_equal(simamp, tmp_path):
+    (tmp_path / "idle.py").write_text("import paddle")
+    status, output = simamp("compare idle.py --device a100,xpu2")
+    assert (status, "nothing to compare" in output) == (2, True)
