@@ -13,7 +13,7 @@ from numpy import float32, float64, int16, int32, int64, uint64
 
 from simamp.arithmetic.compiled.interface import PackedOperands, Span, UnitModel
 from simamp.arithmetic.compiled.packing import Stored, stored
-from simamp.arithmetic.compiled.tensor_core import NO_EXPONENT, find_exponents, moderate_product
+from simamp.arithmetic.compiled.tensor_core import moderate_product
 from simamp.arithmetic.compiled.tools import (
     bits32,
     bits64,
@@ -26,6 +26,8 @@ from simamp.arithmetic.compiled.vectors import WIDTH
 from simamp.arithmetic.formats import FLOAT32, Array
 from simamp.threads import in_parallel
 
+# The exponent of zero: so low that no other factor can lift its product to the floor.
+_NO_EXPONENT = -1000
 _LANES = 32
 _MAGNITUDE = 0x7FFF_FFFF
 # Rows that share one pass over the other operand, which then stays in the CPU's cache.
@@ -47,14 +49,16 @@ def _extremes(values: Array) -> tuple[int, int]:
 def _span(x: Stored, min_exponent: int) -> Span:
     least, greatest = _extremes(x.values.reshape(-1))
     if not greatest:
-        return Span(127, NO_EXPONENT)
+        return Span(127, _NO_EXPONENT)
     return Span(*(max((word >> 23) - 127, min_exponent) for word in (least, greatest)))
 
 
 @kernel
 def _all_exponents(values: Array, min_exponent: int) -> Array:
     exponents = np.empty(values.size, int16)
-    find_exponents(values, exponents, min_exponent)
+    for index in range(values.size):
+        exponent = max(_exponent(values[index]), int32(min_exponent))
+        exponents[index] = int32(_NO_EXPONENT) if values[index] == 0 else exponent
     return exponents
 
 
@@ -216,7 +220,7 @@ def _chain(model: UnitModel, step: int) -> Any:
 
 @inlined
 def _wide_step(x: Any, y: Any, k: int, at: int, step: int, total: Any, top: Any, kept: int) -> Any:
-    own = int32(NO_EXPONENT) if total == 0 else max(_exponent(total), int32(-126))
+    own = int32(_NO_EXPONENT) if total == 0 else max(_exponent(total), int32(-126))
     shift = kept - max(int32(top), own)
     scale = _two_to(shift)
     whole = np.trunc(float64(total) * scale)

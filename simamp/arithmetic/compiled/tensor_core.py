@@ -18,12 +18,11 @@ from numpy import float32, int16, int32, uint64
 
 from simamp.arithmetic.compiled.packing import Stored, pack
 from simamp.arithmetic.compiled.tools import bits32, inlined, kernel
-from simamp.arithmetic.compiled.vectors import WIDTH, Lanes
-from simamp.arithmetic.formats import FLOAT32, FLOAT64, INT32, INT64, Array
+from simamp.arithmetic.compiled.vectors import UINT32, WIDTH, Lanes
+from simamp.arithmetic.formats import FLOAT32, INT32, Array
 from simamp.threads import in_parallel
 
-#: The exponent of zero: so low that no other factor can lift its product to the floor.
-NO_EXPONENT = -1000
+_SIGN, _EXPONENT = -1 << 31, 0xFF << 23
 # A band of rows and a stretch of K that stay in the CPU's cache.
 _BAND, _STRETCH = 128, 256
 _WORK_FOR_A_THREAD = 1 << 23
@@ -68,8 +67,8 @@ def _bands(step: int) -> Any:
         # Rows that lie a power of two apart would evict one another from the cache.
         pitch = min(depth + -depth % step, stretch) + WIDTH
         left = np.zeros(min(rows, _BAND) * pitch, float32)
-        exponents = np.empty(left.size, int16)
-        right, totals = np.zeros(pitch * WIDTH, float32), np.zeros(_BAND * WIDTH, float32)
+        binades, right = np.empty(left.size, int16), np.zeros(pitch * WIDTH, float32)
+        totals, units, sums = _aligned(_BAND * WIDTH), _aligned(_BAND * WIDTH), _aligned(_BAND * WIDTH)
         for task in range(first, tasks, stride):
             group, band = divmod(task, -(-rows // _BAND))
             x, y, top = a[group], b[group], band * _BAND
@@ -79,14 +78,14 @@ def _bands(step: int) -> Any:
                 length = min(stretch, depth - k)
                 at = top * a_across + k * a_along
                 _pack_rows(left, pitch, x, at, a_across, a_along, height, length, step)
-                find_exponents(left[: height * pitch], exponents, min_exponent)
+                _find_binades(left[: height * pitch], binades, min_exponent)
                 for column in range(0, columns, WIDTH):
                     at, lanes = column * b_across + k * b_along, min(WIDTH, columns - column)
                     pack(right, WIDTH, y, at, b_across, b_along, lanes, length)
                     _take_totals(totals, target, column, lanes)
                     for j in range(0, length, step):
                         sizes = j, height, pitch, min_exponent, kept, floor
-                        _advance(step, (left, exponents, right, totals), sizes)
+                        _advance(step, (left, binades, right, totals, units, sums), sizes)
                     _put_totals(totals, target, column, lanes)
 
     # A cache file each: processes that compile different steps at once must not share one.
@@ -95,10 +94,17 @@ def _bands(step: int) -> Any:
 
 
 @inlined
-def find_exponents(values: Array, exponents: Array, min_exponent: int) -> None:
+def _aligned(size: int) -> Any:
+    """A vector that straddles two cache lines takes twice as long to load."""
+    spare = np.empty(size + WIDTH, float32)
+    return spare[WIDTH - int(spare.ctypes.data // uint64(4) % uint64(WIDTH)) :]
+
+
+@inlined
+def _find_binades(values: Array, binades: Array, min_exponent: int) -> None:
     for index in range(values.size):
         exponent = max(int32(((bits32(values[index]) >> 23) & 0xFF) - 127), int32(min_exponent))
-        exponents[index] = int32(NO_EXPONENT) if values[index] == 0 else exponent
+        binades[index] = int32(_SIGN >> 16) if values[index] == 0 else int32(exponent << 7)
 
 
 @inlined
@@ -145,11 +151,14 @@ def _put_totals(totals: Any, result: Any, column: int, lanes: int) -> None:
 
 
 def _type_advance(_: Any, step: Any, panels: Any, sizes: Any) -> Any:
-    """One step for every row of a band. The right factors stay in registers meanwhile."""
+    """One step for every row of a band. The right factors stay in registers meanwhile.
+
+    It takes three short loops, since a CPU cannot overlap the rows of one long loop.
+    """
     terms = range(step.literal_value)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        left, exponents, right, totals = (
+        left, binades, right, totals, units, sums = (
             context.make_array(kind)(context, builder, panel).data
             for kind, panel in zip(panels, cgutils.unpack_tuple(builder, arguments[1]), strict=True)
         )
@@ -162,18 +171,29 @@ def _type_advance(_: Any, step: Any, panels: Any, sizes: Any) -> Any:
             index = reduce(builder.mul, (k.type(x) if isinstance(x, int) else x for x in factors))
             return builder.gep(pointer, [index])
 
-        def word(pointer: Any) -> Any:
+        def word(panel: Any, row: Any, j: int) -> Any:
+            pointer = ahead(ahead(ahead(panel, row.index, pitch), k), j)
             value = builder.load(builder.bitcast(pointer, ir.IntType(32).as_pointer()), align=2)
             return Lanes.spread(builder, value, INT32)
 
+        def load(panel: Any, row: Any) -> Any:
+            return Lanes.load(builder, ahead(panel, row.index, WIDTH))
+
+        def store(lanes: Any, panel: Any, row: Any) -> None:
+            lanes.store(ahead(panel, row.index, WIDTH))
+
         ys = [Lanes.load(builder, ahead(ahead(right, k, WIDTH), j, WIDTH)) for j in terms]
-        y_pairs = [_paired_exponents(ys[j], ys[j + 1], lowest) for j in terms[::2]]
+        y_pairs = [_paired_binades(ys[j], ys[j + 1], lowest) for j in terms[::2]]
         with cgutils.for_range(builder, rows) as row:
-            x, ex = (ahead(ahead(panel, row.index, pitch), k) for panel in (left, exponents))
-            top = _largest_sum([word(ahead(ex, j)) for j in terms[::2]], y_pairs, floor)
-            products = [word(ahead(x, j)).view(FLOAT32) * ys[j] for j in terms]
-            home = ahead(totals, row.index, WIDTH)
-            _step(products, Lanes.load(builder, home), top, kept).store(home)
+            top = _largest_product([word(binades, row, j) for j in terms[::2]], y_pairs)
+            store(_unit(top, load(totals, row), floor, kept), units, row)
+        with cgutils.for_range(builder, rows) as row:
+            scale = _inverse(load(units, row))
+            products = (word(left, row, j).view(FLOAT32) * ys[j] for j in terms)
+            store(reduce(np.add, ((x * scale).astype(INT32) for x in products)), sums, row)
+        with cgutils.for_range(builder, rows) as row:
+            total = _joined(load(totals, row), load(sums, row).view(INT32), load(units, row))
+            store(total, totals, row)
 
     return numba.void(step, panels, sizes), generate
 
@@ -181,39 +201,54 @@ def _type_advance(_: Any, step: Any, panels: Any, sizes: Any) -> Any:
 _advance: Any = intrinsic(prefer_literal=True)(_type_advance)
 
 
-def _step(products: list[Any], total: Any, top: Any, kept: Any) -> Any:
-    shift = kept - np.fmax(top, _exponent(total))
-    scale = _two_to(shift)
-    aligned = reduce(np.add, ((product * scale).astype(INT32) for product in products))
-    # With the running value, the sum may outgrow 32 bits.
-    whole = aligned.astype(FLOAT64) + (total * scale).astype(INT32).astype(FLOAT64)
-    cut = (whole.view(INT64) & (-1 << 29)).view(FLOAT64)  # float32 has 29 bits fewer.
-    return cut.astype(FLOAT32) * _two_to(-shift)
-
-
-def _exponent(x: Any) -> Any:
-    return ((x.view(INT32) >> 23) & 0xFF) - 127
-
-
-def _two_to(exponent: Any) -> Any:
-    return ((exponent + 127) << 23).view(FLOAT32)
-
-
-def _paired_exponents(first: Any, second: Any, lowest: Any) -> Any:
+def _paired_binades(first: Any, second: Any, lowest: Any) -> Any:
     """Two to a lane, as two int16 lie in memory, so that one instruction serves two products."""
     low, high = (
-        np.where(x != 0, np.fmax(_exponent(x), lowest), NO_EXPONENT) for x in (first, second)
+        np.where(x != 0, np.fmax(_binade(x), _two_to(lowest)), _SIGN)
+        for x in (first, second)
     )
-    return (low & 0xFFFF) | (high << 16)
+    return ((low >> 16) & 0xFFFF) | high
 
 
-def _largest_sum(left: list[Lanes], right: list[Lanes], floor: Any) -> Any:
-    """The largest exponent of a product, from the paired exponents of the factors."""
+def _largest_product(left: list[Lanes], right: list[Lanes]) -> Any:
+    """The bits of the largest power of two that a product counts as, but for the low 16."""
     builder = left[0].builder
+    kind = ir.FunctionType(_PAIRS, [_PAIRS] * 2)
+    add = cgutils.get_or_insert_function(builder.module, kind, f"llvm.sadd.sat.v{2 * WIDTH}i16")
     sums = (
-        builder.add(builder.bitcast(x.value, _PAIRS), builder.bitcast(y.value, _PAIRS))
-        for x, y in zip(left, right, strict=True)
+        builder.call(add, [builder.bitcast(lanes.value, _PAIRS) for lanes in factors])
+        for factors in zip(left, right, strict=True)
     )
     largest = reduce(lambda x, y: builder.select(builder.icmp_signed(">", x, y), x, y), sums)
     pair: Any = Lanes(builder, builder.bitcast(largest, left[0].value.type), INT32)
-    return np.fmax(np.fmax((pair << 16) >> 16, pair >> 16), floor)
+    return np.fmax(pair, pair << 16)
+
+
+def _unit(top: Any, total: Any, floor: Any, kept: Any) -> Any:
+    """The power of two to whose multiples a step cuts its terms."""
+    largest = np.fmax(top, np.fmax(_binade(total), _two_to(floor)))
+    return ((largest & _EXPONENT) - (kept << 23)).view(FLOAT32)
+
+
+def _joined(total: Any, products: Any, unit: Any) -> Any:
+    """The running value and a sum of products in `unit`s, cut toward zero to float32."""
+    own = (total * _inverse(unit)).astype(INT32)
+    # The sum may overflow, but its magnitude fits in 32 bits. Terms that agree tell its sign.
+    wrapped = products + own
+    sign = (products & own) | (wrapped & (products | own))
+    size = np.where(sign < 0, 0 - wrapped, wrapped).view(UINT32)
+    # Without the first bit that float32 lacks, rounding to nearest goes down.
+    cut = (size & ~(size >> 24)).astype(FLOAT32)
+    return cut * (unit.view(INT32) | (sign & _SIGN)).view(FLOAT32)
+
+
+def _binade(x: Any) -> Any:
+    return x.view(INT32) & _EXPONENT
+
+
+def _two_to(exponent: Any) -> Any:
+    return (exponent + 127) << 23
+
+
+def _inverse(power_of_two: Any) -> Any:
+    return ((254 << 23) - power_of_two.view(INT32)).view(FLOAT32)

@@ -16,10 +16,12 @@ from simamp.arithmetic.lanes import Symbolic
 
 #: LLVM splits a vector that is wider than the CPU's.
 WIDTH = 16
+UINT32: DType = np.dtype(np.uint32)
 
 _ELEMENTS = {
     BOOL: ir.IntType(1),
     INT32: ir.IntType(32),
+    UINT32: ir.IntType(32),
     INT64: ir.IntType(64),
     FLOAT32: ir.FloatType(),
     FLOAT64: ir.DoubleType(),
@@ -50,7 +52,7 @@ _COMPOSED: dict[np.ufunc, Callable[..., Any]] = {
     np.greater_equal: lambda a, b: b <= a,
     np.not_equal: lambda a, b: ~(a == b),
     np.isnan: lambda x: x != x,
-    np.invert: lambda x: x ^ (True if x.dtype == BOOL else -1),
+    np.invert: lambda x: x ^ np.invert(x.dtype.type(0)),
     np.negative: lambda x: x * -1,
     np.square: lambda x: x * x,
     # The second operand of these is never NaN.
@@ -95,6 +97,7 @@ class Lanes(Symbolic, NDArrayOperatorsMixin):
             "bi": "zext",
             "bf": "uitofp",
             "if": "sitofp",
+            "uf": "uitofp",
             "fi": "fptosi",
             "ii": "sext" if widens else "trunc",
             "ff": "fpext" if widens else "fptrunc",
@@ -134,7 +137,9 @@ class Lanes(Symbolic, NDArrayOperatorsMixin):
         if ufunc in _COMPARISONS:
             compare = builder.fcmp_ordered if is_float else builder.icmp_signed
             return Lanes(builder, compare(_COMPARISONS[ufunc], *values), BOOL)
-        return Lanes(builder, getattr(builder, _INSTRUCTIONS[ufunc][is_float])(*values), self.dtype)
+        is_logical = ufunc is np.right_shift and self.dtype == UINT32
+        instruction = "lshr" if is_logical else _INSTRUCTIONS[ufunc][is_float]
+        return Lanes(builder, getattr(builder, instruction)(*values), self.dtype)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         return args[0]._select(*args[1:]) if function is np.where else NotImplemented
