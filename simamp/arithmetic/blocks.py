@@ -27,6 +27,11 @@ def map_blocks(function: Callable[..., Array], dtype: DType, *operands: Array) -
     return result.reshape(shape)
 
 
+def unrepeated(x: Array) -> Array:
+    """Each axis along which `x` was broadcast goes back to length 1."""
+    return x[tuple(slice(None if stride else 1) for stride in x.strides)]
+
+
 def contiguous(x: Array) -> Array:
     """As `np.ascontiguousarray`, which misses the cache on every element of a large transpose."""
     if x.size <= _BLOCK * _STRIP or x.strides[-1] == x.itemsize:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from simamp.arithmetic.blocks import unrepeated
 from simamp.arithmetic.compiled import compiled_kernels
 from simamp.arithmetic.compiled.interface import PackedOperands
 from simamp.arithmetic.formats import FLOAT32, FLOAT64, INT64, Array, canonical, quietly
@@ -26,7 +27,7 @@ def stacked_product(
         raise ValueError(f"cannot multiply matrices of shapes {a.shape} and {b.shape}")
     batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
     shape = (*batch, a.shape[-2], b.shape[-1])
-    c = np.zeros(shape, a.dtype) if c is None else np.broadcast_to(c, shape)
+    c = np.broadcast_to(np.zeros((), a.dtype) if c is None else c, shape)
     if c.size == 0:
         return np.empty(shape, a.dtype)
 
@@ -74,7 +75,9 @@ def is_moderate(low: int, high: int, c: Array) -> bool:
     """
     if low < -60 or high > 60:
         return False
-    size = np.abs(c) if c.any() else np.zeros(())
+    if not (c := unrepeated(c)).any():
+        return True
+    size = np.abs(c)
     return bool(
         ((size <= 2.0**MODERATE_EXPONENT) & ((size >= 2.0**-MODERATE_EXPONENT) | (size == 0))).all()
     )

@@ -94,6 +94,8 @@ class _Unit:
     accumulator: DType
 
     def product(self, a: Array, b: Array, c: Array) -> Array:
+        if not a.size:
+            return c + 0
         packed = self.accumulator == FLOAT32 and compiled_operands(
             a, b, self.step, self.min_input_exponent
         )
@@ -106,7 +108,7 @@ class _Unit:
         if packed:
             moderate = self._is_moderate(*packed.spans, c)
             model: UnitModel = "nvidia" if moderate else "nvidia-wide"
-            return packed.product(model, c, self.fraction_bits, self._floor(moderate)) + 0
+            return packed.product(model, c, self.fraction_bits, self._floor(moderate))
 
         # numpy's loops are quick only along the last axis, so the longest goes there.
         order = sorted(range(3), key=lambda axis: c.shape[axis])

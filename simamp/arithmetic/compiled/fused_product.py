@@ -11,7 +11,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy import float32
 
-from simamp.arithmetic.compiled.packing import pack, stored
+from simamp.arithmetic.compiled.packing import aligned_zeros, pack, stored
 from simamp.arithmetic.compiled.tools import kernel
 from simamp.arithmetic.formats import FLOAT32, Array
 from simamp.threads import in_parallel
@@ -102,7 +102,7 @@ def _bands(
 ) -> None:
     longest, width = min(depth, _STRETCH), result.shape[2]
     left = np.zeros((min(_BAND, result.shape[1]) // _ROWS, longest * _ROWS), float32)
-    right = np.zeros(longest * _LANES, float32)
+    right = aligned_zeros(longest * _LANES)
     for task in range(first, tasks, stride):
         group, band = divmod(task, -(-rows // _BAND))
         x, y, totals = a[group], b[group], result[group]

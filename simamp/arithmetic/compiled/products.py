@@ -226,7 +226,7 @@ def _wide_step(x: Any, y: Any, k: int, at: int, step: int, total: Any, top: Any,
     whole = np.trunc(float64(total) * scale)
     for j in range(step):
         whole += np.trunc(float64(x[uint64(k + j)]) * float64(y[uint64(at + j * _LANES)]) * scale)
-    return float32(np.trunc(_cut_to_float32(whole * _two_to(-shift)) * 2.0**149) * 2.0**-149)
+    return float32(np.trunc(_cut_to_float32(whole * _two_to(-shift)) * 2.0**149) * 2.0**-149 + 0.0)
 
 
 @inlined

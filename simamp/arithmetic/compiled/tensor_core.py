@@ -16,7 +16,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy import float32, int16, int32, uint64
 
-from simamp.arithmetic.compiled.packing import Stored, pack
+from simamp.arithmetic.blocks import unrepeated
+from simamp.arithmetic.compiled.packing import Stored, aligned_zeros, copy_panel, pack
 from simamp.arithmetic.compiled.tools import bits32, inlined, kernel
 from simamp.arithmetic.compiled.vectors import UINT32, WIDTH, Lanes
 from simamp.arithmetic.formats import FLOAT32, INT32, Array
@@ -32,11 +33,15 @@ _PAIRS = ir.VectorType(ir.IntType(16), 2 * WIDTH)
 def moderate_product(
     a: Stored, b: Stored, c: Array, step: int, min_exponent: int, kept: int, floor: int
 ) -> Array:
-    """The lines of `a` are the rows of `c`, and those of `b` its columns, which fill the lanes."""
+    """The lines of `a` are the rows of `c`, and those of `b` its columns, which fill the lanes.
+
+    K is not 0. A zero result is +0.
+    """
     groups, rows, _ = c.shape
-    result = np.array(c, FLOAT32, order="C")
+    resumes = bool(unrepeated(c).any())
+    result = np.array(c, FLOAT32, order="C") if resumes else np.empty(c.shape, FLOAT32)
     depth, tasks = a.values.shape[1] // rows, groups * -(-rows // _BAND)
-    run, arguments = _bands(step), (*a, *b, result, depth, min_exponent, kept, floor)
+    run, arguments = _bands(step), (*a, *b, result, resumes, depth, min_exponent, kept, floor)
     most = result.size * depth // _WORK_FOR_A_THREAD
     in_parallel(lambda share, shares: run(*arguments, share, tasks, shares), min(tasks, most))
     return result
@@ -55,6 +60,7 @@ def _bands(step: int) -> Any:
         b_across: int,
         b_along: int,
         result: Array,
+        resumes: bool,
         depth: int,
         min_exponent: int,
         kept: int,
@@ -66,9 +72,9 @@ def _bands(step: int) -> Any:
         _, rows, columns = result.shape
         # Rows that lie a power of two apart would evict one another from the cache.
         pitch = min(depth + -depth % step, stretch) + WIDTH
-        left = np.zeros(min(rows, _BAND) * pitch, float32)
-        binades, right = np.empty(left.size, int16), np.zeros(pitch * WIDTH, float32)
-        totals, units, sums = _aligned(_BAND * WIDTH), _aligned(_BAND * WIDTH), _aligned(_BAND * WIDTH)
+        left = aligned_zeros(min(rows, _BAND) * pitch)
+        binades, right = np.empty(left.size, int16), aligned_zeros(pitch * WIDTH)
+        totals, units, sums = aligned_zeros(3 * _BAND * WIDTH).reshape(3, -1)
         for task in range(first, tasks, stride):
             group, band = divmod(task, -(-rows // _BAND))
             x, y, top = a[group], b[group], band * _BAND
@@ -77,12 +83,16 @@ def _bands(step: int) -> Any:
             for k in range(0, depth, stretch):
                 length = min(stretch, depth - k)
                 at = top * a_across + k * a_along
-                _pack_rows(left, pitch, x, at, a_across, a_along, height, length, step)
+                copy_panel(left, 0, pitch, x, at, a_across, a_along, height, length)
+                _fill_last_step(left, pitch, height, length, step)
                 _find_binades(left[: height * pitch], binades, min_exponent)
                 for column in range(0, columns, WIDTH):
                     at, lanes = column * b_across + k * b_along, min(WIDTH, columns - column)
                     pack(right, WIDTH, y, at, b_across, b_along, lanes, length)
-                    _take_totals(totals, target, column, lanes)
+                    if k or resumes:
+                        _take_totals(totals, target, column, lanes)
+                    else:
+                        totals[: height * WIDTH] = 0
                     for j in range(0, length, step):
                         sizes = j, height, pitch, min_exponent, kept, floor
                         _advance(step, (left, binades, right, totals, units, sums), sizes)
@@ -94,13 +104,6 @@ def _bands(step: int) -> Any:
 
 
 @inlined
-def _aligned(size: int) -> Any:
-    """A vector that straddles two cache lines takes twice as long to load."""
-    spare = np.empty(size + WIDTH, float32)
-    return spare[WIDTH - int(spare.ctypes.data // uint64(4) % uint64(WIDTH)) :]
-
-
-@inlined
 def _find_binades(values: Array, binades: Array, min_exponent: int) -> None:
     for index in range(values.size):
         exponent = max(int32(((bits32(values[index]) >> 23) & 0xFF) - 127), int32(min_exponent))
@@ -108,28 +111,11 @@ def _find_binades(values: Array, binades: Array, min_exponent: int) -> None:
 
 
 @inlined
-def _pack_rows(
-    target: Any,
-    pitch: int,
-    source: Any,
-    at: int,
-    across: int,
-    along: int,
-    rows: int,
-    depth: int,
-    step: int,
-) -> None:
-    """As (row, K). Zeros fill the last step, whatever the other panel still holds there."""
+def _fill_last_step(left: Any, pitch: int, rows: int, depth: int, step: int) -> None:
+    """With zeros, whatever the other panel still holds there."""
     for row in range(rows):
-        start, home = at + row * across, row * pitch
-        if along == 1:
-            for k in range(depth):
-                target[uint64(home + k)] = source[uint64(start + k)]
-        else:
-            for k in range(depth):
-                target[uint64(home + k)] = source[uint64(start + k * along)]
         for k in range(depth, depth + -depth % step):
-            target[uint64(home + k)] = 0
+            left[uint64(row * pitch + k)] = 0
 
 
 @inlined

@@ -6,6 +6,7 @@ import numba
 import numpy as np
 from numba.extending import intrinsic
 
+from simamp.arithmetic.blocks import unrepeated
 from simamp.arithmetic.compiled.tools import inlined, kernel
 from simamp.arithmetic.formats import Array
 
@@ -74,8 +75,7 @@ def fused_chains(a: Array, b: Array, start: Array, run: int) -> Array:
     deals_rows = len(a) > 1 and abs(a.strides[0]) < abs(a.strides[1])
     if deals_rows:
         a, b, totals = a.T, b.T, totals.T
-    # What was broadcast goes back to one row or one column.
-    b = b[tuple(slice(None if stride else 1) for stride in b.strides)]
+    b = unrepeated(b)
     totals = np.ascontiguousarray(totals)
     (_deal_rows if deals_rows else _deal_columns)(_stored(a), _stored(b), totals, run)
     return (totals.T if deals_rows else totals).reshape(start.shape)

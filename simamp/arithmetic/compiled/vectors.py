@@ -105,6 +105,13 @@ class Lanes(Symbolic, NDArrayOperatorsMixin):
         value = getattr(self.builder, instruction)(self.value, _vector(dtype))
         return Lanes(self.builder, value, dtype)
 
+    def interleave(self, other: "Lanes") -> list["Lanes"]:
+        """The values of both in turn, which fill two vectors."""
+        turns = [lane + side for lane in range(WIDTH) for side in (0, WIDTH)]
+        masks = (_vector(INT32)(half) for half in (turns[:WIDTH], turns[WIDTH:]))
+        values = (self.builder.shuffle_vector(self.value, other.value, mask) for mask in masks)
+        return [Lanes(self.builder, value, self.dtype) for value in values]
+
     def fma(self, *operands: Any) -> "Lanes":
         return self._intrinsic("fma", *operands)
 
