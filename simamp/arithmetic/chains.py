@@ -5,7 +5,7 @@ import numpy as np
 from simamp.arithmetic.compiled import compiled_kernels
 from simamp.arithmetic.convolution import portions
 from simamp.arithmetic.formats import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, Array, DType, quietly
-from simamp.arithmetic.fused import fma
+from simamp.arithmetic.fused import fma, multiply_exactly
 from simamp.arithmetic.rounding import round_once, round_to
 
 SKIPPED = -1
@@ -24,10 +24,12 @@ def chains(a: Array, b: Array, rows: Array, dtype: DType) -> Array:
     if compiled := compiled_kernels(is_large=rows[0].size * a.shape[1] > 1 << 17):
         return compiled.chains(a, b, rows, dtype)
     result = np.zeros((rows.shape[2], a.shape[1]), FLOAT32)
+    is_unfused = dtype == FLOAT32 and multiply_exactly(a, b)
     for part in portions(*result.shape, _TILE):
         total = result[part]
         for of_a, of_b in zip(*rows[:, :, part], strict=True):
-            new = _multiply_add(a.take(of_a, 0), b.take(of_b, 0), total, dtype)
+            x, y = a.take(of_a, 0), b.take(of_b, 0)
+            new = x * y + total if is_unfused else _multiply_add(x, y, total, dtype)
             np.copyto(total, new, where=of_a[:, None] != SKIPPED)
     return result
 

@@ -1,16 +1,19 @@
 """The fused multiply-add."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from simamp.arithmetic.formats import FLOAT32, FLOAT64, INT32, INT64, Array
+from simamp.arithmetic.formats import FLOAT32, FLOAT64, INT32, INT64, Array, bits
 from simamp.arithmetic.lanes import Operand, Symbolic, amend, evaluate
 from simamp.arithmetic.rounding import round_to_odd
 
 _SMALLEST_NORMAL = np.float32(2.0**-126)
 _FEW = 512
+# The last 12 of the 24 bits of a significand.
+_LOW_HALF = 0xFFF
 
 
 def fma(a: Array, b: Array, c: Array) -> Array:
@@ -55,6 +58,23 @@ def horner(x: Array, coefficients: Sequence[np.float32]) -> Array:
     if np.count_nonzero(doubtful):
         return amend(result, np.logical_or.reduce(doubtful), step_by_step, x)
     return result
+
+
+def multiply_exactly(a: Array, b: Array) -> bool:
+    """Whether float32 holds each product of a value of `a` and one of `b`, so none needs fusing.
+
+    It mostly does for values of a half type, whose sums land on ties all the time.
+    """
+    if any(np.bitwise_or.reduce(bits(x), None) & _LOW_HALF for x in (a, b)):
+        return False
+    largest = math.prod(float(np.abs(x).max(initial=0)) for x in (a, b))
+    return smallest(a) * smallest(b) >= float(_SMALLEST_NORMAL) and largest < 2.0**128
+
+
+def smallest(x: Array) -> float:
+    """The least magnitude that is not zero."""
+    below = ((bits(x) & np.uint32(0x7FFF_FFFF)) - np.uint32(1)).min(initial=0x7F7F_FFFF)
+    return float(np.uint32(below + 1).view(FLOAT32))
 
 
 def _is_halfway(total: Array) -> Array:

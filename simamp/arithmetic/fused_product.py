@@ -5,12 +5,15 @@ a sum to float64 and then to float32 differs from one rounding only if the first
 the second. So the chain runs in float64, and only the steps that met a tie are checked.
 """
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from simamp.arithmetic.blocks import contiguous
 from simamp.arithmetic.compiled import compiled_kernels
 from simamp.arithmetic.formats import FLOAT32, FLOAT64, INT32, Array, bits
-from simamp.arithmetic.fused import fma
+from simamp.arithmetic.fused import fma, multiply_exactly, smallest
 from simamp.arithmetic.operands import stacked_product, tiles
 
 # How many entries advance together, and how many products are held, to stay in the CPU's cache.
@@ -33,15 +36,27 @@ def _product(a: Array, b: Array, c: Array) -> Array:
     # K goes first. numpy's loops are quick only along the last axis, so the longest goes there.
     order = sorted(range(3), key=c.shape.__getitem__)
     axes = (0, *(axis + 1 for axis in order))
-    left = contiguous(a.transpose(2, 0, 1)[:, :, :, None].transpose(axes)).astype(FLOAT64)
-    right = contiguous(b.transpose(1, 0, 2)[:, :, None, :].transpose(axes)).astype(FLOAT64)
-    underflows = _smallest(a) * _smallest(b) < _SMALLEST_NORMAL
+    left = contiguous(a.transpose(2, 0, 1)[:, :, :, None].transpose(axes))
+    right = contiguous(b.transpose(1, 0, 2)[:, :, None, :].transpose(axes))
+    chain: Callable[[Array, Array, Array], Array] = _unfused_chain
+    if not multiply_exactly(a, b):
+        left, right = left.astype(FLOAT64), right.astype(FLOAT64)
+        chain = partial(_chain, underflows=smallest(a) * smallest(b) < _SMALLEST_NORMAL)
 
     result = c.copy()
     target = result.transpose(order)
     for tile in tiles(target.shape, _TILE):
-        target[tile] = _chain(_part(left, tile), _part(right, tile), target[tile], underflows)
+        target[tile] = chain(_part(left, tile), _part(right, tile), target[tile])
     return result
+
+
+def _unfused_chain(left: Array, right: Array, start: Array) -> Array:
+    total, steps = start.copy(), max(1, _HELD // start.size)
+    for first in range(0, len(left), steps):
+        some = slice(first, first + steps)
+        for product in np.multiply(left[some], right[some], order="C"):
+            total += product
+    return total
 
 
 def _chain(left: Array, right: Array, start: Array, underflows: bool) -> Array:
@@ -76,12 +91,6 @@ def _ties(sums: Array, underflows: bool) -> Array:
 def _rounded_wrongly(x: Array, y: Array, totals: Array, at: tuple[Array, ...]) -> bool:
     left, right = (factor[at].astype(FLOAT32) for factor in np.broadcast_arrays(x, y))
     return bool((bits(fma(left, right, totals[at])) != bits(totals[1:][at])).any())
-
-
-def _smallest(x: Array) -> float:
-    """The least magnitude that is not zero."""
-    below = ((bits(x) & np.uint32(0x7FFF_FFFF)) - np.uint32(1)).min(initial=0x7F7F_FFFF)
-    return float(np.uint32(below + 1).view(FLOAT32))
 
 
 def _part(factors: Array, tile: tuple[slice, ...]) -> Array:

@@ -52,6 +52,7 @@ _NO_EXPONENT = -1000
 _FLOOR_WITHOUT_FRACTION = {FLOAT32: -108, FLOAT16: 4}
 # Clears the 29 bits that a float64 significand has beyond those of a float32 one.
 _FLOAT32_BITS = -1 << 29
+_BIAS, _FLOAT32_EXPONENT = 127, 0xFF << 23
 
 
 def tensor_core_product(
@@ -116,8 +117,7 @@ class _Unit:
         left = self._factors(a.transpose(2, 0, 1)[:, :, :, None].transpose(axes))
         right = self._factors(b.transpose(1, 0, 2)[:, :, None, :].transpose(axes))
         moderate = self._is_moderate(_span(left.exponents), _span(right.exponents), c)
-        if not moderate:
-            left, right = (_Factors(x.values.astype(FLOAT64), x.exponents) for x in (left, right))
+        chain = self._moderate_chain if moderate else self._chain
 
         result = np.empty(c.shape, FLOAT32)
         source, target = c.transpose(order), result.transpose(order)
@@ -126,9 +126,7 @@ class _Unit:
 
         def work(share: int, shares: int) -> None:
             for tile in boxes[share::shares]:
-                target[tile] = self._chain(
-                    _part(left, tile), _part(right, tile), source[tile], moderate
-                )
+                target[tile] = chain(_part(left, tile), _part(right, tile), source[tile])
 
         in_parallel(work, len(boxes) // 2)
         return result
@@ -142,7 +140,10 @@ class _Unit:
         )
 
     def _factors(self, values: Array) -> _Factors:
+        """Zeros fill the last step."""
         values = contiguous(values)
+        if missing := -len(values) % self.step:
+            values = np.concatenate([values, np.zeros((missing, *values.shape[1:]), FLOAT32)])
         exponents = _exponents(values)
         exponents.clip(self.min_input_exponent, 127, out=exponents)
         exponents += (values == 0) * np.int16(_NO_EXPONENT)
@@ -151,7 +152,7 @@ class _Unit:
     def _is_moderate(self, left: Span, right: Span, c: Array) -> bool:
         """Whether 32-bit lanes, which are twice as quick, are enough for these exponent spans."""
         # Two significands multiply to less than 4, so a term has two bits above its fraction.
-        fits = self.step * 2 ** (self.fraction_bits + 2) <= 2**31
+        fits = self.accumulator == FLOAT32 and self.step * 2 ** (self.fraction_bits + 2) <= 2**31
         return fits and is_moderate(left.lowest + right.lowest, left.highest + right.highest, c)
 
     def _floor(self, moderate: bool) -> int:
@@ -159,36 +160,49 @@ class _Unit:
         floor = _FLOOR_WITHOUT_FRACTION[self.accumulator] - self.fraction_bits
         return max(floor, -MODERATE_EXPONENT) if moderate else floor
 
-    def _chain(self, left: _Factors, right: _Factors, c: Array, moderate: bool) -> Array:
+    def _moderate_chain(self, left: _Factors, right: _Factors, c: Array) -> Array:
+        """`_chain` in 32-bit lanes. A small tile prepares several steps in one call of numpy."""
+        total, step = np.array(c, FLOAT32, order="C"), self.step
+        length = min(max(_TILE // (step * c.size), 1) * step, len(left.values))
+        products, exponents = (np.empty((length, *c.shape), dtype) for dtype in (FLOAT32, INT16))
+        # Less the bits of 2^E, this gives those of 2^(fraction_bits - E).
+        reflection = np.array((2 * _BIAS + self.fraction_bits) << 23, np.uint32).view(INT32)
+        for start in range(0, len(left.values), length):
+            ks = slice(start, start + length)
+            count = min(length, len(left.values) - start)
+            terms = np.multiply(left.values[ks], right.values[ks], out=products[:count])
+            sums = np.add(left.exponents[ks], right.exponents[ks], out=exponents[:count])
+            tops = sums.reshape(-1, step, *c.shape).max(1, initial=self._floor(moderate=True))
+            binades = (tops + _BIAS).astype(INT32) << 23
+            for some, top in zip(terms.reshape(-1, step, *c.shape), binades, strict=True):
+                np.maximum(top, total.view(INT32) & _FLOAT32_EXPONENT, out=top)
+                scale = np.subtract(reflection, top, out=top).view(FLOAT32)
+                some *= scale
+                total *= scale
+                # With the running value, the sum may outgrow 32 bits.
+                whole = np.add.reduce(some, 0, INT32).astype(FLOAT64)
+                whole += np.trunc(total, out=total)
+                whole.view(INT64)[...] &= _FLOAT32_BITS
+                np.divide(whole.astype(FLOAT32), scale, out=total)
+        return total
+
+    def _chain(self, left: _Factors, right: _Factors, c: Array) -> Array:
         """Run every step for one tile of the result. float64 holds each sum exactly."""
-        half = self.accumulator == FLOAT16
-        floor = self._floor(moderate)
-        total = c.astype(FLOAT64, order="C")
+        floor, total = self._floor(moderate=False), c.astype(FLOAT64, order="C")
         for start in range(0, len(left.values), self.step):
             ks = slice(start, start + self.step)
             top = (left.exponents[ks] + right.exponents[ks]).max(0, initial=floor)
-            own = _exponents(total)
-            if half or not moderate:
-                own = _with_subnormals_raised(own, MIN_EXPONENT[self.accumulator])
-            np.maximum(top, own, out=top)
-            scale = two_to(self.fraction_bits - top)
+            own = _with_subnormals_raised(_exponents(total), MIN_EXPONENT[self.accumulator])
+            scale = two_to(self.fraction_bits - np.maximum(top, own))
 
-            products = left.values[ks] * right.values[ks]
-            products *= scale.astype(products.dtype, copy=False)
-            total *= scale
-            np.trunc(total, out=total)
-            if moderate:
-                total += products.astype(INT32).sum(0, dtype=INT32)
-            else:
-                total += np.trunc(products, out=products).sum(0)
-            total /= scale
-
-            if half:
+            products = np.multiply(left.values[ks], right.values[ks], dtype=FLOAT64)
+            products *= scale
+            total = (np.trunc(total * scale) + np.trunc(products, out=products).sum(0)) / scale
+            if self.accumulator == FLOAT16:
                 total = round_once(total, FLOAT16).astype(FLOAT64)
             else:
                 total.view(INT64)[...] &= _FLOAT32_BITS
-                if not moderate:
-                    total = _within_float32_range(total)
+                total = _within_float32_range(total)
         return total + 0.0
 
 
