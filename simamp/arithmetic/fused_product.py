@@ -85,7 +85,7 @@ def _ties(sums: Array, underflows: bool) -> Array:
     if underflows:  # Subnormals have their ties at other bits.
         sums[(np.abs(sums) < _SMALLEST_NORMAL) & (sums != 0)] = 1 + 2.0**-24
     words <<= 3
-    return np.flatnonzero(words == _TIE) // 2
+    return np.flatnonzero(words == _TIE) // 2 if words.min() == _TIE else words[:0]
 
 
 def _rounded_wrongly(x: Array, y: Array, totals: Array, at: tuple[Array, ...]) -> bool:

@@ -12,7 +12,6 @@ import numpy as np
 from simamp.arithmetic.exact_product import exact_product
 from simamp.arithmetic.formats import FLOAT32, FLOAT64, INT32, Array
 from simamp.arithmetic.operands import (
-    MODERATE_EXPONENT,
     all_finite,
     compiled_operands,
     stacked_product,
@@ -24,6 +23,8 @@ from simamp.arithmetic.rounding import flush_subnormals, round_to_odd
 # How many products to hold at a time, so that a step runs in the CPU's cache.
 _TILE = 1 << 16
 _NO_EXPONENT = -500
+# Below that of any moderate product, and high enough for float32 to hold a step's scale.
+_MODERATE_FLOOR = -90
 #: From one step's factors, with K first, and the running value, to the next running value.
 _Step = Callable[[Array, Array, Array], Array]
 
@@ -93,7 +94,7 @@ def aligned_product(
     def one_step(moderate: bool, left: Array, right: Array, total: Array) -> Array:
         top = (_exponents(left, min_exponent) + _exponents(right, min_exponent)).max(0)
         scale = two_to(
-            fraction_bits - np.maximum(top, -MODERATE_EXPONENT if moderate else _NO_EXPONENT)
+            fraction_bits - np.maximum(top, _MODERATE_FLOOR if moderate else _NO_EXPONENT)
         )
         if moderate:
             products = left * right
@@ -116,7 +117,7 @@ def aligned_product(
             and _largest(a) * _largest(b) <= 2.0**60
         )
         if moderate and not c.any() and (packed := compiled_operands(a, b, step, min_exponent)):
-            return packed.product("cdna3", c + 0, fraction_bits, -MODERATE_EXPONENT)
+            return packed.product("cdna3", c + 0, fraction_bits, _MODERATE_FLOOR)
         return _chained(partial(one_step, moderate), step, a, b, c)
 
     return stacked_product(chain, a, b, c)

@@ -6,12 +6,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from simamp.arithmetic.blocks import unrepeated
 from simamp.arithmetic.compiled import compiled_kernels
 from simamp.arithmetic.compiled.interface import PackedOperands
 from simamp.arithmetic.formats import FLOAT32, FLOAT64, INT64, Array, canonical, quietly
-
-MODERATE_EXPONENT = 90
 
 
 @quietly
@@ -65,22 +62,6 @@ def compiled_operands(a: Array, b: Array, step: int, min_exponent: int) -> Packe
     """Packed for the compiled matrix units, or None if numpy should do the work."""
     compiled = compiled_kernels(is_large=a.size * b.shape[-1] > 1 << 23)
     return compiled.pack_operands(a, b, step, min_exponent) if compiled else None
-
-
-def is_moderate(low: int, high: int, c: Array) -> bool:
-    """Whether products with exponents from `low` to `high`, added to `c`, are safe in float32.
-
-    Products within 2^-60 to 2^60 keep running values within 2^-90 to 2^127, where float32 can hold
-    every product and scale, and no sum overflows or is subnormal.
-    """
-    if low < -60 or high > 60:
-        return False
-    if not (c := unrepeated(c)).any():
-        return True
-    size = np.abs(c)
-    return bool(
-        ((size <= 2.0**MODERATE_EXPONENT) & ((size >= 2.0**-MODERATE_EXPONENT) | (size == 0))).all()
-    )
 
 
 def two_to(exponents: Array) -> Array:

@@ -14,7 +14,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from simamp.arithmetic.blocks import contiguous
+from simamp.arithmetic.blocks import contiguous, unrepeated
 from simamp.arithmetic.compiled.interface import Span, UnitModel
 from simamp.arithmetic.formats import (
     FLOAT16,
@@ -30,10 +30,8 @@ from simamp.arithmetic.formats import (
     bits,
 )
 from simamp.arithmetic.operands import (
-    MODERATE_EXPONENT,
     all_finite,
     compiled_operands,
-    is_moderate,
     nonfinite_terms,
     stacked_product,
     tiles,
@@ -50,6 +48,8 @@ _TILE_ON_THREADS = 1 << 19
 _NO_EXPONENT = -1000
 # The floor of E is this less `fraction_bits`: for float32, -132 with 24 bits and -133 with 25.
 _FLOOR_WITHOUT_FRACTION = {FLOAT32: -108, FLOAT16: 4}
+# With products and `c` up to these exponents, no chain comes near float32's overflow.
+_MODERATE_PRODUCT, _MODERATE_START = 60, 90
 # Clears the 29 bits that a float64 significand has beyond those of a float32 one.
 _FLOAT32_BITS = -1 << 29
 _BIAS, _FLOAT32_EXPONENT = 127, 0xFF << 23
@@ -150,15 +150,20 @@ class _Unit:
         return _Factors(values, exponents)
 
     def _is_moderate(self, left: Span, right: Span, c: Array) -> bool:
-        """Whether 32-bit lanes, which are twice as quick, are enough for these exponent spans."""
+        """Whether 32-bit lanes, which are much quicker, hold every product, scale and sum."""
         # Two significands multiply to less than 4, so a term has two bits above its fraction.
         fits = self.accumulator == FLOAT32 and self.step * 2 ** (self.fraction_bits + 2) <= 2**31
-        return fits and is_moderate(left.lowest + right.lowest, left.highest + right.highest, c)
+        # A step that cancels may leave only its last bit, which must not lie below the floor.
+        floor, lowest = self._floor(moderate=True), left.lowest + right.lowest - self.fraction_bits
+        if not fits or lowest < floor or left.highest + right.highest > _MODERATE_PRODUCT:
+            return False
+        size = np.abs(unrepeated(c))
+        return bool(((size <= 2.0**_MODERATE_START) & ((size >= 2.0**floor) | (size == 0))).all())
 
     def _floor(self, moderate: bool) -> int:
-        """The least that E can be."""
+        """The least that E can be. In 32-bit lanes, the last bit of a step must be normal."""
         floor = _FLOOR_WITHOUT_FRACTION[self.accumulator] - self.fraction_bits
-        return max(floor, -MODERATE_EXPONENT) if moderate else floor
+        return max(floor, MIN_EXPONENT[FLOAT32] + self.fraction_bits) if moderate else floor
 
     def _moderate_chain(self, left: _Factors, right: _Factors, c: Array) -> Array:
         """`_chain` in 32-bit lanes. A small tile prepares several steps in one call of numpy."""

@@ -1,6 +1,6 @@
 """Kernel families: where a device's kernel is another algorithm than an op's own formula."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, Concatenate, Literal, TypeVar
 
 from simamp.device import Arithmetic
@@ -51,10 +51,9 @@ class Family:
             return self._confirmed.get((kind, direction), "assumed")
         return self.evidence if kernel in self._kernels.get((kind, direction), ()) else "assumed"
 
-    def kernels(self, kind: type[OpT], direction: Direction) -> Iterator[Kernel[OpT]]:
-        yield from self._kernels.get((kind, direction), ())
-        if self._base is not None:
-            yield from self._base.kernels(kind, direction)
+    def kernels(self, kind: type[OpT], direction: Direction) -> list[Kernel[OpT]]:
+        own = self._kernels.get((kind, direction), [])
+        return own if self._base is None else own + self._base.kernels(kind, direction)
 
     def _adding(
         self, kind: type[OpT], direction: Direction

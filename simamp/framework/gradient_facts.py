@@ -1,5 +1,7 @@
 """Paddle's own data on gradients: which tensors each reads, and which have a gradient too."""
 
+from functools import cache
+
 from simamp.engine.keeping import GradientFacts, Reads
 from simamp.engine.op import Op
 from simamp.ops.pooling import Pool2d
@@ -85,9 +87,13 @@ _TWICE = frozenset(_TWICE_DIFFERENTIABLE.split())
 
 
 def facts_of(op: Op) -> GradientFacts:
-    name = op.names.phi
     # Paddle hands an adaptive average another tensor on the same memory, with a version of its own.
     is_disguised = isinstance(op, Pool2d) and op.adaptive and not op.is_max
+    return _facts(op.names.phi, is_disguised)
+
+
+@cache
+def _facts(name: str, is_disguised: bool) -> GradientFacts:
     spared = (0,) if is_disguised else _SPARED_INPUTS.get(name, ())
     reads, later = _READS.get(name, Reads.INPUTS), _LATER_OUTPUTS.get(name, ())
     return GradientFacts(reads, name in _TWICE, spared, later, name in _TAKE_STRIDES)

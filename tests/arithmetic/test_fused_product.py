@@ -41,6 +41,15 @@ def test_a_sum_just_short_of_a_tie_is_rounded_once(size, start):
     assert fused_product(a, b, c) == c
 
 
+@pytest.mark.parametrize("kept", [8, 12, 13])
+@pytest.mark.parametrize("scale", [1, 2.0**-56, 2.0**-68, 2.0**63])
+def test_short_significands_are_fused_unless_their_products_are_exact(kept, scale):
+    random = np.random.default_rng(kept)
+    a, b, c = random.standard_normal((3, 40, 40), "f4") * np.float32(scale)
+    a, b = ((x.view("i4") & (-1 << 24 - kept)).view("f4") for x in (a, b))
+    assert_is_the_chain(a, b, c * np.float32(min(scale, 1)))
+
+
 def test_special_values_act_as_in_ieee_754():
     values = np.float32([0, -0.0, 1, -1, np.inf, -np.inf, np.nan, 3e38, -1e-45])
     random = np.random.default_rng(0)

@@ -120,6 +120,18 @@ def test_compiled_panels_join_into_the_plain_chain(
         assert_same_bits(*results)
 
 
+@pytest.mark.parametrize("exponent", [-104, -90, -78, -77, -76, -75, -60, 58, 60, 61])
+def test_steps_that_cancel_at_the_edges_of_32_bit_lanes(kernels, exponent):
+    """The first step leaves a last bit of `c`, and the second has no product to align it to."""
+    a, b = np.zeros((3, 48), np.float32), np.zeros((48, 1), np.float32)
+    a[:, :2], a[2, 40] = [1.5, -1.5], -1.25
+    b[:2], b[40] = 2.0**exponent, 2.0**exponent
+    c = np.float32([[1.75], [-3.5], [1]]) * np.float32(2.0 ** (exponent - 25))
+    expected = twins.entrywise(twins.tensor_core_dot, a, b, c, "bfloat16", 16, 25)
+    result = tensor_core_product(a, b, c, inputs="bfloat16", step=16, fraction_bits=25)
+    assert_same_bits(result, expected)
+
+
 def test_a_step_whose_sum_outgrows_32_bits(kernels):
     largest = np.full((2, 16), 2 - 2**-10, np.float32) * np.float32([[1], [-1]])
     c = np.float32([[1.75, -1.75], [-1.75, 1.75]])

@@ -190,8 +190,7 @@ _advance: Any = intrinsic(prefer_literal=True)(_type_advance)
 def _paired_binades(first: Any, second: Any, lowest: Any) -> Any:
     """Two to a lane, as two int16 lie in memory, so that one instruction serves two products."""
     low, high = (
-        np.where(x != 0, np.fmax(_binade(x), _two_to(lowest)), _SIGN)
-        for x in (first, second)
+        np.where(x != 0, np.fmax(_binade(x), _two_to(lowest)), _SIGN) for x in (first, second)
     )
     return ((low >> 16) & 0xFFFF) | high
 
