@@ -105,9 +105,15 @@ class Comparison:
             counts = (max(len(first) - 1, 0), 0) if ended[1] else (0, max(len(second) - 1, 0))
         else:
             return 0
-        for pair in aligned(first[: counts[0]], second[: counts[1]]):
+        pairs = aligned(first[: counts[0]], second[: counts[1]])
+        for pair in pairs:
             self._compare(pair)
+        matched = {id(event) for pair in pairs for call in pair for event in call.events}
         for tally, count in zip(self._tallies, counts, strict=True):
+            for call in tally.calls[rank][:count]:
+                if not call.is_cast and id(call.event) not in matched:
+                    tally.side.unmatched_ops += 1
+                    tally.side.first_unmatched = tally.side.first_unmatched or call.spot
             tally.drop(rank, count)
         return sum(counts)
 

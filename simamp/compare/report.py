@@ -124,6 +124,9 @@ class Side(Struct):
     #: How many gradient elements have each binary exponent, as backward computed them.
     gradient_exponents: dict[int, int] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    #: The ops, other than casts, that line up with none of the other side's.
+    unmatched_ops: int = 0
+    first_unmatched: Spot | None = None
 
 
 class Report(Struct, kw_only=True):
@@ -156,7 +159,13 @@ class Report(Struct, kw_only=True):
                 f"{self._names} agree in the {self.compared_ops} ops that line up, "
                 "but take other steps."
             )
-        return f"{self._names} agree in all {self.compared_ops} ops that line up."
+        left_out = "".join(
+            f" Only {side.name} runs {side.first_unmatched}"
+            + (f" and {side.unmatched_ops - 1} more." if side.unmatched_ops > 1 else ".")
+            for side in self.sides
+            if side.unmatched_ops
+        )
+        return f"{self._names} agree in all {self.compared_ops} ops that line up.{left_out}"
 
     @property
     def parting(self) -> str:

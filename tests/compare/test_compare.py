@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -172,3 +173,19 @@ def test_the_page_in_a_browser(compare, tmp_path):
     ).stdout
     title, *rest = json.loads(dom.partition("<body>")[2].partition("</body>")[0])
     assert (Path(title).name, rest) == ("named.py", [2, True, ["reduce_mean_grad"]])
+
+
+def test_ops_that_only_one_side_runs_are_named(tmp_path, capfd, in_process):
+    script = write(
+        tmp_path / "branch.py",
+        """
+        import paddle
+
+        x = paddle.to_tensor([[1.0, 2.0]]) * 2
+        x = paddle.nn.functional.linear(x, paddle.ones([2, 2]), paddle.ones([2]))
+        y = paddle.exp(x).abs() if paddle.is_compiled_with_cuda() else paddle.tanh(x)
+        """,
+    )
+    assert main(["compare", str(script), "--device", "a100,xpu3"]) == 0
+    verdict = capfd.readouterr().out.splitlines()[0]
+    assert re.search(r"Only a100 runs exp .*:\d and 1 more\. Only xpu3 runs tanh .*:\d\.$", verdict)
