@@ -2,6 +2,8 @@
 
 import resource
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from timing import report, with_each_kernel_set
 
@@ -15,13 +17,16 @@ def ranks():
 
 
 def _against_single_runs(name):
-    turns = [[_seconds(name, count) for count in (RANKS, 1)] for _ in range(2)]
+    turns = [[_seconds(name, count) for count in (RANKS, 1)] for _ in range(3)]
     together, alone = map(min, zip(*turns, strict=True))
-    return together / (RANKS * alone)
+    return together / alone
 
 
 def _seconds(name, count):
-    """The CPU time of all the ranks, with their start-up, and of the hub."""
+    """The CPU time of `RANKS` processes in runs of `count`, with start-up and the hubs.
+
+    Single runs also go side by side, since a process takes more CPU time when all cores are busy.
+    """
     from simamp import run_ranks
 
     def used():
@@ -29,7 +34,8 @@ def _seconds(name, count):
         return sum(usage.ru_utime + usage.ru_stime for usage in usages)
 
     start = used()
-    run_ranks(__file__, count, args=[name])
+    with ThreadPoolExecutor(RANKS) as pool:
+        list(pool.map(partial(run_ranks, __file__, args=[name]), [count] * (RANKS // count)))
     return used() - start
 
 

@@ -35,6 +35,8 @@ BY_NAME: Mapping[str, DType] = MappingProxyType(
         for dtype in (FLOAT16, BFLOAT16, FLOAT32, FLOAT64, BOOL, INT8, INT16, INT32, INT64, UINT8)
     }
 )
+#: numpy works a dtype's `name` out anew each time, which is slow beside a small op.
+NAMES: Mapping[DType, str] = MappingProxyType({dtype: name for name, dtype in BY_NAME.items()})
 
 # Bits after the binary point, and the exponent of the smallest normal number.
 MANTISSA_BITS: Mapping[DType, int] = MappingProxyType(

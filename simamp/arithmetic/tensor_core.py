@@ -157,7 +157,8 @@ class _Unit:
         floor, lowest = self._floor(moderate=True), left.lowest + right.lowest - self.fraction_bits
         if not fits or lowest < floor or left.highest + right.highest > _MODERATE_PRODUCT:
             return False
-        size = np.abs(unrepeated(c))
+        if not np.count_nonzero(size := np.abs(unrepeated(c))):
+            return True
         return bool(((size <= 2.0**_MODERATE_START) & ((size >= 2.0**floor) | (size == 0))).all())
 
     def _floor(self, moderate: bool) -> int:

@@ -6,7 +6,7 @@ so the rules here are a guess, fitted to the recorded shapes.
 
 from typing import Literal, NamedTuple, cast
 
-from simamp.arithmetic.formats import FLOAT32, HALVES
+from simamp.arithmetic.formats import FLOAT32, HALVES, NAMES
 from simamp.device.arithmetic import Arithmetic
 from simamp.device.evidence import weakest
 from simamp.device.schema import UnitInput
@@ -65,7 +65,7 @@ def is_unaltered(on: Arithmetic) -> bool:
     """Whether the descriptor leaves it to the kernels how a convolution computes."""
     if on.dtype != FLOAT32 and on.dtype not in HALVES:
         return False
-    usual = _compute_type(on) in (on.dtype.name, "tf32")
+    usual = _compute_type(on) in (NAMES[on.dtype], "tf32")
     return usual and on.device.hardware.matrix_unit.split_k == 1
 
 
@@ -119,4 +119,4 @@ def _step(on: Arithmetic, problem: Problem) -> int:
 
 
 def _compute_type(on: Arithmetic) -> str:
-    return str(getattr(on.device.paddle.conv, on.dtype.name))
+    return str(getattr(on.device.paddle.conv, NAMES[on.dtype]))

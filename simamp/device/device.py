@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from simamp.arithmetic.formats import FLOATS, DType
+from simamp.arithmetic.formats import FLOATS, NAMES, DType
 from simamp.device import backends
 from simamp.device.amp_overrides import AmpOverrides, amp_overrides_in
 from simamp.device.kernels import (
@@ -27,8 +27,6 @@ Origin = Literal["built-in", "path", "SIMAMP_DEVICE_PATH", "entry point"]
 COMMENTARY = frozenset({"evidence", "source"})
 # The first golden files' digests do not cover the host, so it counts only if it is another.
 _FIRST_HOST = "22b69145fae71567"
-# numpy works a dtype's name out anew each time, which is slow beside a small kernel.
-_FLOAT_NAMES = {dtype: dtype.name for dtype in FLOATS}
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,11 +140,10 @@ class Device:
 
     def has_kernel(self, op: str, dtype: DType) -> bool:
         """Integer and bool kernels exist everywhere."""
-        name = _FLOAT_NAMES.get(dtype)
-        return name is None or name in self.kernel_dtypes(op)
+        return dtype not in FLOATS or NAMES[dtype] in self.kernel_dtypes(op)
 
     def build_has_kernel(self, op: str, dtype: DType) -> bool:
         """Whether Paddle's build registers the kernel, if only for another card of the family."""
         return self.has_kernel(op, dtype) or any(
-            _FLOAT_NAMES[dtype] in kernel_dtypes(table, op) for table in self.paddle.kernels.build
+            NAMES[dtype] in kernel_dtypes(table, op) for table in self.paddle.kernels.build
         )

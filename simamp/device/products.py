@@ -12,6 +12,7 @@ from simamp.arithmetic.formats import (
     FLOAT32,
     HALVES,
     MIN_EXPONENT,
+    NAMES,
     Array,
     DType,
     require_subnormals,
@@ -31,8 +32,6 @@ from simamp.errors import InputError, UnsupportedError
 
 # Products to one instruction. A plan with this step takes whatever steps the unit makes of them.
 _WHOLE_INSTRUCTION = 16
-# numpy works a name out anew each time, which is slow beside a small product.
-_NAMES = {dtype: name for name, dtype in BY_NAME.items()}
 
 
 def unit_product(found: Device, a: Array, b: Array, c: Array | None = None) -> Array:
@@ -48,7 +47,7 @@ def unit_product(found: Device, a: Array, b: Array, c: Array | None = None) -> A
     if unit.model == "exact":
         wide = compute_product(found, "matmul", a.dtype, widen(a), widen(b), widen(c), c.dtype)
         return convert(wide, c.dtype)
-    inputs = "tf32" if a.dtype == FLOAT32 else a.dtype.name
+    inputs = "tf32" if a.dtype == FLOAT32 else NAMES[a.dtype]
     if inputs not in unit.step:
         raise UnsupportedError(
             f"the matrix unit of {found.name} takes {' and '.join(unit.step)}, not {inputs}."
@@ -62,7 +61,7 @@ def choose_plan(
 ) -> tuple[Plan | None, Grade]:
     """The library's plan, or None to leave it to `compute_product`; and the evidence for that."""
     types, unit = device.paddle.matmul, device.hardware.matrix_unit
-    compute = getattr(types, _NAMES[dtype])
+    compute = getattr(types, NAMES[dtype])
     if unit.split_k > 1 or accumulator != FLOAT32 or compute in ("int16", "none"):
         return None, "assumed"
     plan, is_guess = device.plans.choose(compute, gemm)
@@ -78,14 +77,14 @@ def choose_plan(
 def planned_product(
     device: Device, plan: Plan, dtype: DType, a: Array, b: Array, bias: Array | None
 ) -> Array:
-    compute = getattr(device.paddle.matmul, _NAMES[dtype])
+    compute = getattr(device.paddle.matmul, NAMES[dtype])
     a, b = _converted(a, dtype, compute), _converted(b, dtype, compute)
     return carry_out(plan, a, b, bias, dtype, partial(_chain, device.hardware, compute))
 
 
 def chain_of(device: Device, dtype: DType, a: Array, b: Array, c: Array | None, step: int) -> Array:
     """The `Chain` that carries out the plans for tensors of `dtype`."""
-    compute = getattr(device.paddle.matmul, _NAMES[dtype])
+    compute = getattr(device.paddle.matmul, NAMES[dtype])
     a, b = _converted(a, dtype, compute), _converted(b, dtype, compute)
     return _chain(device.hardware, compute, a, b, c, step)
 
@@ -101,7 +100,7 @@ def compute_product(
     accumulator: DType = FLOAT32,
 ) -> Array:
     """``a @ b + c`` as Paddle computes it for tensors of `dtype`, given and returned as float32."""
-    name = dtype.name
+    name = NAMES[dtype]
     compute = getattr(getattr(device.paddle, kind), name)
     if compute == "none":
         raise ValueError(f"(InvalidArgument) {device.name} has no {name} {kind}.")
@@ -125,7 +124,7 @@ def compute_product(
 def _converted(x: Array, dtype: DType, compute: str) -> Array:
     if compute == "tf32":
         return round_to_tf32(x)
-    return x if compute == _NAMES[dtype] else round_to(x, BY_NAME[compute])
+    return x if compute == NAMES[dtype] else round_to(x, BY_NAME[compute])
 
 
 def _chain(
