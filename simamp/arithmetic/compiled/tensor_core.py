@@ -105,6 +105,10 @@ def _bands(step: int) -> Any:
 
 @inlined
 def _find_binades(values: Array, binades: Array, min_exponent: int) -> None:
+    """Each exponent where bfloat16 has it, with no bias, since the other factor brings one.
+
+    Zero gets the lowest int16, which no other factor can lift above 0.
+    """
     for index in range(values.size):
         exponent = max(int32(((bits32(values[index]) >> 23) & 0xFF) - 127), int32(min_exponent))
         binades[index] = int32(_SIGN >> 16) if values[index] == 0 else int32(exponent << 7)
