@@ -1,6 +1,5 @@
 """The fused multiply-add."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from simamp.arithmetic.formats import FLOAT32, FLOAT64, INT32, INT64, Array, bits
 from simamp.arithmetic.lanes import Operand, Symbolic, amend, evaluate
+from simamp.arithmetic.operands import largest, smallest
 from simamp.arithmetic.rounding import round_to_odd
 
 _SMALLEST_NORMAL = np.float32(2.0**-126)
@@ -67,14 +67,8 @@ def multiply_exactly(a: Array, b: Array) -> bool:
     """
     if any(np.bitwise_or.reduce(bits(x), None) & _LOW_HALF for x in (a, b)):
         return False
-    largest = math.prod(float(np.abs(x).max(initial=0)) for x in (a, b))
-    return smallest(a) * smallest(b) >= float(_SMALLEST_NORMAL) and largest < 2.0**128
-
-
-def smallest(x: Array) -> float:
-    """The least magnitude that is not zero."""
-    below = ((bits(x) & np.uint32(0x7FFF_FFFF)) - np.uint32(1)).min(initial=0x7F7F_FFFF)
-    return float(np.uint32(below + 1).view(FLOAT32))
+    is_normal = smallest(a) * smallest(b) >= float(_SMALLEST_NORMAL)
+    return is_normal and largest(a) * largest(b) < 2.0**128
 
 
 def _is_halfway(total: Array) -> Array:

@@ -13,8 +13,8 @@ import numpy as np
 from simamp.arithmetic.blocks import contiguous
 from simamp.arithmetic.compiled import compiled_kernels
 from simamp.arithmetic.formats import FLOAT32, FLOAT64, INT32, Array, bits
-from simamp.arithmetic.fused import fma, multiply_exactly, smallest
-from simamp.arithmetic.operands import stacked_product, tiles
+from simamp.arithmetic.fused import fma, multiply_exactly
+from simamp.arithmetic.operands import in_tile, smallest, stacked_product, tiles
 
 # How many entries advance together, and how many products are held, to stay in the CPU's cache.
 _TILE = 1 << 14
@@ -46,7 +46,7 @@ def _product(a: Array, b: Array, c: Array) -> Array:
     result = c.copy()
     target = result.transpose(order)
     for tile in tiles(target.shape, _TILE):
-        target[tile] = chain(_part(left, tile), _part(right, tile), target[tile])
+        target[tile] = chain(in_tile(left, tile), in_tile(right, tile), target[tile])
     return result
 
 
@@ -91,8 +91,3 @@ def _ties(sums: Array, underflows: bool) -> Array:
 def _rounded_wrongly(x: Array, y: Array, totals: Array, at: tuple[Array, ...]) -> bool:
     left, right = (factor[at].astype(FLOAT32) for factor in np.broadcast_arrays(x, y))
     return bool((bits(fma(left, right, totals[at])) != bits(totals[1:][at])).any())
-
-
-def _part(factors: Array, tile: tuple[slice, ...]) -> Array:
-    cuts = (cut if n > 1 else slice(None) for cut, n in zip(tile, factors.shape[1:], strict=True))
-    return factors[:, *cuts]

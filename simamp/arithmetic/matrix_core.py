@@ -14,6 +14,8 @@ from simamp.arithmetic.formats import FLOAT32, FLOAT64, INT32, Array
 from simamp.arithmetic.operands import (
     all_finite,
     compiled_operands,
+    largest,
+    smallest,
     stacked_product,
     tiles,
     two_to,
@@ -49,7 +51,7 @@ def exact_steps_product(a: Array, b: Array, c: Array | None, *, step: int) -> Ar
 
 def _exact_step(a: Array, b: Array, total: Array) -> Array:
     # A factor has 11 bits at most, so float64 sums the products exactly unless they lie far apart.
-    spread = _largest(a) / _smallest(a) * _largest(b) / _smallest(b) * a.shape[-1]
+    spread = largest(a) / smallest(a) * largest(b) / smallest(b) * a.shape[-1]
     if not spread <= 2.0 ** (53 - 2 * 11) or not all_finite(total):
         return exact_product(a, b, total)
     dot, wide = a.astype(FLOAT64) @ b.astype(FLOAT64), total.astype(FLOAT64) + 0.0
@@ -76,7 +78,7 @@ def pairwise_product(a: Array, b: Array, c: Array | None, *, step: int, flushes:
         if flushes and step == 4 and (packed := compiled_operands(a, b, step, -126)):
             return packed.product("cdna2", c)
         # Sums of multiples of 2^-126 are never subnormal.
-        can_underflow = _smallest(a) * _smallest(b) < 2.0**-100 or _smallest(c) < 2.0**-100
+        can_underflow = smallest(a) * smallest(b) < 2.0**-100 or smallest(c) < 2.0**-100
         return _chained(partial(one_step, flushes and can_underflow), step, a, b, c)
 
     return stacked_product(chain, a, b, c)
@@ -112,9 +114,7 @@ def aligned_product(
     def chain(a: Array, b: Array, c: Array) -> Array:
         fits = step << (fraction_bits + 2) <= 2**31
         moderate = (
-            fits
-            and _smallest(a) * _smallest(b) >= 2.0**-60
-            and _largest(a) * _largest(b) <= 2.0**60
+            fits and smallest(a) * smallest(b) >= 2.0**-60 and largest(a) * largest(b) <= 2.0**60
         )
         if moderate and not c.any() and (packed := compiled_operands(a, b, step, min_exponent)):
             return packed.product("cdna3", c + 0, fraction_bits, _MODERATE_FLOOR)
@@ -134,14 +134,6 @@ def _chained(one_step: _Step, step: int, a: Array, b: Array, c: Array) -> Array:
             total = one_step(left[ks, groups, rows, None], right[ks, groups, None, columns], total)
         result[groups, rows, columns] = total
     return result
-
-
-def _largest(x: Array) -> float:
-    return float(np.abs(x).max(initial=0))
-
-
-def _smallest(x: Array) -> float:
-    return float(np.abs(x).min(initial=np.inf, where=np.abs(x) > 0))
 
 
 def _exponents(x: Array, lowest: int) -> Array:

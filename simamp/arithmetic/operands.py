@@ -8,7 +8,7 @@ import numpy as np
 
 from simamp.arithmetic.compiled import compiled_kernels
 from simamp.arithmetic.compiled.interface import PackedOperands
-from simamp.arithmetic.formats import FLOAT32, FLOAT64, INT64, Array, canonical, quietly
+from simamp.arithmetic.formats import FLOAT32, FLOAT64, INT64, Array, bits, canonical, quietly
 
 
 @quietly
@@ -58,6 +58,12 @@ def tiles(shape: tuple[int, ...], size: int) -> Iterator[tuple[slice, ...]]:
     return itertools.product(*reversed(cuts))
 
 
+def in_tile(factors: Array, tile: tuple[slice, ...]) -> Array:
+    """The factors that a tile needs. K comes first, and an axis of length 1 serves every tile."""
+    cuts = (cut if n > 1 else slice(None) for cut, n in zip(tile, factors.shape[1:], strict=True))
+    return factors[:, *cuts]
+
+
 def compiled_operands(a: Array, b: Array, step: int, min_exponent: int) -> PackedOperands | None:
     """Packed for the compiled matrix units, or None if numpy should do the work."""
     compiled = compiled_kernels(is_large=a.size * b.shape[-1] > 1 << 23)
@@ -67,6 +73,16 @@ def compiled_operands(a: Array, b: Array, step: int, min_exponent: int) -> Packe
 def two_to(exponents: Array) -> Array:
     """Powers of two in float64, written straight into the exponent field."""
     return ((exponents.astype(INT64) + 1023) << 52).view(FLOAT64)
+
+
+def smallest(x: Array) -> float:
+    """The least magnitude that is not zero, of float32 values."""
+    below = ((bits(x) & np.uint32(0x7FFF_FFFF)) - np.uint32(1)).min(initial=0x7F7F_FFFF)
+    return float(np.uint32(below + 1).view(FLOAT32))
+
+
+def largest(x: Array) -> float:
+    return float(np.abs(x).max(initial=0))
 
 
 def all_finite(*arrays: Array) -> bool:

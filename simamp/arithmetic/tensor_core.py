@@ -10,7 +10,7 @@ Each entry is a chain of steps along K. A step takes `step` products and the run
 """
 
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -32,6 +32,7 @@ from simamp.arithmetic.formats import (
 from simamp.arithmetic.operands import (
     all_finite,
     compiled_operands,
+    in_tile,
     nonfinite_terms,
     stacked_product,
     tiles,
@@ -239,9 +240,4 @@ def _span(exponents: Array) -> Span:
 
 
 def _part(factors: _Factors, tile: tuple[slice, ...]) -> _Factors:
-    lengths = factors.values.shape[1:]
-    index: tuple[Any, ...] = (
-        ...,
-        *(cut if n > 1 else slice(None) for cut, n in zip(tile, lengths, strict=True)),
-    )
-    return _Factors(factors.values[index], factors.exponents[index])
+    return _Factors(in_tile(factors.values, tile), in_tile(factors.exponents, tile))

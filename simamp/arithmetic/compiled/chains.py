@@ -2,9 +2,7 @@
 
 from typing import Any
 
-import numba
 import numpy as np
-from numba.extending import intrinsic
 from numpy import float32, float64, int32, uint64
 
 from simamp.arithmetic.chains import SKIPPED
@@ -13,6 +11,8 @@ from simamp.arithmetic.compiled.tools import (
     bits64,
     float32_from,
     float64_from,
+    fma,
+    frozen,
     inlined,
     kernel,
 )
@@ -21,13 +21,6 @@ from simamp.arithmetic.formats import BFLOAT16, FLOAT16, FLOAT32, Array, DType
 _KINDS = {FLOAT32: 0, FLOAT16: 1, BFLOAT16: 2}
 # How many totals advance together, to stay in the CPU's first cache.
 _TILE = 1 << 11
-
-_fma: Any = intrinsic(
-    lambda typing_context, a, b, c: (
-        numba.float32(*[numba.float32] * 3),
-        lambda context, builder, signature, arguments: builder.fma(*arguments),
-    )
-)
 
 
 @inlined
@@ -51,7 +44,7 @@ def _multiply_add(kind: int, a: Any, b: Any, total: Any) -> Any:
         return _to_float16(float64(a * b) + float64(total))
     if kind == 2:
         return _to_bfloat16(_to_bfloat16(a * b) + total)
-    return _fma(a, b, total)
+    return fma(a, b, total)
 
 
 @inlined
@@ -83,12 +76,5 @@ def _chains(kind: int, a: Array, b: Array, rows: Array, result: Array) -> None:
 
 def chains(a: Array, b: Array, rows: Array, dtype: DType) -> Array:
     result = np.zeros((rows.shape[2], a.shape[1]), FLOAT32)
-    _chains(_KINDS[dtype], _frozen(a), _frozen(b), _frozen(rows), result)
+    _chains(_KINDS[dtype], frozen(a), frozen(b), frozen(rows), result)
     return result
-
-
-def _frozen(x: Array) -> Array:
-    """Contiguous and read-only, so that one compiled version serves every call."""
-    x = np.ascontiguousarray(x).view()
-    x.flags.writeable = False
-    return x

@@ -10,7 +10,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy import uint64
 
-from simamp.arithmetic.compiled.tools import inlined
+from simamp.arithmetic.compiled.tools import frozen, inlined
 from simamp.arithmetic.compiled.vectors import WIDTH, Lanes
 from simamp.arithmetic.formats import Array
 
@@ -27,8 +27,7 @@ def stored(x: Array) -> Stored:
     """From (group, line, K). It is copied only if it is contiguous in neither order."""
     groups, lines, depth = x.shape
     is_turned = abs(x.strides[1]) < abs(x.strides[2])
-    flat = np.ascontiguousarray(x.swapaxes(1, 2) if is_turned else x).reshape(groups, lines * depth)
-    flat.flags.writeable = False  # Or numba would compile for each kind.
+    flat = frozen(x.swapaxes(1, 2) if is_turned else x).reshape(groups, lines * depth)
     return Stored(flat, 1, lines) if is_turned else Stored(flat, depth, 1)
 
 

@@ -17,7 +17,7 @@ import numpy as np
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from simamp.arithmetic.compiled.tools import kernel
+from simamp.arithmetic.compiled.tools import frozen, kernel
 from simamp.arithmetic.compiled.vectors import WIDTH, Lanes
 from simamp.arithmetic.formats import FLOAT32, Array
 from simamp.arithmetic.lanes import Results, as_tuple
@@ -67,10 +67,7 @@ def _readable(x: Array) -> Array:
         x = x.repeat(WIDTH, 1)
     elif width < WIDTH:
         x = x.take(range(WIDTH), 1, mode="clip")
-    else:
-        x = np.ascontiguousarray(x).view()
-    x.flags.writeable = False
-    return x
+    return frozen(x)
 
 
 @cache

@@ -5,9 +5,11 @@ from contextlib import suppress
 from typing import Any
 
 import numba
+import numpy as np
 from numba.extending import intrinsic
 
 from simamp.arithmetic.compiled.cache import ForgivingCache
+from simamp.arithmetic.formats import Array
 
 # No fast-math: nothing may be fused or reordered.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
@@ -23,6 +25,21 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def inlined(function: Callable[..., Any]) -> Any:
     return numba.njit(forceinline=True, **_OPTIONS)(function)
+
+
+def frozen(x: Array) -> Array:
+    """Contiguous and read-only, so that one compiled version serves every call."""
+    x = np.ascontiguousarray(x).view()
+    x.flags.writeable = False
+    return x
+
+
+fma: Any = intrinsic(
+    lambda typing_context, a, b, c: (
+        numba.float32(*[numba.float32] * 3),
+        lambda context, builder, signature, arguments: builder.fma(*arguments),
+    )
+)
 
 
 def _reinterpreting(source: Any, target: Any) -> Any:

@@ -2,22 +2,13 @@
 
 from typing import Any
 
-import numba
 import numpy as np
-from numba.extending import intrinsic
 
 from simamp.arithmetic.blocks import unrepeated
-from simamp.arithmetic.compiled.tools import inlined, kernel
+from simamp.arithmetic.compiled.tools import fma, frozen, inlined, kernel
 from simamp.arithmetic.formats import Array
 
 _TOGETHER = 16
-
-_fma: Any = intrinsic(
-    lambda typing_context, a, b, c: (
-        numba.float32(numba.float32, numba.float32, numba.float32),
-        lambda context, builder, signature, arguments: builder.fma(*arguments),
-    )
-)
 
 
 @inlined
@@ -25,10 +16,10 @@ def _step(x: Any, y: Any, sums: Any) -> None:
     """Each lane takes one term. Two loops, so that both are vectorized."""
     if y.size == 1:
         for lane in range(x.size):
-            sums[lane] = _fma(x[lane], y[0], sums[lane])
+            sums[lane] = fma(x[lane], y[0], sums[lane])
     else:
         for lane in range(x.size):
-            sums[lane] = _fma(x[lane], y[lane], sums[lane])
+            sums[lane] = fma(x[lane], y[lane], sums[lane])
 
 
 @inlined
@@ -36,11 +27,11 @@ def _two_steps(x: Any, y: Any, sums: Any) -> None:
     """Each lane takes two neighbours."""
     if y.size == 1:
         for lane in range(x.size // 2):
-            sums[lane] = _fma(x[2 * lane + 1], y[0], _fma(x[2 * lane], y[0], sums[lane]))
+            sums[lane] = fma(x[2 * lane + 1], y[0], fma(x[2 * lane], y[0], sums[lane]))
     else:
         for lane in range(x.size // 2):
-            first = _fma(x[2 * lane], y[2 * lane], sums[lane])
-            sums[lane] = _fma(x[2 * lane + 1], y[2 * lane + 1], first)
+            first = fma(x[2 * lane], y[2 * lane], sums[lane])
+            sums[lane] = fma(x[2 * lane + 1], y[2 * lane + 1], first)
 
 
 @kernel
@@ -65,7 +56,7 @@ def _deal_columns(a: Array, b: Array, totals: Array, run: int) -> None:
             for start in range(first, min(first + run, x.size)):
                 for lane, at in enumerate(range(start, min(first + lanes * run, x.size), run)):
                     i = np.uint64(at)
-                    sums[lane] = _fma(x[i], y[i * stride], sums[lane])
+                    sums[lane] = fma(x[i], y[i * stride], sums[lane])
 
 
 def fused_chains(a: Array, b: Array, start: Array, run: int) -> Array:
@@ -77,7 +68,7 @@ def fused_chains(a: Array, b: Array, start: Array, run: int) -> Array:
         a, b, totals = a.T, b.T, totals.T
     b = unrepeated(b)
     totals = np.ascontiguousarray(totals)
-    (_deal_rows if deals_rows else _deal_columns)(_stored(a), _stored(b), totals, run)
+    (_deal_rows if deals_rows else _deal_columns)(frozen(a), frozen(b), totals, run)
     return (totals.T if deals_rows else totals).reshape(start.shape)
 
 
@@ -105,12 +96,5 @@ def _trees(x: Array, of_neighbours: bool, totals: Array) -> None:
 def tree(x: Array, of_neighbours: bool) -> Array:
     """The last axis is a power of two, and at least 2."""
     totals = np.empty(x.shape[:-1], np.float32)
-    _trees(_stored(x.reshape(-1, x.shape[-1])), of_neighbours, totals.reshape(-1))
+    _trees(frozen(x.reshape(-1, x.shape[-1])), of_neighbours, totals.reshape(-1))
     return totals
-
-
-def _stored(x: Array) -> Array:
-    """Always of one kind, or numba would compile for each."""
-    x = np.ascontiguousarray(x).view()
-    x.flags.writeable = False
-    return x
