@@ -4,9 +4,10 @@ import os
 import sys
 import threading
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from multiprocessing.connection import Connection
+from types import FrameType
 from typing import NamedTuple
 
 from simamp.device import Device
@@ -52,7 +53,7 @@ def streaming(machine: Machine, connection: Connection) -> Iterator[None]:
 
 def _crash_of(error: BaseException, key: Key) -> Crash:
     frames = reversed(list(traceback.walk_tb(error.__traceback__)))
-    source = next((f"{f.f_code.co_filename}:{line}" for f, line in frames if is_users(f)), "")
+    source = next(_users_among(frames), "")
     refused = refused_call(error)
     return Crash(
         refused.key if refused else key, f"{type(error).__name__}: {error}", source, refused
@@ -104,11 +105,14 @@ class EventReceiver:
 
 def users_line() -> str:
     """The innermost that is running, if any is."""
-    frames = traceback.walk_stack(sys._getframe())
-    return next((f"{f.f_code.co_filename}:{line}" for f, line in frames if is_users(f)), "")
+    return next(_users_among(traceback.walk_stack(sys._getframe())), "")
 
 
 def users_lines() -> list[str]:
-    """Those that are running, innermost first, as "file:number"."""
-    frames = traceback.walk_stack(sys._getframe())
-    return [f"{frame.f_code.co_filename}:{line}" for frame, line in frames if is_users(frame)]
+    """Those that are running, innermost first."""
+    return list(_users_among(traceback.walk_stack(sys._getframe())))
+
+
+def _users_among(frames: Iterable[tuple[FrameType, int]]) -> Iterator[str]:
+    """As "file:number"."""
+    return (f"{frame.f_code.co_filename}:{line}" for frame, line in frames if is_users(frame))
